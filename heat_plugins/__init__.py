@@ -1,0 +1,1 @@
+"""Heat resources for bare metal and the cloud objects around it."""

@@ -1,0 +1,1 @@
+"""The heat-plugins command: one module for each subcommand."""

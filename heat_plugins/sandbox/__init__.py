@@ -1,0 +1,1 @@
+"""Real OpenStack services on loopback, and a MAAS simulator."""
