@@ -11,6 +11,17 @@ class NotConfigured(PluginError):
     """heat.conf lacks a section or an option that this type needs."""
 
 
+class InvalidProperty(PluginError):
+    """A value in the template that cannot work."""
+
+    def __init__(self, name: str, cause: str) -> None:
+        super().__init__(f"{name}: {cause}")
+
+
+class Overdue(PluginError):
+    """A wait reached its deadline."""
+
+
 class Verdict(enum.Enum):
     """What a failed request means for the one who sent it."""
 
@@ -28,6 +39,7 @@ class RemoteError(PluginError):
         message: str,
         verdict: Verdict,
         *,
+        request: str = "",
         status: int | None = None,
         detail: str = "",
         retry_after: float | None = None,
@@ -35,6 +47,8 @@ class RemoteError(PluginError):
     ) -> None:
         super().__init__(message)
         self.verdict = verdict
+        #: Method and path, which tell a repeat of one failure from a new one.
+        self.request = request
         self.status = status
         #: What the service itself said.
         self.detail = detail
@@ -50,3 +64,8 @@ class RemoteError(PluginError):
     @property
     def gone(self) -> bool:
         return self.verdict is Verdict.GONE
+
+    @property
+    def may_land_late(self) -> bool:
+        """The service itself never answered, so it may still be working on the request."""
+        return self.verdict is Verdict.UNCLEAR and self.status in (None, 502, 504)

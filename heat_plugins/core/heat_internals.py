@@ -1,0 +1,60 @@
+"""Every private part of Heat that the package leans on. A test pins each."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from heat.common import context as heat_context
+from heat.common import policy as heat_policy
+from heat.engine import resource
+from heat.objects import stack as stack_objects
+from heat.policies import resource_types
+
+
+def register_rules(rules: Iterable[Any]) -> None:
+    """Heat ignores a policy for a type whose rule is not in this list when enforcers are made."""
+    known = {rule.name for rule in resource_types.resource_types_policies}
+    resource_types.resource_types_policies.extend(r for r in rules if r.name not in known)
+
+
+def new_enforcer() -> Any:
+    """An oslo.policy enforcer with Heat's rules, ours, and the operator's policy file."""
+    return heat_policy.ResourceEnforcer().enforcer
+
+
+def stack_exists(stack_id: str) -> bool:
+    """Whether this Heat has a live stack with that id, in any project."""
+    return stack_objects.Stack.get_by_id(heat_context.get_admin_context(), stack_id) is not None
+
+
+class Bridge(resource.Resource):
+    """Gives public names to the private methods of Heat's resource that we call or override."""
+
+    def report(self, reason: str) -> None:
+        """Add an event. Heat 27.0.1 stalls after about 1,000 in a stack, so be sparing."""
+        self._add_event(self.action, self.status, reason)
+
+    def show(self) -> Any:
+        """The ``show`` attribute."""
+        raise NotImplementedError
+
+    def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
+        """Whether ``handle_update`` runs. Dry runs ask too. May raise UpdateReplace."""
+        raise NotImplementedError
+
+    def _show_resource(self) -> Any:
+        return self.show()
+
+    def _needs_update(
+        self, after: Any, before: Any, after_props: Any, *args: Any, **kwargs: Any
+    ) -> bool:
+        changed = super()._needs_update(after, before, after_props, *args, **kwargs)
+        return self.update_is_due(after, after_props, bool(changed))
+
+    def _prepare_update_props(self, after: Any, before: Any) -> Any:
+        # Under --converge Heat replaces a resource that has no id, though it may hold a machine.
+        saved: str | None = self.resource_id
+        self.resource_id: str | None = saved or "pending"
+        try:
+            return super()._prepare_update_props(after, before)
+        finally:
+            self.resource_id = saved

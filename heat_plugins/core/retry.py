@@ -1,0 +1,72 @@
+"""Trying again: by starting over, so that every repeat begins with a look."""
+
+import random
+from collections.abc import Callable
+from typing import TypeVar
+
+import tenacity
+
+from heat_plugins.core import clock
+from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.steps import Steps, pause
+
+T = TypeVar("T")
+
+#: Seconds between a write that was never answered and the look for its effect.
+SETTLE = 10.0
+#: Seconds after which such a write is taken not to land any more.
+LATE = 30.0
+#: The same failure is given up on once it has lasted this long and been tried this often.
+OUTAGE = 120.0
+LEAST_TRIES = 4
+LONGEST_BACKOFF = 15.0
+
+
+class GaveUp(PluginError):
+    """A failure that could have passed, and did not."""
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after so many failures in a row, jittered to part competing clients."""
+    return min(2.0 ** min(failures - 1, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
+
+
+def persist(
+    attempt: Callable[[], Steps[T]], on_doubt: Callable[[], None] = lambda: None
+) -> Steps[T]:
+    """Run ``attempt``, from its start again after each failure that may pass.
+
+    ``attempt`` must read before it writes. ``on_doubt`` hears of each write that may land late.
+    """
+    streaks: dict[tuple[int | None, str], tuple[float, int]] = {}
+    while True:
+        started = clock.now()
+        try:
+            return (yield from attempt())
+        except RemoteError as error:
+            if not error.transient:
+                raise
+            if error.may_land_late:
+                on_doubt()
+            now = clock.now()
+            if now - started > OUTAGE and not error.may_land_late:
+                streaks.clear()
+            kind = (error.status, error.request)
+            since, tries = streaks.get(kind, (now, 0))
+            streaks[kind] = (since, tries := tries + 1)
+            outlasted = tries >= LEAST_TRIES and now - since >= OUTAGE
+            if outlasted or (error.patience is not None and tries >= error.patience):
+                raise GaveUp(f"{error} (tried {tries} times)") from None
+            delay = max(backoff(tries), error.retry_after or 0, error.may_land_late * SETTLE)
+        yield from pause(delay)
+
+
+def patiently(read: Callable[[], T]) -> T:
+    """A read outside any action (validation, attributes, commands), with a few quick tries."""
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda e: isinstance(e, RemoteError) and e.transient),
+        stop=tenacity.stop_after_attempt(3),
+        wait=tenacity.wait_incrementing(start=0.5, increment=1),
+        sleep=clock.sleep,
+        reraise=True,
+    )(read)

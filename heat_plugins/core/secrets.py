@@ -1,0 +1,25 @@
+"""Reading a service's key from heat.conf or from the file that it names."""
+
+from pathlib import Path
+from typing import Any
+
+from heat_plugins.core.errors import NotConfigured
+
+
+def api_key(section: Any, source: str) -> str:
+    """From the section's ``api_key`` or ``api_key_file``; ``source`` names it in errors."""
+    if section.api_key and section.api_key_file:
+        raise NotConfigured(f"{source} has both api_key and api_key_file; keep one")
+    key = section.api_key or ""
+    if section.api_key_file:
+        try:
+            raw = Path(section.api_key_file).read_bytes()
+        except OSError as error:
+            raise NotConfigured(
+                f"cannot read the api_key_file of {source}, {error.filename}: {error.strerror}"
+            ) from None
+        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+        key = raw.decode("utf-16" if utf16 else "utf-8-sig", "replace")
+    if not key.strip():
+        raise NotConfigured(f"{source} needs a key in api_key or api_key_file")
+    return key.strip()

@@ -1,0 +1,25 @@
+"""What Heat asks of a plugin module."""
+
+from typing import Any
+
+from oslo_log import log
+
+from heat_plugins import catalog
+from heat_plugins.core import heat_internals
+from heat_plugins.maas import constraints
+
+LOG = log.getLogger(__name__)
+
+
+def resource_mapping() -> dict[str, Any]:
+    types = catalog.resource_types()
+    try:
+        heat_internals.register_rules(catalog.policy_rules())
+    except Exception:
+        LOG.exception("heat-plugins could not register its policy, so its types are disabled")
+        return {}
+    return types
+
+
+def constraint_mapping() -> dict[str, Any]:
+    return constraints.MAPPING

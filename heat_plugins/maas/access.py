@@ -1,0 +1,55 @@
+"""Which machines a Heat user may reach with the operator's MAAS key."""
+
+import dataclasses
+from typing import Any
+
+from heat_plugins.core import policy
+from heat_plugins.maas import config
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.machines import Machine
+
+ANY_POOL = policy.rule(
+    "maas:any_pool", policy.ADMIN_ONLY, "Use machines outside the project's project_pools."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Access:
+    #: None stands for every pool.
+    pools: frozenset[str] | None
+
+    @classmethod
+    def of(cls, context: Any, region: str | None, project_id: str | None = None) -> "Access":
+        project_id = project_id or context.project_id
+        if policy.allows(context, ANY_POOL.name, project_id):
+            return cls(None)
+        return cls(config.project_pools(region, project_id))
+
+    def reaches(self, machine: Machine) -> bool:
+        return self.pools is None or machine.pool in self.pools
+
+    def require_some_pool(self) -> None:
+        if self.pools is not None and not self.pools:
+            raise policy.Denied(
+                "this project may not use any MAAS pool; the operator grants one with "
+                "project_pools in heat.conf"
+            )
+
+    def resolve_all(self, maas: Maas, references: list[str]) -> dict[str, Machine]:
+        """A machine in another pool gets the same answer as one that does not exist."""
+        self.require_some_pool()
+        found = machines.resolve_all(maas, references)
+        for reference in references:
+            if reference not in found or not self.reaches(found[reference]):
+                raise self.unknown(reference)
+        return found
+
+    def resolve(self, maas: Maas, reference: str) -> Machine:
+        return self.resolve_all(maas, [reference])[reference]
+
+    def unknown(self, reference: str) -> Exception:
+        if self.pools is None:
+            return machines.no_such_machine(reference)
+        pools = ", ".join(sorted(self.pools)) or "none"
+        return policy.Denied(f"there is no machine {reference!r} in this project's pools ({pools})")

@@ -1,0 +1,203 @@
+"""Signed requests to one MAAS region."""
+
+import dataclasses
+import json
+import re
+import threading
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import requests
+from oauthlib import oauth1
+
+from heat_plugins.core import http
+from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+
+#: A route's segments: ``("nodes", system_id, "interfaces", 5)``. Each stays one segment.
+Route = str | Sequence[str | int]
+#: None is left out, a boolean is ``true`` or ``false``, and a list is a repeated field.
+Params = Mapping[str, Any]
+
+_SECRET_FIELD = re.compile(r"pass|secret|token|private|api_?key|k_g|user_data|power_parameters$")
+_MISSING = re.compile(r"No \w+ matches the given query|with specified ID does not exist|^$")
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    url: str
+    api_key: str = dataclasses.field(repr=False)
+    ca_file: str | None = None
+    insecure: bool = False
+    request_timeout: float = 300.0
+    poll_interval: float = 5.0
+    max_concurrent_requests: int = 10
+    #: Where these came from, for errors.
+    source: str = "[maas]"
+
+
+class Maas:
+    """Makes each request once, and raises RemoteError with a verdict. Safe to share."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._key = settings.api_key.strip().split(":")
+        if len(self._key) != 3 or not all(re.fullmatch(r"[!-~]+", part) for part in self._key):
+            raise NotConfigured(
+                f"the MAAS API key of {settings.source} is not of the form consumer:token:secret"
+            )
+        if not re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", settings.url):
+            raise NotConfigured(
+                f"the url of {settings.source} must look like https://maas.example.com:5443/MAAS"
+            )
+        self._root = settings.url.rstrip("/").removesuffix("/api/2.0") + "/api/2.0/"
+        self._session = http.new_session()
+        self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
+
+    def get(self, route: Route, params: Params | None = None, **options: Any) -> Any:
+        return self.call("GET", route, params, **options)
+
+    def post(self, route: Route, params: Params | None = None, **options: Any) -> Any:
+        return self.call("POST", route, params, **options)
+
+    def put(self, route: Route, params: Params | None = None, **options: Any) -> Any:
+        return self.call("PUT", route, params, **options)
+
+    def delete(self, route: Route, params: Params | None = None, **options: Any) -> None:
+        self.call("DELETE", route, params, **options)
+
+    def find(self, route: Route, params: Params | None = None, **options: Any) -> Any:
+        """Like ``get``, but None for an object that does not exist."""
+        try:
+            return self.get(route, params, **options)
+        except RemoteError as error:
+            if error.gone:
+                return None
+            raise
+
+    def call(self, method: str, route: Route, params: Params | None = None, **options: Any) -> Any:
+        """The reply's JSON, or None for an empty reply or a plain ``OK``."""
+        reply = self.exchange(method, route, params, **options)
+        if method != "GET" and reply.content.strip() in (b"", b"OK"):
+            return None
+        return reply.json()
+
+    def exchange(
+        self,
+        method: str,
+        route: Route,
+        params: Params | None = None,
+        *,
+        op: str | None = None,
+        slash: bool = True,
+        files: Mapping[str, bytes] | None = None,
+        body: bytes | None = None,
+    ) -> http.Reply:
+        """A successful reply. ``slash`` is false for partitions and scripts; ``body`` is raw."""
+        path = _path(route) + ("/" if slash else "")
+        query = [("op", op)] if op else []
+        fields = _fields(params or {})
+        options: dict[str, Any] = {}
+        if body is not None:
+            options = {"data": body, "headers": {"Content-Type": "application/octet-stream"}}
+        elif method in ("GET", "DELETE"):
+            query += fields
+        elif fields or files:
+            parts: list[Any] = [(name, (None, value)) for name, value in fields]
+            options = {"files": parts + [(n, (n, data)) for n, data in (files or {}).items()]}
+        else:
+            # MAAS refuses a multipart body without parts.
+            options = {"headers": {"Content-Type": "application/x-www-form-urlencoded"}}
+        settings = self.settings
+        with self._slots:
+            reply = http.send(
+                self._session,
+                method,
+                self._root + path,
+                service="MAAS",
+                label=path + (f"?op={op}" if op else ""),
+                timeout=settings.request_timeout,
+                tls_advice=f"For a private CA, set ca_file in {settings.source}",
+                params=query,
+                auth=self._sign,
+                verify=False if settings.insecure else settings.ca_file or True,
+                **options,
+            )
+        if not reply.ok:
+            secrets = [value for name, value in fields if _SECRET_FIELD.search(name)]
+            raise self._refusal(reply, [*self._key, *secrets] if reply.status == 401 else secrets)
+        return reply
+
+    def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        consumer, token, secret = self._key
+        signer = oauth1.Client(
+            consumer,
+            resource_owner_key=token,
+            resource_owner_secret=secret,
+            signature_method=oauth1.SIGNATURE_PLAINTEXT,
+        )
+        # A PLAINTEXT signature does not cover the URL.
+        request.headers["Authorization"] = signer.sign(self._root)[1]["Authorization"]
+        return request
+
+    def _refusal(self, reply: http.Reply, secrets: list[str]) -> RemoteError:
+        long_key_parts = [part for part in self._key if len(part) >= 8]
+        said = http.readable(_flatten(reply.text), [*secrets, *long_key_parts])
+        source = self.settings.source
+        told_to_retry = "Retry-After" in reply.headers
+        match reply.status:
+            case 401 if "timestamp" in reply.text:
+                return reply.error(f"the clocks of MAAS and this host disagree ({said})")
+            case 401:
+                return reply.error(f"it does not accept the API key of {source} ({said})")
+            case 403:
+                return reply.error(
+                    said or "the API key is not an admin's, or the machine is locked or not its own"
+                )
+            case 404 if _MISSING.search(said):
+                return reply.error(said or "it does not exist", Verdict.GONE)
+            case 404 if "in use" not in said:
+                return reply.error(f"{said} Is the url of {source} right?")
+            case 409 if told_to_retry:
+                # A database conflict; duplicate users and BMC settings give it for ever.
+                return reply.error("a conflict, or a duplicate value", Verdict.RETRY, patience=4)
+            case 500:
+                return reply.error(said, patience=3)
+            case 503 if not told_to_retry and "html" not in reply.headers.get("Content-Type", ""):
+                # Out of addresses, or no rack reaches the BMC: someone has to fix it.
+                return reply.error(said, patience=4)
+        return reply.error(said)
+
+
+def _path(route: Route) -> str:
+    segments = [route] if isinstance(route, str) else [str(segment) for segment in route]
+    for segment in segments:
+        # The server decodes %2F before it routes, so quoting cannot keep these in one segment.
+        if segment in ("", ".", "..") or "/" in segment:
+            raise PluginError(f"{segment!r} cannot be the name or id of anything in MAAS")
+    return "/".join(urllib.parse.quote(segment, safe="") for segment in segments)
+
+
+def _fields(params: Params) -> list[tuple[str, str]]:
+    fields = []
+    for name, value in params.items():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if item is not None:
+                # MAAS reads "0" and "no" as true.
+                fields.append((name, json.dumps(item) if isinstance(item, bool) else str(item)))
+    return fields
+
+
+def _flatten(text: str) -> str:
+    """A form's ``{"field": ["message"]}`` as prose."""
+    try:
+        errors = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    if not isinstance(errors, dict):
+        return text
+    return "; ".join(
+        ("" if field == "__all__" else f"{field}: ")
+        + (" ".join(map(str, said)) if isinstance(said, list) else str(said))
+        for field, said in errors.items()
+    )

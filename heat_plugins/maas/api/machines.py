@@ -1,0 +1,160 @@
+"""Reading machines, never more of them than asked for."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from heat_plugins.core import http
+from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+from heat_plugins.maas.api import names
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.status import Status
+
+#: Ids in one URL; 250 make 2.5 kB.
+IDS_PER_REQUEST = 250
+EVENTS_SHOWN = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Machine:
+    record: names.Record = dataclasses.field(repr=False)
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.record, dict) or not {"system_id", "status"} <= self.record.keys():
+            message = "MAAS sent something else where a machine should be"
+            raise RemoteError(message, Verdict.UNCLEAR, status=200, patience=4)
+
+    def __str__(self) -> str:
+        return f"{self.hostname} ({self.system_id})"
+
+    @property
+    def system_id(self) -> str:
+        return self.record["system_id"]
+
+    @property
+    def hostname(self) -> str:
+        return self.record["hostname"]
+
+    @property
+    def status(self) -> Status:
+        return Status(self.record["status"])
+
+    @property
+    def status_name(self) -> str:
+        return self.record["status_name"]
+
+    @property
+    def owner(self) -> str | None:
+        return self.record.get("owner")
+
+    @property
+    def pool(self) -> str | None:
+        return (self.record.get("pool") or {}).get("name")
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        return self.record.get("workload_annotations") or {}
+
+    @property
+    def interfaces(self) -> list[names.Record]:
+        return self.record.get("interface_set") or []
+
+    def interface_summary(self) -> list[names.Record]:
+        """The ``interfaces`` attribute."""
+        return [
+            {
+                "name": interface["name"],
+                "type": interface["type"],
+                "mac_address": interface["mac_address"],
+                "links": [
+                    {
+                        "mode": link["mode"].upper(),
+                        "subnet": (link.get("subnet") or {}).get("cidr"),
+                        "ip_address": link.get("ip_address"),
+                    }
+                    for link in interface["links"]
+                ],
+            }
+            for interface in sorted(self.interfaces, key=lambda interface: interface["id"])
+        ]
+
+
+def chunks(values: Sequence[str], size: int = IDS_PER_REQUEST) -> Iterator[list[str]]:
+    for start in range(0, len(values), size):
+        yield list(values[start : start + size])
+
+
+def select(maas: Maas, **filters: Any) -> list[Machine]:
+    """One list request. An empty list as a filter matches nothing, rather than the fleet."""
+    if any(value == [] for name, value in filters.items() if not name.startswith("not_")):
+        return []
+    records = maas.get("machines", filters)
+    return [Machine(record) for record in (records if isinstance(records, list) else [{}])]
+
+
+def by_ids(maas: Maas, system_ids: Iterable[str], **filters: Any) -> Iterator[Machine]:
+    """Those of the machines that exist, are visible to the key, and pass the filters."""
+    for chunk in chunks(list(system_ids)):
+        yield from select(maas, id=chunk, **filters)
+
+
+def read(maas: Maas, system_id: str) -> Machine | None:
+    """None if it is deleted or, for a key that is not an admin's, someone else's."""
+    return next(by_ids(maas, [system_id]), None)
+
+
+def resolve_all(maas: Maas, references: Iterable[str]) -> dict[str, Machine]:
+    """By system id, hostname, FQDN or MAC address, in a few requests. Unknown ones are absent."""
+    found: dict[str, Machine] = {}
+    wanted = list(dict.fromkeys(references))
+    for machine in by_ids(maas, [r for r in wanted if re.fullmatch("[a-z0-9]{6}", r)]):
+        found[machine.system_id] = machine
+
+    hosts = {r: r.strip() for r in wanted if r not in found and re.fullmatch(r"\s*[\w.-]+\s*", r)}
+    # The filter is case-sensitive, and DNS is not.
+    labels = {h.partition(".")[0] for host in hosts.values() for h in (host, host.lower())}
+    by_name = {}
+    for chunk in chunks(sorted(labels - {""}), 50):
+        for machine in select(maas, hostname=chunk):
+            by_name[machine.hostname.lower()] = by_name[machine.record["fqdn"].lower()] = machine
+    found |= {r: by_name[host.lower()] for r, host in hosts.items() if host.lower() in by_name}
+
+    macs = {r: mac for r in wanted if r not in found and (mac := names.as_mac(r))}
+    by_mac: dict[str, Machine] = {}
+    for chunk in chunks(sorted(set(macs.values())), 100):
+        for machine in select(maas, mac_address=chunk):
+            by_mac |= {interface["mac_address"]: machine for interface in machine.interfaces}
+    return found | {r: by_mac[mac] for r, mac in macs.items() if mac in by_mac}
+
+
+def no_such_machine(reference: str) -> names.NoSuchObject:
+    hint = "; if it is a MAC address, put it in quotes" if reference.isdigit() else ""
+    return names.NoSuchObject(f"MAAS has no machine {reference!r}{hint}")
+
+
+def resolve(maas: Maas, reference: str) -> Machine:
+    machine = resolve_all(maas, [reference]).get(reference)
+    if machine is None:
+        raise no_such_machine(reference)
+    return machine
+
+
+def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = None) -> Machine:
+    """An operation on a machine. MAAS builds the reply before the follow-up work."""
+    return Machine(maas.post(("machines", system_id), params, op=op))
+
+
+def explain(maas: Maas, machine: Machine) -> str:
+    """Which machine, in what status, and what MAAS last said of it."""
+    story = f"{machine} is {machine.status_name}"
+    # error_description outlives the failure that it describes.
+    if machine.status.failed and (description := machine.record.get("error_description")):
+        story += f": {http.readable(description).rstrip('.')}"
+    try:
+        query = {"id": machine.system_id, "limit": EVENTS_SHOWN}
+        events = maas.get("events", query, op="query")["events"]
+    except (PluginError, KeyError, TypeError):
+        return story
+    lines = [": ".join(filter(None, (e["type"], e["description"]))) for e in reversed(events)]
+    return f"{story}. Last events: {http.readable('; '.join(lines))}" if lines else story

@@ -1,0 +1,112 @@
+"""The [maas] and [maas:NAME] sections of heat.conf."""
+
+import os
+from typing import Any
+
+from oslo_config import cfg
+
+from heat_plugins.core import secrets, shared
+from heat_plugins.core.errors import NotConfigured
+from heat_plugins.maas.api.client import Maas, Settings
+
+OPTIONS = [
+    cfg.StrOpt("url", help="The region's address, such as https://maas.example.com:5443/MAAS."),
+    cfg.StrOpt("api_key", secret=True, help="The API key, consumer:token:secret."),
+    cfg.StrOpt("api_key_file", help="A file that holds the API key, instead of api_key."),
+    cfg.StrOpt("ca_file", help="CA certificates to verify MAAS with, for a private CA."),
+    cfg.BoolOpt("insecure", default=False, help="Do not verify MAAS's certificate."),
+    cfg.FloatOpt(
+        "request_timeout",
+        default=Settings.request_timeout,
+        min=1,
+        help="Seconds to wait for a reply. Deploy and release wait for the machine's BMC.",
+    ),
+    cfg.FloatOpt(
+        "poll_interval",
+        default=Settings.poll_interval,
+        min=0.1,
+        help="Seconds between the shared questions about all machines that are waited for.",
+    ),
+    cfg.IntOpt(
+        "max_concurrent_requests",
+        default=Settings.max_concurrent_requests,
+        min=1,
+        help="Requests that one engine process has open to this MAAS at a time.",
+    ),
+    cfg.MultiStrOpt(
+        "project_pools",
+        default=[],
+        help="Resource pools that projects without the admin role may deploy from, as "
+        "<project id>:<pool>. Separate pairs with commas, or repeat the option.",
+    ),
+]
+
+
+def list_opts() -> list[tuple[str, list[Any]]]:
+    return [("maas", OPTIONS)]
+
+
+def section_name(region: str | None) -> str:
+    return f"maas:{region}" if region else "maas"
+
+
+def regions(conf: Any = cfg.CONF) -> list[str | None]:
+    """The configured regions; None is the default one."""
+    names = [name for name in conf.list_all_sections() if name.startswith("maas:")]
+    found = [None, *sorted({name.removeprefix("maas:") for name in names})]
+    return [region for region in found if _section(conf, region).url]
+
+
+def _section(conf: Any, region: str | None) -> Any:
+    name = section_name(region)
+    # Registering whatever a template names would let users grow the configuration.
+    if region and name not in conf and name not in conf.list_all_sections():
+        return None
+    conf.register_opts(OPTIONS, group=name)
+    return conf[name]
+
+
+def _configured(conf: Any, region: str | None) -> Any:
+    section = _section(conf, region)
+    if section is None or not section.url:
+        raise NotConfigured(
+            f"MAAS is not configured: heat.conf needs a section [{section_name(region)}] "
+            "with url, and api_key or api_key_file"
+        )
+    return section
+
+
+def settings(region: str | None = None, conf: Any = cfg.CONF) -> Settings:
+    section = _configured(conf, region)
+    source = f"[{section_name(region)}]"
+    if section.ca_file and not os.access(section.ca_file, os.R_OK):
+        raise NotConfigured(f"cannot read the ca_file of {source}, {section.ca_file}")
+    return Settings(
+        url=section.url,
+        api_key=secrets.api_key(section, source),
+        ca_file=section.ca_file,
+        insecure=section.insecure,
+        request_timeout=section.request_timeout,
+        poll_interval=section.poll_interval,
+        max_concurrent_requests=section.max_concurrent_requests,
+        source=source,
+    )
+
+
+def connect(region: str | None = None) -> Maas:
+    """The engine process's one client for the region. A rotated key file takes effect at once."""
+    current = settings(region)
+    return shared.get(current, lambda: Maas(current))
+
+
+def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:
+    pools = set()
+    for pair in ",".join(_configured(conf, region).project_pools).replace("\n", ",").split(","):
+        project, _, pool = (part.strip() for part in pair.partition(":"))
+        if project and not pool:
+            raise NotConfigured(
+                f"project_pools in [{section_name(region)}] must be <project id>:<pool> pairs"
+            )
+        if project == project_id:
+            pools.add(pool)
+    return frozenset(pools)

@@ -1,0 +1,177 @@
+"""One question to MAAS for everyone in the process who is waiting on a machine.
+
+There is no thread: the waiter whose poll finds a round due asks for all, so the watch is
+silent when nobody waits.
+"""
+
+import collections
+import dataclasses
+import math
+import threading
+from collections.abc import Mapping
+
+from oslo_log import log
+
+from heat_plugins.core import clock, retry, shared
+from heat_plugins.core.errors import Overdue, RemoteError
+from heat_plugins.core.steps import Steps
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.status import Status
+
+LOG = log.getLogger(__name__)
+
+#: The least time that a round leaves for each of its requests.
+SECONDS_PER_REQUEST = 1.25
+#: The rest after a round, as a multiple of the time that MAAS took over it.
+REST = 2.0
+LONGEST_REST = 60.0
+#: The shared question is silent about a deleted machine, so every so often the few that have
+#: been silent longest are read in full.
+AUDIT_INTERVAL = 30.0
+AUDIT_SIZE = 25
+
+#: By system id; None for a machine that is deleted or no longer visible.
+Changes = dict[str, Machine | None]
+
+
+@dataclasses.dataclass(eq=False)
+class _Waiter:
+    passing: Mapping[str, frozenset[Status]]
+    changes: Changes = dataclasses.field(default_factory=dict)
+    error: RemoteError | None = None
+
+
+class Watch:
+    def __init__(self, maas: Maas) -> None:
+        self._maas = maas
+        self._lock = threading.Lock()
+        self._asking = threading.Lock()
+        self._waiters: dict[_Waiter, None] = {}
+        self._last_seen: dict[str, float] = {}
+        self._next_round = self._next_audit = 0.0
+        self._failures = 0
+
+    @classmethod
+    def of(cls, maas: Maas) -> "Watch":
+        return shared.get(("watch", maas), lambda: cls(maas))
+
+    def until(
+        self, system_id: str, passing: frozenset[Status], deadline: float
+    ) -> Steps[Machine | None]:
+        """The machine once its status is none of ``passing``; None if it is gone."""
+        changes = yield from self.until_any({system_id: passing}, deadline)
+        return changes[system_id]
+
+    def until_any(
+        self, passing: Mapping[str, frozenset[Status]], deadline: float
+    ) -> Steps[Changes]:
+        """Those of the machines that have left their statuses, as soon as there is one.
+
+        An outage is waited out. At the deadline, after a last look, it raises Overdue.
+        """
+        waiter = _Waiter(passing)
+        with self._lock:
+            if not self._waiters:
+                self._next_round = max(self._next_round, clock.now() + self._first_delay())
+            self._waiters[waiter] = None
+
+        def ready() -> bool:
+            if not waiter.changes:
+                self._ask_if_due()
+            return bool(waiter.changes or waiter.error) or clock.now() >= deadline
+
+        try:
+            yield ready
+        finally:
+            with self._lock:
+                del self._waiters[waiter]
+                if not self._waiters:
+                    self._last_seen.clear()
+        if waiter.error and not waiter.changes:
+            raise waiter.error
+        changes = dict(waiter.changes) or self._last_look(passing)
+        if not changes:
+            raise Overdue("timed out")
+        return changes
+
+    def _first_delay(self) -> float:
+        return min(self._maas.settings.poll_interval, 0.5)
+
+    def _last_look(self, passing: Mapping[str, frozenset[Status]]) -> Changes:
+        found = {machine.system_id: machine for machine in machines.by_ids(self._maas, passing)}
+        return {
+            system_id: machine
+            for system_id, statuses in passing.items()
+            if (machine := found.get(system_id)) is None or machine.status not in statuses
+        }
+
+    def _ask_if_due(self) -> None:
+        if clock.now() < self._next_round or not self._asking.acquire(blocking=False):
+            return
+        try:
+            if (started := clock.now()) < self._next_round:
+                return
+            # An answer counts only for those who were waiting before the question was put.
+            with self._lock:
+                waiters = [waiter for waiter in self._waiters if not waiter.changes]
+            try:
+                least = self._ask(waiters) * SECONDS_PER_REQUEST
+                self._failures = 0
+            except RemoteError as error:
+                least = self._failed(waiters, error)
+            rest = min((clock.now() - started) * REST, LONGEST_REST)
+            interval = max(self._maas.settings.poll_interval, least)
+            self._next_round = max(started + interval, clock.now() + rest)
+        finally:
+            self._asking.release()
+
+    def _failed(self, waiters: list[_Waiter], error: RemoteError) -> float:
+        LOG.warning("Could not ask about %d waiting resources: %s", len(waiters), error)
+        self._failures += 1
+        if not error.transient:
+            for waiter in waiters:
+                waiter.error = error
+        return max(retry.backoff(self._failures), error.retry_after or 0)
+
+    def _ask(self, waiters: list[_Waiter]) -> int:
+        """One round. Returns how many requests it took."""
+        questions: dict[frozenset[Status], dict[str, None]] = collections.defaultdict(dict)
+        for waiter in waiters:
+            for system_id, statuses in waiter.passing.items():
+                questions[statuses][system_id] = None
+        news: Changes = {}
+        requests = 0
+        try:
+            for statuses, ids in questions.items():
+                requests += math.ceil(len(ids) / machines.IDS_PER_REQUEST)
+                not_status = sorted(status.filter_name for status in statuses)
+                for machine in machines.by_ids(self._maas, ids, not_status=not_status):
+                    news[machine.system_id] = machine
+            silent = [each for ids in questions.values() for each in ids if each not in news]
+            if audited := self._due_for_audit(silent):
+                requests += 1
+                present = {each.system_id for each in machines.by_ids(self._maas, audited)}
+                news |= {system_id: None for system_id in audited if system_id not in present}
+        finally:
+            for waiter in waiters:
+                waiter.changes = {
+                    system_id: found
+                    for system_id, statuses in waiter.passing.items()
+                    if system_id in news
+                    and ((found := news[system_id]) is None or found.status not in statuses)
+                }
+        return requests
+
+    def _due_for_audit(self, silent: list[str]) -> list[str]:
+        now = clock.now()
+        seen = self._last_seen = {each: self._last_seen.get(each, now) for each in silent}
+        if now < self._next_audit:
+            return []
+        oldest = sorted(seen, key=seen.__getitem__)[:AUDIT_SIZE]
+        stale = [each for each in oldest if now - seen[each] >= AUDIT_INTERVAL]
+        if stale:
+            self._next_audit = now + AUDIT_INTERVAL
+            seen |= dict.fromkeys(stale, now)
+        return stale
