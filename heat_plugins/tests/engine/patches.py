@@ -1,0 +1,139 @@
+"""Every place where Heat or the product is cut loose from real time, threads and sockets."""
+
+import concurrent.futures
+import functools
+import importlib
+import time
+import types
+
+import requests
+import tenacity.nap
+from heat.common import context, messaging, timeutils
+from heat.db import api as db_api
+from heat.engine import dependencies, service, stack
+from oslo_service import threadgroup
+
+from heat_plugins.core import clock
+
+#: MariaDB cuts a value off at 64 KB, which SQLite hides; encryption and growth need the rest.
+MAX_DATA_BYTES = 32 * 1024
+
+SLEEPERS = (
+    "heat.engine.scheduler",
+    "heat.engine.service",
+    "heat.engine.stack",
+    "heat.engine.worker",
+    "heat.engine.resources.openstack.heat.test_resource",
+)
+
+
+class _Module:
+    """A module with some of its functions replaced, for one importer alone."""
+
+    def __init__(self, module, **replaced):
+        self.__dict__.update(replaced, _module=module)
+
+    def __getattr__(self, name):
+        return getattr(self._module, name)
+
+
+def for_time(timeline):
+    yield clock, "now", timeline.now
+    yield clock, "sleep", timeline.sleep
+    yield timeutils, "wallclock", timeline.now
+    yield tenacity.nap, "time", _Module(time, sleep=timeline.sleep)
+    for module in map(importlib.import_module, SLEEPERS):
+        for name in ("time", "eventlet"):
+            if hasattr(module, name):
+                yield module, name, _Module(getattr(module, name), sleep=timeline.sleep)
+
+
+def for_threads(timeline):
+    def wait(event, timeout=None):
+        while not event.signalled():
+            timeline.sleep(0.01)
+        return True
+
+    def add_thread(group, function, *args, **kwargs):
+        links = []
+
+        def run():
+            try:
+                function(*args, **kwargs)
+            finally:
+                for callback, extra in links:
+                    callback(thread, *extra)
+
+        thread = types.SimpleNamespace(
+            link=lambda callback, *extra: links.append((callback, extra))
+        )
+        timeline.spawn(run)
+        return thread
+
+    yield service.NotifyEvent, "wait", wait
+    if hasattr(service, "ThreadWithCallback"):
+        # Heat's own thread groups stay, and with them their limit of 1,000 threads for a stack.
+        yield service.ThreadGroup, "max_threads", 1000
+        yield service.ThreadWithCallback, "start", lambda thread: timeline.spawn(thread.run)
+    else:
+        yield threadgroup.ThreadGroup, "add_thread", add_thread
+
+
+class _SortedSet(set):
+    def __iter__(self):
+        def key(member):
+            if hasattr(member, "rsrc_id"):
+                return f"{member.rsrc_id:>12} {member.is_update}"
+            return str(getattr(member, "name", member))
+
+        return iter(sorted(super().__iter__(), key=key))
+
+    def copy(self):
+        return _SortedSet(self)
+
+
+def for_order():
+    """Heat starts resources in the order of sets, which differs from process to process."""
+    yield dependencies, "set", _SortedSet
+    yield stack, "set", _SortedSet
+
+
+def for_serial_pools(timeline):
+    real_submit = concurrent.futures.ThreadPoolExecutor.submit
+
+    def submit(pool, function, /, *args, **kwargs):
+        if timeline.current is None:
+            return real_submit(pool, function, *args, **kwargs)
+        future = concurrent.futures.Future()
+        try:
+            work = functools.partial(function, *args, **kwargs)
+            future.set_result(timeline.without_switching(work))
+        except BaseException as error:
+            future.set_exception(error)
+        return future
+
+    yield concurrent.futures.ThreadPoolExecutor, "submit", submit
+
+
+def for_services(bus, identity, network):
+    real_get_adapter = requests.Session.get_adapter
+
+    def get_adapter(session, url):
+        return network.adapter_for(url, real_get_adapter(session, url))
+
+    yield requests.Session, "get_adapter", get_adapter
+    yield messaging, "get_rpc_server", bus.get_rpc_server
+    yield messaging, "get_rpc_client", bus.get_rpc_client
+    yield context.RequestContext, "trusts_auth_plugin", property(identity.trusts_auth_plugin)
+
+
+def for_data_limit(timeline):
+    real_set = db_api.resource_data_set
+
+    def resource_data_set(context, resource_id, key, value, redact=False):
+        size = len(str(value).encode())
+        if size > MAX_DATA_BYTES:
+            timeline.fail(AssertionError(f"resource data {key!r} holds {size} bytes, over 32 KB"))
+        return real_set(context, resource_id, key, value, redact)
+
+    yield db_api, "resource_data_set", resource_data_set
