@@ -1,0 +1,128 @@
+"""One link between an interface and a subnet, as a template asks for it and as MAAS has it."""
+
+import dataclasses
+import ipaddress
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from heat_plugins.core import schema
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.maas.api.names import Record
+
+AUTO, DHCP, STATIC, LINK_UP = "AUTO", "DHCP", "STATIC", "LINK_UP"
+
+PROPERTIES = {
+    "subnet": schema.text("The subnet's CIDR, name or id. AUTO and STATIC need one.", longest=255),
+    "mode": schema.text(
+        "AUTO: MAAS picks an address at each deployment. STATIC: a fixed address. DHCP: the "
+        "machine asks for one. LINK_UP: up, without an address.",
+        choices=[AUTO, DHCP, STATIC, LINK_UP],
+        default=AUTO,
+    ),
+    "ip_address": schema.text("The address of a STATIC link. Default: a free one.", longest=255),
+    "default_gateway": schema.boolean(
+        "Make this subnet's gateway the machine's default route. For AUTO and STATIC.",
+        default=False,
+    ),
+}
+
+
+class Link(NamedTuple):
+    """None stands for any subnet or address. In a ledger it is a list."""
+
+    mode: str
+    subnet: int | None = None
+    address: str | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> "Link":
+        mode = record["mode"].upper()
+        address = record.get("ip_address") if mode == STATIC else None
+        return cls(mode, (record.get("subnet") or {}).get("id"), address)
+
+    def matches(self, record: Record) -> bool:
+        found = Link.of(record)
+        return all(ours in (None, theirs) for ours, theirs in zip(self, found, strict=True))
+
+
+@dataclasses.dataclass(frozen=True)
+class LinkSpec:
+    mode: str
+    subnet: str | None
+    address: str | None
+    default_gateway: bool
+    #: What to put before a property's name in an error.
+    where: str = ""
+
+    @classmethod
+    def parse(cls, given: dict[str, Any], where: str = "") -> "LinkSpec":
+        """A key that is absent has a value that is not known yet."""
+        mode, subnet, address = (given.get(key) for key in ("mode", "subnet", "ip_address"))
+        gateway = bool(given.get("default_gateway"))
+        if mode in (AUTO, STATIC) and "subnet" in given and subnet is None:
+            raise InvalidProperty(f"{where}subnet", f"mode {mode} needs one")
+        if gateway and mode in (DHCP, LINK_UP):
+            raise InvalidProperty(f"{where}default_gateway", f"cannot be used with mode {mode}")
+        if address is not None:
+            if mode not in (None, STATIC):
+                raise InvalidProperty(f"{where}ip_address", f"needs mode STATIC, not {mode}")
+            address = _address(address, where)
+            _require_inside(address, subnet or "", where)
+        return cls(mode or AUTO, subnet, address, gateway, where)
+
+    def on(self, subnet: Record | None) -> Link:
+        """The link to ask MAAS for, given the subnet that ``self.subnet`` names."""
+        if subnet is None:
+            return Link(self.mode)
+        if self.address:
+            _require_inside(self.address, subnet["cidr"], self.where)
+        if self.default_gateway and not subnet.get("gateway_ip"):
+            cause = f"subnet {subnet['cidr']} has no gateway"
+            raise InvalidProperty(f"{self.where}default_gateway", cause)
+        return Link(self.mode, subnet["id"], self.address)
+
+    def __str__(self) -> str:
+        return _prose(self.mode, self.subnet, self.address)
+
+
+def describe(record: Record) -> str:
+    link = Link.of(record)
+    return _prose(link.mode, (record.get("subnet") or {}).get("cidr"), link.address)
+
+
+def pair(
+    wanted: Sequence[Link], records: Iterable[Record]
+) -> tuple[list[Record | None], list[Record]]:
+    """The record that serves each wanted link, and the records that serve none.
+
+    A LINK_UP is never spare: MAAS adds one to a bare interface, and drops it at the next link.
+    """
+    spare = sorted(records, key=lambda record: record["id"])
+    served: list[Record | None] = [None] * len(wanted)
+    for index in sorted(range(len(wanted)), key=lambda index: wanted[index].count(None)):
+        if found := next(filter(wanted[index].matches, spare), None):
+            served[index] = found
+            spare.remove(found)
+    return served, [record for record in spare if Link.of(record).mode != LINK_UP]
+
+
+def _prose(mode: str, subnet: str | None, address: str | None) -> str:
+    return " ".join(filter(None, (mode, address, subnet and f"on {subnet}")))
+
+
+def _address(text: str, where: str) -> str:
+    try:
+        if "%" not in text:  # Python would take the rest for an IPv6 scope.
+            return str(ipaddress.ip_address(text.strip()))
+    except ValueError:
+        pass
+    raise InvalidProperty(f"{where}ip_address", f"{text!r} is not an IP address")
+
+
+def _require_inside(address: str, cidr: str, where: str) -> None:
+    try:
+        network = ipaddress.ip_network(cidr.strip())
+    except ValueError:
+        return  # A name or an id, which is checked once it has been looked up.
+    if "/" in cidr and ipaddress.ip_address(address) not in network:
+        raise InvalidProperty(f"{where}ip_address", f"{address} is outside subnet {network}")

@@ -1,0 +1,255 @@
+"""The ``interfaces`` property: its schema, and what can be checked without asking MAAS."""
+
+import dataclasses
+import graphlib
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heat_plugins.core import schema
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.maas.api import names
+from heat_plugins.maas.network import links
+from heat_plugins.maas.network.links import LinkSpec
+
+PHYSICAL, BOND, BRIDGE, VLAN = "physical", "bond", "bridge", "vlan"
+
+_PLACEHOLDER = re.compile(r"%[\w.-]+%")
+#: Linux allows 15 bytes.
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
+
+_OPTIONS = {
+    "bond_mode": schema.text(
+        "The bonding mode. MAAS's default is balance-rr.",
+        choices=[
+            "balance-rr",
+            "active-backup",
+            "balance-xor",
+            "broadcast",
+            "802.3ad",
+            "balance-tlb",
+            "balance-alb",
+        ],
+    ),
+    "bond_miimon": schema.integer("Milliseconds between a bond's link checks.", least=0),
+    "bond_downdelay": schema.integer("Milliseconds before a failed member is dropped.", least=0),
+    "bond_updelay": schema.integer("Milliseconds before a recovered member is used.", least=0),
+    "bond_lacp_rate": schema.text("How often LACP packets are sent.", choices=["fast", "slow"]),
+    "bond_xmit_hash_policy": schema.text(
+        "How a bond picks the member for a packet.",
+        choices=["layer2", "layer2+3", "layer3+4", "encap2+3", "encap3+4"],
+    ),
+    "bond_num_grat_arp": schema.integer("Announcements after a failover.", least=0, most=255),
+    "bridge_type": schema.text("The kind of bridge.", choices=["standard", "ovs"]),
+    "bridge_stp": schema.boolean("Whether a bridge runs the spanning tree protocol."),
+    "bridge_fd": schema.integer("A bridge's forward delay, in seconds.", least=0),
+}
+
+_INTERFACE = {
+    "name": schema.text(
+        "The interface's name. A physical interface that is found by mac is renamed to it. A VLAN "
+        "interface's default is PARENT.VID.",
+        longest=255,
+    ),
+    "type": schema.text(
+        "A physical interface must exist; the others are made.",
+        choices=[PHYSICAL, BOND, BRIDGE, VLAN],
+        default=PHYSICAL,
+    ),
+    "mac": schema.text(
+        "Which physical interface, or the address to give a new bond or bridge.", longest=255
+    ),
+    "parents": schema.listing(
+        "A bond's members, or the one interface under a bridge or VLAN, by name or MAC address.",
+        schema.text(longest=255),
+        most=64,
+    ),
+    # Text, so that they can hold a placeholder.
+    "vid": schema.text("A VLAN interface's tag, 1 to 4094.", longest=255),
+    "mtu": schema.text("The MTU, 552 to 65535.", longest=255),
+    "tags": schema.listing("Exactly these tags.", schema.text(longest=255), most=64),
+    "links": schema.listing(
+        "Exactly these links; none if left out.", schema.mapping(keys=links.PROPERTIES), most=256
+    ),
+    **_OPTIONS,
+}
+
+INTERFACES = schema.listing(
+    "Interfaces to set up before the install, and to put back after the release. A listed "
+    "interface gets exactly its links, and moves to their VLAN; others are left alone. The MAAS "
+    "key must be an admin's.",
+    schema.mapping(keys=_INTERFACE),
+    most=256,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class InterfaceSpec:
+    where: str
+    kind: str
+    name: str | None
+    mac: str | None
+    parents: tuple[str, ...]
+    vid: int | None
+    tags: list[str] | None
+    links: tuple[LinkSpec, ...]
+    #: What MAAS keeps in an interface's ``params``: the MTU, and bond and bridge options.
+    params: dict[str, Any]
+
+    @property
+    def label(self) -> str:
+        return self.name or self.mac or ""
+
+    def refuse(self, key: str, cause: str) -> InvalidProperty:
+        return InvalidProperty(f"{self.where}.{key}", cause)
+
+
+def parse(interfaces: Iterable[Any] | None, *, placeholders: bool = False) -> list[InterfaceSpec]:
+    """Parents before their children. With ``placeholders``, text that holds one passes."""
+    specs = [
+        _Entry(given, f"interfaces[{index}]", placeholders).parse()
+        for index, given in enumerate(interfaces or [])
+    ]
+    listed: dict[str, InterfaceSpec] = {}
+    for spec in specs:
+        for key, value in (("name", spec.name), ("mac", spec.kind == PHYSICAL and spec.mac)):
+            if value and listed.setdefault(value, spec) is not spec:
+                raise spec.refuse(key, f"{value} is listed twice")
+    _vet_stacking(specs, listed)
+    graph = {spec.label: [listed[p].label for p in spec.parents if p in listed] for spec in specs}
+    try:
+        return [listed[label] for label in graphlib.TopologicalSorter(graph).static_order()]
+    except graphlib.CycleError as error:
+        loop = error.args[1]
+        raise listed[loop[0]].refuse("parents", f"form a loop: {' -> '.join(loop)}") from None
+
+
+def mac_address(text: str, where: str) -> str:
+    mac = names.as_mac(text)
+    if mac is None:
+        hint = "; put it in quotes, or YAML reads it as a number" if text.isdigit() else ""
+        raise InvalidProperty(where, f"{text!r} is not a MAC address{hint}")
+    return mac
+
+
+def _vet_stacking(specs: Sequence[InterfaceSpec], listed: dict[str, InterfaceSpec]) -> None:
+    members: dict[str, InterfaceSpec] = {}
+    for spec in sorted(specs, key=lambda spec: spec.kind == VLAN):
+        for reference in spec.parents:
+            parent = listed.get(reference)
+            label = parent.label if parent else reference
+            holder = members.get(label)
+            if holder and (spec.kind != VLAN or holder.kind == BOND):
+                raise spec.refuse("parents", f"{label} is already in {holder.label}")
+            if spec.kind != VLAN:
+                members[label] = spec
+            if parent is None:
+                continue
+            if parent.kind == spec.kind or (spec.kind == BOND and parent.kind != PHYSICAL):
+                raise spec.refuse("parents", f"a {spec.kind} cannot be on top of a {parent.kind}")
+            if spec.kind != VLAN and parent.links:
+                raise parent.refuse("links", f"{label} is in {spec.label}; put the links there")
+            if spec.params.get("mtu", 0) > parent.params.get("mtu", 65535):
+                raise spec.refuse("mtu", f"is above that of {label}")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Entry:
+    given: Any
+    where: str
+    placeholders: bool
+
+    def parse(self) -> InterfaceSpec:
+        if not self.given:
+            raise InvalidProperty(self.where, "is empty")
+        kind = self.given.get("type") or PHYSICAL
+        parents = self._parents(kind)
+        name, mac, vid = (self.given.get(key) for key in ("name", "mac", "vid"))
+        if (kind == VLAN) != (vid is not None):
+            raise self._refuse("vid", "is needed for type vlan, and for no other")
+        if kind == VLAN and mac:
+            raise self._refuse("mac", "a VLAN interface has its parent's")
+        if mac is not None and not self._later(mac):
+            mac = mac_address(mac, f"{self.where}.mac")
+        number = self._number("vid", 1, 4094)
+        if name is None and kind == VLAN:
+            name = f"{parents[0]}.{number or vid}"
+        if name is None and not (kind == PHYSICAL and mac):
+            raise self._refuse("name", "is needed" + (", or a mac" if kind == PHYSICAL else ""))
+        if name is not None and not self._later(name) and not _NAME.fullmatch(name):
+            raise self._refuse(
+                "name", f"{name!r} must be at most 15 ASCII letters, digits, '.', '-' and '_'"
+            )
+        return InterfaceSpec(
+            self.where,
+            kind,
+            name,
+            mac,
+            parents,
+            number,
+            self._tags(),
+            self._links(),
+            self._params(kind),
+        )
+
+    def _parents(self, kind: str) -> tuple[str, ...]:
+        parents = self.given.get("parents") or []
+        if not all(parents):
+            raise self._refuse("parents", "has an empty entry")
+        if kind == PHYSICAL and parents:
+            raise self._refuse("parents", "a physical interface has none; is the type missing?")
+        if kind == BOND and not parents:
+            raise self._refuse("parents", "a bond needs at least one")
+        if kind in (BRIDGE, VLAN) and len(parents) != 1:
+            raise self._refuse("parents", f"a {kind} needs exactly one")
+        return tuple(names.as_mac(parent) or parent for parent in parents)
+
+    def _tags(self) -> list[str] | None:
+        tags = self.given.get("tags")
+        for tag in tags or []:
+            if not tag or re.search(r"[,\s]|^heat:", tag) or not tag.isprintable():
+                raise self._refuse(
+                    "tags", f"{tag!r} must be one word, without commas, and not start with 'heat:'"
+                )
+        return None if tags is None else list(dict.fromkeys(tags))
+
+    def _params(self, kind: str) -> dict[str, Any]:
+        params = {key: self.given[key] for key in _OPTIONS if self.given.get(key) is not None}
+        for key in params:
+            if not key.startswith(kind):
+                raise self._refuse(key, f"does not apply to type {kind}")
+        if mtu := self._number("mtu", 552, 65535):
+            params["mtu"] = mtu
+        return params
+
+    def _links(self) -> tuple[LinkSpec, ...]:
+        specs = []
+        for index, given in enumerate(self.given.get("links") or []):
+            link = {"subnet": None} | dict(given or {})
+            link["mode"] = link.get("mode") or links.AUTO
+            if self._later(link.get("ip_address")) and link["mode"] == links.STATIC:
+                del link["ip_address"]
+            specs.append(LinkSpec.parse(link, f"{self.where}.links[{index}]."))
+        modes = [spec.mode for spec in specs]
+        addresses = [spec.address for spec in specs if spec.address]
+        if links.LINK_UP in modes and len(modes) > 1:
+            raise self._refuse("links", "LINK_UP must be an interface's only link")
+        if modes.count(links.DHCP) > 1:
+            raise self._refuse("links", "an interface takes one DHCP link")
+        if len(set(addresses)) < len(addresses):
+            raise self._refuse("links", "an address is listed twice")
+        return tuple(specs)
+
+    def _number(self, key: str, least: int, most: int) -> int | None:
+        value = self.given.get(key)
+        if value is None or self._later(value):
+            return None
+        if not re.fullmatch(r"[0-9]{1,5}", str(value).strip()) or not least <= int(value) <= most:
+            raise self._refuse(key, f"{value!r} is not a whole number from {least} to {most}")
+        return int(value)
+
+    def _later(self, value: object) -> bool:
+        return self.placeholders and isinstance(value, str) and bool(_PLACEHOLDER.search(value))
+
+    def _refuse(self, key: str, cause: str) -> InvalidProperty:
+        return InvalidProperty(f"{self.where}.{key}", cause)
