@@ -6,6 +6,7 @@ from typing import Any
 from heat.common import context as heat_context
 from heat.common import policy as heat_policy
 from heat.engine import resource
+from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
 from heat.policies import resource_types
 
@@ -24,6 +25,16 @@ def new_enforcer() -> Any:
 def stack_exists(stack_id: str) -> bool:
     """Whether this Heat has a live stack with that id, in any project."""
     return stack_objects.Stack.get_by_id(heat_context.get_admin_context(), stack_id) is not None
+
+
+def resource_exists(stack_id: str, resource_uuid: str) -> bool:
+    """Whether a live stack of this Heat, in any project, still has that resource."""
+    if not stack_exists(stack_id):
+        return False
+    rows = resource_objects.Resource.get_all_active_by_stack(
+        heat_context.get_admin_context(), stack_id
+    )
+    return any(row.uuid == resource_uuid for row in rows.values())
 
 
 class Bridge(resource.Resource):

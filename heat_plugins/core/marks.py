@@ -18,6 +18,10 @@ def stack_of(mark: str) -> str:
     return mark.split(":")[1]
 
 
+def resource_of(mark: str) -> str:
+    return mark.split(":")[2]
+
+
 def embed(text: str | None, mark: str) -> str:
     """A description or comment that ends in the mark, and holds no other."""
     return f"{strip(text)} [{mark}]".lstrip()

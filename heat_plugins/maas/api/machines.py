@@ -14,6 +14,9 @@ from heat_plugins.maas.api.status import Status
 #: Ids in one URL; 250 make 2.5 kB.
 IDS_PER_REQUEST = 250
 EVENTS_SHOWN = 4
+_HARDWARE = frozenset(
+    {"blockdevice_set", "boot_disk", "hardware_info", "numanode_set", "physicalblockdevice_set"}
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,6 +62,15 @@ class Machine:
     @property
     def interfaces(self) -> list[names.Record]:
         return self.record.get("interface_set") or []
+
+    @property
+    def installation(self) -> int | None:
+        """An id that is new for each deployment."""
+        return self.record.get("current_installation_result_id")
+
+    def without_hardware(self) -> "Machine":
+        """Less than half the memory, for those who keep thousands."""
+        return Machine({key: value for key, value in self.record.items() if key not in _HARDWARE})
 
     def interface_summary(self) -> list[names.Record]:
         """The ``interfaces`` attribute."""

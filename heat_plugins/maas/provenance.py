@@ -1,0 +1,47 @@
+"""The workload annotations that say which Heat resource holds a machine.
+
+MAAS never returns ``agent_name`` and cannot set it on a deployed machine, so these are the
+mark that people, ``machines orphans`` and ``TAKE_OVER`` can read. Release clears them.
+"""
+
+import dataclasses
+import re
+
+from heat_plugins.maas.api.machines import Machine
+
+PREFIX = "heat-"
+
+
+@dataclasses.dataclass(frozen=True)
+class Provenance:
+    """Each field is the annotation ``heat-<field>``, with hyphens."""
+
+    mark: str = ""
+    #: Heat's public address, as ``endpoint_of`` gives it.
+    endpoint: str = ""
+    project: str = ""
+    stack: str = ""
+    stack_name: str = ""
+    resource: str = ""
+    deletion_policy: str = ""
+
+    @classmethod
+    def on(cls, machine: Machine) -> "Provenance":
+        """Its ``mark`` is empty for a machine that no Heat resource has annotated."""
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(**{name: machine.annotations.get(_key(name), "") for name in names})
+
+    def annotations(self) -> dict[str, str]:
+        return {_key(name): value for name, value in dataclasses.asdict(self).items()}
+
+    def __str__(self) -> str:
+        return f"resource {self.resource} of stack {self.stack_name} ({self.stack})"
+
+
+def endpoint_of(catalog_url: str) -> str:
+    """One name for a Heat, whichever project's catalog the URL is from."""
+    return re.sub(r"/v1(/[^/]*)?$", "", catalog_url.rstrip("/"))
+
+
+def _key(field: str) -> str:
+    return PREFIX + field.replace("_", "-")
