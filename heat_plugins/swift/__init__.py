@@ -1,0 +1,1 @@
+"""Signals that machines send to Swift, by a PUT to a temporary URL."""

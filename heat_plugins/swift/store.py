@@ -1,0 +1,259 @@
+"""The few calls of Swift's API that signals need. Knows nothing of Heat."""
+
+import dataclasses
+import datetime
+import re
+import urllib.parse
+from collections.abc import Mapping
+from typing import Any
+
+import swiftclient.utils
+from keystoneauth1 import exceptions as keystone_errors
+
+from heat_plugins.core import clock, http, shared
+from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+
+TIMEOUT = 30.0
+#: Swift's default for the longest listing. One with a lower limit says so in a 412.
+PAGE = 10_000
+#: Seconds for which the answer of /info is kept.
+INFO_AGE = 300.0
+#: The expiry of a URL that must not expire: the start of the year 2100.
+NEVER = 4_102_444_800
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """One row of a listing. An object that is written again has another entry."""
+
+    name: str
+    size: int
+    etag: str
+    modified: datetime.datetime
+    #: Under object versioning, which version of the object this is.
+    version: str | None = None
+
+
+@dataclasses.dataclass
+class _Cluster:
+    """What an engine process has learnt of one object store."""
+
+    session: Any = dataclasses.field(default_factory=http.new_session)
+    page: int = PAGE
+    info: tuple[float, Mapping[str, Any]] | None = None
+
+
+class Store:
+    """One project's account. Any thread may use it.
+
+    ``keystone`` is a keystoneauth session, and ``tls`` holds requests' ``verify`` and ``cert``.
+    """
+
+    def __init__(self, endpoint: str, keystone: Any, tls: Mapping[str, Any] | None = None) -> None:
+        parts = re.fullmatch(r"(https?://.+)/v1/([^/]+)/*", endpoint)
+        if parts is None:
+            raise NotConfigured(
+                f"the object store's endpoint in the catalog, {endpoint}, does not end in "
+                "/v1/<account>, which temporary URLs need"
+            )
+        self._root = parts[1]
+        self.account = urllib.parse.unquote(parts[2])
+        self._keystone = keystone
+        self._tls = dict(tls or {})
+        self._cluster = shared.get(("swift", self._root), _Cluster)
+
+    def offers(self, feature: str) -> bool:
+        """Whether /info names the feature. A store that hides /info offers nothing."""
+        known = self._cluster.info
+        if known is None or clock.now() - known[0] > INFO_AGE:
+            reply = self._send("GET", f"{self._root}/info")
+            if not reply.ok and (error := _error(reply)).transient:
+                raise error
+            info = reply.json() if reply.ok else {}
+            if not isinstance(info, dict):
+                raise reply.garbled()
+            known = self._cluster.info = (clock.now(), info)
+        return feature in known[1]
+
+    def temp_url(
+        self, container: str, name: str, key: str, digest: str, expires: int, prefix: bool = False
+    ) -> str:
+        """A URL that allows PUT of one object, or with ``prefix`` of any that starts so."""
+        # Swift checks the path as it sees it: unquoted, without what a front end puts before /v1.
+        signed = f"/v1/{self.account}/{container}/{name}"
+        whole = swiftclient.utils.generate_temp_url(
+            signed, expires, key, "PUT", absolute=True, prefix=prefix, digest=digest
+        )
+        return self._url(container, name) + whole.removeprefix(signed)
+
+    def honours(self, temp_url: str) -> bool:
+        """Whether the signature is good: one for PUT also allows HEAD."""
+        reply = self._send("HEAD", temp_url)
+        if reply.ok or reply.status == 404:
+            return True
+        if reply.status in (401, 403):
+            return False
+        raise _error(reply)
+
+    def put_container(self, container: str, headers: Mapping[str, str]) -> None:
+        self._call("PUT", container, headers=headers)
+
+    def edit_container(self, container: str, headers: Mapping[str, str]) -> None:
+        self._call("POST", container, headers=headers)
+
+    def container(self, container: str) -> Mapping[str, str]:
+        """Its headers."""
+        return self._call("HEAD", container).headers
+
+    def delete_container(self, container: str) -> bool:
+        """False if it is not empty."""
+        return self._call("DELETE", container, allow=(404, 409)).status != 409
+
+    def listing(
+        self, container: str, *, versions: bool = False, enough: int | None = None
+    ) -> list[Entry]:
+        """Every object, or once there are more than ``enough``, those read so far."""
+        entries: list[Entry] = []
+        # A store without object versioning ignores `versions`.
+        query = {"format": "json"} | ({"versions": ""} if versions else {})
+        while True:
+            page, full = self._page(container, query)
+            entries += page
+            if not full or (enough is not None and len(entries) > enough):
+                return entries
+            marker = {"marker": page[-1].name}
+            if versions:
+                marker["version_marker"] = page[-1].version or "null"
+            if query | marker == query:
+                raise PluginError(f"Swift's listing of {container} does not advance")
+            query |= marker
+
+    def _page(self, container: str, query: dict[str, str]) -> tuple[list[Entry], bool]:
+        limit = self._cluster.page
+        reply = self._call("GET", container, query=query | {"limit": str(limit)}, allow=(412,))
+        if reply.status == 412:
+            most = re.search(r"Maximum limit is ([0-9]{1,9})", reply.text)
+            if most is None or not 0 < int(most[1]) < limit:
+                raise _error(reply)
+            self._cluster.page = int(most[1])
+            return self._page(container, query)
+        rows = [] if reply.status == 204 else reply.json()
+        try:
+            if isinstance(rows, list):
+                return [_entry(row) for row in rows], len(rows) >= limit
+        except (KeyError, TypeError, ValueError):
+            pass
+        raise reply.garbled()
+
+    def download(self, container: str, entry: Entry, most: int) -> http.Reply | None:
+        """At most so many bytes of the listed object; None if Swift does not serve it now."""
+        reply = self._call(
+            "GET",
+            container,
+            entry.name,
+            query=_version(entry.version),
+            headers={"Range": f"bytes=0-{most - 1}", "Accept-Encoding": "identity"},
+            allow=(404, 416),
+            largest=most,
+        )
+        # Another hash is a replica that lags, or a write since the listing.
+        listed = reply.ok and entry.etag in reply.headers.get("ETag", "")
+        return reply if listed else None
+
+    def delete(self, container: str, name: str, version: str | None = None) -> None:
+        # 409: the object is newer than this request, and the next listing shows it again.
+        self._call("DELETE", container, name, query=_version(version), allow=(404, 409))
+
+    def _url(self, *names: str) -> str:
+        return "/".join([self._root, "v1", *map(_quote, (self.account, *names))])
+
+    def _call(
+        self,
+        method: str,
+        *names: str,
+        query: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        allow: tuple[int, ...] = (),
+        **options: Any,
+    ) -> http.Reply:
+        headers = {**(headers or {}), "X-Auth-Token": self._token()}
+        reply = self._send(
+            method,
+            self._url(*names),
+            label="/".join(names),
+            params=query,
+            headers=headers,
+            **options,
+        )
+        if reply.ok or reply.status in allow:
+            return reply
+        if reply.status == 401:
+            self._keystone.invalidate()
+            # Swift also answers so while it cannot reach Keystone.
+            raise reply.error(
+                "the stack's token was refused; if it expired during a long wait, "
+                "set reauthentication_auth_method = trusts in heat.conf",
+                Verdict.RETRY,
+            )
+        if reply.status == 404:
+            raise reply.error("there is no such container", Verdict.GONE)
+        raise _error(reply, [value for name, value in headers.items() if _is_secret(name)])
+
+    def _send(self, method: str, url: str, **options: Any) -> http.Reply:
+        return http.send(
+            self._cluster.session,
+            method,
+            url,
+            service="Swift",
+            timeout=TIMEOUT,
+            tls_advice="Set ca_file under [clients_swift] in heat.conf.",
+            **self._tls,
+            **options,
+        )
+
+    def _token(self) -> str:
+        try:
+            return self._keystone.get_token()
+        except keystone_errors.ClientException as error:
+            raise keystone_failure(error) from None
+
+
+def keystone_failure(error: Exception) -> RemoteError:
+    status = getattr(error, "http_status", None)
+    verdict = http.classify(status, writing=False) if status else Verdict.RETRY
+    message = f"Keystone gave no access to Swift: {http.readable(str(error))}"
+    return RemoteError(message, verdict, request="token", status=status)
+
+
+def _error(reply: http.Reply, secrets: list[str] | None = None) -> RemoteError:
+    # 498 is how Swift's rate limiter says 429.
+    verdict = Verdict.RETRY if reply.status == 498 else None
+    return reply.error(http.readable(reply.text, secrets or ()), verdict)
+
+
+def _is_secret(header: str) -> bool:
+    return header.lower().endswith(("-token", "-key"))
+
+
+def _version(version: str | None) -> dict[str, str]:
+    return {"version-id": version} if version else {}
+
+
+def _quote(name: str) -> str:
+    """Senders choose object names, and an HTTP client would resolve ``a/../..`` in one."""
+    if name in ("", ".", ".."):
+        raise PluginError(f"{name!r} cannot name a container or an object")
+    plain = not {".", "..", ""} & set(name.removesuffix("/").split("/"))
+    return urllib.parse.quote(name, safe="/" if plain else "")
+
+
+def _entry(row: Mapping[str, Any]) -> Entry:
+    modified = datetime.datetime.fromisoformat(row["last_modified"])
+    version = row.get("version_id")
+    return Entry(
+        name=str(row["name"]),
+        size=int(row["bytes"]),
+        etag=str(row["hash"]),
+        modified=modified.replace(tzinfo=modified.tzinfo or datetime.UTC),
+        version=None if version in (None, "null") else str(version),
+    )
