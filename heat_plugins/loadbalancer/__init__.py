@@ -1,0 +1,1 @@
+"""Load-balancer nodes: one lifecycle over Octavia and Rackspace Cloud Load Balancers."""

@@ -1,0 +1,143 @@
+"""What one waiter wants of one node, and the next change that brings it closer."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from heat_plugins.core import marks
+from heat_plugins.core.errors import PluginError
+from heat_plugins.loadbalancer.backend import (
+    DRAINING,
+    ENABLED,
+    Backend,
+    Change,
+    Endpoint,
+    Node,
+    Settings,
+)
+
+#: Writes for one goal that may leave it unmet, before the service is taken not to obey.
+MOST_WRITES = 4
+
+
+def claim_for(settings: Settings) -> list[str | int | None]:
+    """What to save before adding a node that cannot be marked, to know it by after a crash."""
+    return [settings.condition, settings.type, settings.weight]
+
+
+@dataclasses.dataclass
+class Owner:
+    mark: str
+    #: Where nodes carry no mark: the id of ours or, until that is known, what was sent to add it.
+    node_id: str | None = None
+    claim: list[str | int | None] | None = None
+
+    def owns(self, backend: Backend, node: Node) -> bool:
+        if backend.keeps_marks:
+            return node.mark == self.mark
+        if self.node_id is not None or self.claim is None:
+            return node.id == self.node_id
+        return all(
+            seen in (None, sent)
+            for seen, sent in zip(claim_for(node.settings), self.claim, strict=True)
+        )
+
+
+class Goal:
+    """The plain goal changes nothing: it is a look."""
+
+    def __init__(self, backend: Backend, endpoint: Endpoint, owner: Owner) -> None:
+        self.backend = backend
+        self.endpoint = endpoint
+        self.owner = owner
+        #: At the last listing: our node, and another's in its place.
+        self.node: Node | None = None
+        self.stranger: Node | None = None
+        #: Writes that the service accepted, and those that it found out of date.
+        self.writes = self.misses = 0
+        #: A write may have taken effect, though the service did not say so.
+        self.in_doubt = False
+
+    def __str__(self) -> str:
+        return f"node {self.endpoint} of {self.backend.title}"
+
+    def see(self, nodes: Sequence[Node]) -> None:
+        """Take in the nodes at this endpoint."""
+        self.node = next((n for n in nodes if self.owner.owns(self.backend, n)), None)
+        self.stranger = nodes[0] if nodes and self.node is None else None
+
+    def next_change(self) -> Change | None:
+        """None once the goal is met."""
+        return None
+
+    def accepted(self, new_id: str | None) -> None:
+        self.writes += 1
+        self.owner.node_id = new_id or self.owner.node_id
+
+    def _change(self, settings: Settings | None, subnet: str | None = None) -> Change:
+        if self.writes >= MOST_WRITES:
+            raise PluginError(f"{self} does not keep the change, after {self.writes} writes")
+        return Change(self.endpoint, self.node, settings, self.owner.mark, subnet)
+
+    def taken(self) -> PluginError:
+        assert self.stranger is not None
+        mark = self.stranger.mark
+        whose = f"a resource of stack {marks.stack_of(mark)}" if mark else "someone else"
+        return PluginError(
+            f"{self.backend.title} already has a node at {self.endpoint} ({self.stranger.id}), "
+            f"which {whose} made; remove it there, or choose another address or port"
+        )
+
+
+class Serve(Goal):
+    """The node is there with these settings."""
+
+    def __init__(
+        self,
+        backend: Backend,
+        endpoint: Endpoint,
+        owner: Owner,
+        settings: Settings,
+        subnet: str | None,
+        *,
+        may_add: bool,
+        weight_known: bool,
+    ) -> None:
+        super().__init__(backend, endpoint, owner)
+        self._settings = settings
+        self._subnet = subnet
+        self._may_add = may_add
+        self._weight_known = weight_known
+
+    @property
+    def misplaced(self) -> bool:
+        """It is on another subnet, which no write can change."""
+        return self.node is not None and self._subnet not in (None, self.node.subnet)
+
+    def next_change(self) -> Change | None:
+        if self.stranger is not None:
+            raise self.taken()
+        if self.node is None:
+            return self._change(self._settings, self._subnet) if self._may_add else None
+        if self.misplaced:
+            return None
+        if self.node.failed and self.writes:
+            raise PluginError(f"{self} is in ERROR: the balancer's provider could not apply it")
+        hidden = self.node.settings.weight is None and not self.backend.keeps_marks
+        unsent = hidden and not (self._weight_known or self.writes)
+        if self.node.failed or unsent or self.node.settings.differences(self._settings):
+            return self._change(self._settings)
+        return None
+
+
+class Drain(Goal):
+    """The node takes no new connections. A disabled one stays so: it has none to finish."""
+
+    def next_change(self) -> Change | None:
+        if self.node is None or self.node.settings.condition != ENABLED:
+            return None
+        return self._change(dataclasses.replace(self.node.settings, condition=DRAINING))
+
+
+class Remove(Goal):
+    def next_change(self) -> Change | None:
+        return None if self.node is None else self._change(None)

@@ -1,0 +1,194 @@
+"""A node's way into a balancer and out of it, for LBNode and for machines alike.
+
+The ledger holds the node's ``address`` and ``id``; ``claim`` while an addition may have been
+sent and the id is not known; ``weight``, the last one sent, where the service hides it;
+``drained``, when draining took effect; and ``late``, until when an unanswered write may land.
+Each function can be started over at any point.
+"""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+from heat_plugins.core import clock, retry
+from heat_plugins.core.errors import Overdue, PluginError, RemoteError
+from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.steps import Steps, pause, pause_until
+from heat_plugins.loadbalancer import goals, targets
+from heat_plugins.loadbalancer.backend import DRAINING, Broken, Endpoint, Gone, canonical
+from heat_plugins.loadbalancer.balancers import Balancer, balancer_for
+from heat_plugins.loadbalancer.targets import TARGET, vet_target
+
+__all__ = [
+    "TARGET",
+    "Balancer",
+    "balancer_for",
+    "differences",
+    "join",
+    "joined",
+    "leave",
+    "vet_target",
+]
+
+Props = Mapping[str, Any]
+_KEYS = ("address", "id", "claim", "weight", "drained", "late")
+
+
+def joined(ledger: Ledger) -> bool:
+    """Whether there may be a node for ``leave`` to remove."""
+    return bool(ledger.get("id") or ledger.get("claim"))
+
+
+def join(
+    balancer: Balancer, props: Props, address: str, mark: str, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    """Add the node, or bring it to ``props``. Over when the balancer is ACTIVE with it.
+
+    A node that the ledger holds at another address, or that is on another subnet, leaves first.
+    """
+    targets.vet_address("address", address, names=not balancer.backend.keeps_marks)
+    endpoint = Endpoint(canonical(address), props["port"])
+    if ledger.get("address") not in (None, endpoint.address):
+        yield from leave(balancer, props, mark, ledger, deadline)
+    while not (yield from _serve(balancer, props, endpoint, mark, ledger, deadline)):
+        yield from leave(balancer, props, mark, ledger, deadline)
+
+
+def _serve(
+    balancer: Balancer, props: Props, endpoint: Endpoint, mark: str, ledger: Ledger, deadline: float
+) -> Steps[bool]:
+    """False if the node must be removed and added again."""
+    backend, settings = balancer.backend, targets.settings_of(props)
+    owner = _owner(mark, ledger)
+    # A claim that an earlier try left may stand for a node that is there, or still to come.
+    inherited = ledger.get("claim")
+    weight_known = ledger.get("weight") == settings.weight
+    changes: dict[str, Any] = {"drained": None} | ({} if weight_known else {"weight": None})
+    adding = not owner.node_id
+    if not backend.keeps_marks:
+        look = goals.Goal(backend, endpoint, owner)
+        yield from balancer.rounds.reach(look, deadline)
+        if look.stranger is not None:
+            yield from _save(ledger, **dict.fromkeys(_KEYS))
+            raise look.taken()
+        adding = look.node is None
+        changes["id"] = owner.node_id = look.node and look.node.id
+        changes["claim"] = None
+    if adding:
+        changes["claim"] = goals.claim_for(settings)
+    yield from _save(ledger, address=endpoint.address, **changes)
+    goal = goals.Serve(
+        backend,
+        endpoint,
+        owner,
+        settings,
+        balancer.subnet,
+        may_add=adding or backend.keeps_marks,
+        weight_known=weight_known,
+    )
+    try:
+        yield from balancer.rounds.reach(goal, deadline)
+    except PluginError:
+        if adding and owner.node_id:
+            yield from _save(ledger, id=owner.node_id, claim=None)
+        elif adding and not (inherited or goal.writes or goal.in_doubt or goal.node):
+            yield from _save(ledger, claim=None)
+        raise
+    if goal.node is None:
+        return False
+    hidden = settings.weight if not backend.keeps_marks else None
+    yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden)
+    return not goal.misplaced
+
+
+def leave(
+    balancer: Balancer, props: Props, mark: str, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    """Drain the node for ``draining_timeout``, remove it, and empty the ledger."""
+    if (address := ledger.get("address")) and joined(ledger):
+        endpoint = Endpoint(address, props["port"])
+        with contextlib.suppress(Gone):
+            yield from _withdraw(balancer, props, endpoint, mark, ledger, deadline)
+    yield from _save(ledger, **dict.fromkeys(_KEYS))
+
+
+def _withdraw(
+    balancer: Balancer, props: Props, endpoint: Endpoint, mark: str, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    backend, owner = balancer.backend, _owner(mark, ledger)
+    if not owner.node_id:
+        look = goals.Goal(backend, endpoint, owner)
+        yield from balancer.rounds.reach(look, deadline)
+        if look.node is None and look.stranger is None:
+            # An addition that was never answered may still be on its way.
+            yield from pause(retry.LATE)
+            yield from balancer.rounds.reach(look, deadline)
+        if look.node is None:
+            return
+        owner.node_id = look.node.id
+        yield from _save(ledger, id=owner.node_id, claim=None)
+    if timeout := props.get("draining_timeout"):
+        yield from _drain(
+            balancer, goals.Drain(backend, endpoint, owner), timeout, ledger, deadline
+        )
+    while True:
+        started = clock.now()
+        yield from balancer.rounds.reach(goals.Remove(backend, endpoint, owner), deadline)
+        # Octavia adds whatever a batch lists, so an unanswered one could bring the node back.
+        if started >= (settled := ledger.get("late", 0)):
+            return
+        yield from pause_until(settled)
+
+
+def _drain(
+    balancer: Balancer, goal: goals.Drain, timeout: float, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    try:
+        yield from balancer.rounds.reach(goal, deadline)
+    except RemoteError as error:
+        if goal.writes or goal.in_doubt:
+            late = clock.now() + retry.LATE if error.may_land_late else ledger.get("late")
+            yield from _save(ledger, drained=None, late=late and round(late))
+        raise
+    if goal.node is None or goal.node.settings.condition != DRAINING:
+        return
+    if goal.writes or not ledger.get("drained"):
+        yield from _save(ledger, drained=round(clock.now() + 0.05, 1))
+    end = ledger.get("drained") + timeout
+    yield from pause_until(min(end, deadline))
+    if end > deadline:
+        raise Overdue(
+            f"timed out while {goal} drains, with {end - deadline:.0f} s of draining_timeout "
+            "left; the next try goes on from there"
+        )
+
+
+def differences(
+    balancer: Balancer, props: Props, address: str, mark: str, ledger: Ledger, deadline: float
+) -> Steps[list[str]]:
+    """How the node differs from ``props``, a sentence for each."""
+    endpoint = Endpoint(canonical(address), props["port"])
+    look = goals.Goal(balancer.backend, endpoint, _owner(mark, ledger))
+    try:
+        yield from balancer.rounds.reach(look, deadline)
+    except (Gone, Broken) as error:
+        return [str(error)]
+    if look.node is None:
+        return [f"{look} is " + ("now someone else's" if look.stranger else "missing")]
+    found = look.node.settings.differences(targets.settings_of(props))
+    if balancer.subnet not in (None, look.node.subnet):
+        found.append(f"subnet is {look.node.subnet or 'unset'}, not {balancer.subnet}")
+    if look.node.failed:
+        found.append("it is in ERROR")
+    return [f"{look}: {each}" for each in found]
+
+
+def _owner(mark: str, ledger: Ledger) -> goals.Owner:
+    node_id = ledger.get("id")
+    return goals.Owner(mark, node_id and str(node_id), ledger.get("claim"))
+
+
+def _save(ledger: Ledger, **changes: Any) -> Steps[None]:
+    """A group's save waits for a flush, so one that changes nothing is left out."""
+    if any(ledger.get(key) != value for key, value in changes.items()):
+        yield from ledger.save(**changes)

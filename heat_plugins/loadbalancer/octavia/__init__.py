@@ -1,0 +1,1 @@
+"""Octavia, reached with the credentials of the stack."""

@@ -1,0 +1,218 @@
+"""The members of one Octavia pool, as nodes."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from heat_plugins.core import http, marks
+from heat_plugins.core.errors import PluginError
+from heat_plugins.loadbalancer.backend import (
+    DISABLED,
+    DRAINING,
+    ENABLED,
+    PRIMARY,
+    SECONDARY,
+    Broken,
+    Busy,
+    Change,
+    Endpoint,
+    Full,
+    Gone,
+    Lane,
+    Node,
+    Refused,
+    Settings,
+    Stale,
+    canonical,
+)
+from heat_plugins.loadbalancer.octavia.names import is_id
+from heat_plugins.loadbalancer.octavia.session import Session, fault
+
+#: Octavia takes a body of 112 KiB by default, and a member is at most some 400 bytes of it.
+BATCH = Lane("batch", 250)
+#: The only way to remove several members is a batch that removes everyone else's too.
+REMOVAL = Lane("removal", 1)
+
+
+class Pool:
+    keeps_marks = True
+    poll_interval = 0.5
+
+    def __init__(self, session: Session, pool_id: str) -> None:
+        self.title = f"Octavia pool {pool_id}"
+        self.identity: Hashable = (session.url, pool_id, session.user)
+        self.login = session.login
+        self._session = session
+        self._path = f"/lbaas/pools/{pool_id}"
+        self._balancer_id: str | None = None
+        self._idle_since: str | None = None
+
+    def require_idle(self) -> None:
+        self._idle_since = self._require_idle()
+
+    def _require_idle(self) -> str | None:
+        """Returns when the balancer last changed."""
+        balancer_id = self._balancer_id or self._read_pool()
+        reply = self._request(
+            "GET",
+            f"/lbaas/loadbalancers/{balancer_id}",
+            params={"fields": ["provisioning_status", "updated_at"]},
+        )
+        try:
+            balancer = reply.json()["loadbalancer"]
+            status = balancer["provisioning_status"]
+        except (KeyError, TypeError):
+            raise reply.garbled() from None
+        subject = f"load balancer {balancer_id} of {self.title}"
+        _require_usable(subject, status, "have it failed over, or replace it")
+        if status != "ACTIVE":
+            raise Busy(f"{subject} is {status}")
+        return balancer.get("updated_at")
+
+    def _read_pool(self) -> str:
+        fields = {"fields": ["provisioning_status", "loadbalancers"]}
+        reply = self._request("GET", self._path, params=fields)
+        try:
+            pool = reply.json()["pool"]
+            status, balancer_id = pool["provisioning_status"], pool["loadbalancers"][0]["id"]
+        except (KeyError, TypeError, IndexError):
+            raise reply.garbled() from None
+        _require_usable(self.title, status, "replace it")
+        self._balancer_id = balancer_id
+        return balancer_id
+
+    def nodes(self) -> list[Node]:
+        found: dict[str, Node] = {}
+        params: dict[str, str] = {}
+        while True:
+            reply = self._request("GET", f"{self._path}/members", params=params)
+            try:
+                body = reply.json()
+                page = [_node(member) for member in body["members"]]
+                more = any(link["rel"] == "next" for link in body.get("members_links") or ())
+            except (KeyError, TypeError, AttributeError):
+                raise reply.garbled() from None
+            fresh = {node.id: node for node in page if node.id not in found}
+            found |= fresh
+            if not (more and fresh):
+                return list(found.values())
+            # The link's own address may be one that only a proxy can reach.
+            params = {"marker": page[-1].id}
+
+    def node(self, node_id: str) -> Node | None:
+        if not is_id(node_id):
+            return None
+        try:
+            reply = self._request("GET", f"{self._path}/members/{node_id}")
+        except Stale:
+            return None
+        try:
+            return _node(reply.json()["member"])
+        except (KeyError, TypeError, AttributeError):
+            raise reply.garbled() from None
+
+    def lane(self, change: Change) -> Lane:
+        return BATCH if change.settings else REMOVAL
+
+    def write(self, changes: Sequence[Change]) -> Mapping[Endpoint, str]:
+        members, first = f"{self._path}/members", changes[0]
+        if len(changes) > 1:
+            # A batch resets a member that it lists, whoever made it, and takes no condition.
+            # So it goes only if the balancer is as it was before the listing.
+            if self._require_idle() != self._idle_since:
+                raise Busy(f"{self.title} is being changed by someone else")
+            body = {"members": [_whole(change) for change in changes]}
+            self._request("PUT", members, params={"additive_only": "true"}, json=body)
+        elif first.node is None:
+            self._request("POST", members, json={"member": _whole(first)})
+        elif first.settings is None:
+            self._request("DELETE", f"{members}/{first.node.id}")
+        else:
+            body = {"member": _mutable(first.settings)}
+            self._request("PUT", f"{members}/{first.node.id}", json=body)
+        return {}
+
+    def _request(self, method: str, path: str, **options: Any) -> http.Reply:
+        reply = self._session.request(method, path, **options)
+        if not reply.ok:
+            raise self._failure(reply)
+        return reply
+
+    def _failure(self, reply: http.Reply) -> PluginError:
+        said = fault(reply)
+        error = reply.error(said)
+        # A 404 in other words is a proxy's, or a wrong endpoint's, and says nothing of the pool.
+        absent = re.fullmatch(r"([A-Za-z ]+) (\S+) not found\.", said)
+        kind = absent[1].replace(" ", "") if absent and reply.status == 404 else None
+        if kind in ("Pool", "LoadBalancer"):
+            return Gone(f"{self.title} does not exist")
+        if kind == "Member" or (reply.status == 409 and "Another member" in said):
+            return Stale(str(error))
+        if not reply.writing:
+            return error
+        if absent and kind == "Subnet":
+            return Refused(str(error), culprit=absent[2])
+        if reply.status == 409:
+            # "Immutable" is said of a pool in ERROR too. The next poll reads the balancer.
+            self._read_pool()
+            return Busy(str(error))
+        if reply.status == 403 and "Quota" in said:
+            return Full(f"{error}; raise the project's member quota")
+        if reply.status in (400, 413, 501):
+            reserved = re.fullmatch(r"(\S+) is not a valid option for member address", said)
+            return Refused(str(error), culprit=canonical(reserved[1]) if reserved else None)
+        return error
+
+
+def _require_usable(subject: str, status: str, remedy: str) -> None:
+    if status in ("PENDING_DELETE", "DELETED"):
+        raise Gone(f"{subject} is {status}")
+    if status == "ERROR":
+        raise Broken(f"{subject} is in ERROR and takes no changes; {remedy}")
+
+
+def _node(member: Mapping[str, Any]) -> Node:
+    condition = DISABLED if not member["admin_state_up"] else ENABLED
+    if condition == ENABLED and member["weight"] == 0:
+        condition = DRAINING
+    monitor_address = member.get("monitor_address")
+    return Node(
+        id=member["id"],
+        endpoint=Endpoint(canonical(member["address"]), member["protocol_port"]),
+        settings=Settings(
+            condition=condition,
+            type=SECONDARY if member.get("backup") else PRIMARY,
+            weight=None if condition == DRAINING else member["weight"],
+            monitor_address=monitor_address and canonical(monitor_address),
+            monitor_port=member.get("monitor_port"),
+        ),
+        subnet=member.get("subnet_id"),
+        mark=next(filter(marks.is_mark, member.get("tags") or ()), None),
+        pending=member["provisioning_status"].startswith("PENDING"),
+        failed=member["provisioning_status"] == "ERROR",
+        health=member.get("operating_status"),
+        raw=member,
+    )
+
+
+def _mutable(settings: Settings) -> dict[str, Any]:
+    return {
+        "admin_state_up": settings.condition != DISABLED,
+        "weight": 0 if settings.condition == DRAINING else settings.weight,
+        "backup": settings.type == SECONDARY,
+        "monitor_address": settings.monitor_address,
+        "monitor_port": settings.monitor_port,
+    }
+
+
+def _whole(change: Change) -> dict[str, Any]:
+    """With the mark even for an update: a batch adds the member again if it has just gone."""
+    assert change.settings is not None
+    known = change.node.raw if change.node else {}
+    member = _mutable(change.settings) | {
+        "address": known.get("address", change.endpoint.address),
+        "protocol_port": change.endpoint.port,
+        "subnet_id": known.get("subnet_id", change.subnet),
+        "tags": known.get("tags", [change.mark]),
+    }
+    return {key: value for key, value in member.items() if value is not None}

@@ -1,0 +1,1 @@
+"""Rackspace Cloud Load Balancers, reached with the account of the operator."""

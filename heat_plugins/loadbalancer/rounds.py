@@ -1,0 +1,277 @@
+"""One status poll, one listing and one write for everyone who waits on a balancer.
+
+There is no thread: the waiter whose poll finds a round due makes it for all. Each write follows
+a listing made in the same round, so other engines and people may write to the balancer too.
+"""
+
+import collections
+import dataclasses
+import random
+import threading
+import weakref
+from collections.abc import Hashable, Iterable
+
+from oslo_log import log
+
+from heat_plugins.core import clock, retry, shared
+from heat_plugins.core.errors import Overdue, PluginError, RemoteError, Verdict
+from heat_plugins.core.steps import Steps
+from heat_plugins.loadbalancer import gathering, goals
+from heat_plugins.loadbalancer.backend import (
+    SECONDARY,
+    Backend,
+    Broken,
+    Busy,
+    Change,
+    Endpoint,
+    Full,
+    Gone,
+    Lane,
+    Node,
+    Refused,
+    Stale,
+)
+
+LOG = log.getLogger(__name__)
+
+#: A balancer that stays busy is polled less often: at this share of the time so far, up to a limit.
+SLOWDOWN = 0.1
+LONGEST_POLL = 10.0
+#: Refusals that one round may spend on finding the bad nodes of a batch.
+MOST_REFUSALS = 20
+#: How long a cancelled waiter waits for the write that carries its change.
+LONGEST_WRITE = 130.0
+
+
+@dataclasses.dataclass(eq=False)
+class _Waiter:
+    goal: goals.Goal
+    arrived: float
+    over: bool = False
+    error: PluginError | None = None
+    change: Change | None = None
+    #: It has been compared with a listing.
+    seen: bool = False
+    #: Set but for the time that a write carries its change.
+    landed: threading.Event = dataclasses.field(default_factory=threading.Event)
+
+
+class Rounds:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._turn = threading.Lock()
+        self._waiters: dict[_Waiter, None] = {}
+        self._window = gathering.Window()
+        self._next_round = self._gather_until = 0.0
+        self._busy: tuple[float, str] | None = None
+        self._failures = 0
+        #: A smaller batch, while the service breaks down over large ones.
+        self._most: int | None = None
+
+    @classmethod
+    def of(cls, backend: Backend) -> "Rounds":
+        """The process's rounds for these nodes and credentials, for as long as they are used."""
+        with shared.get("balancers' lock", threading.Lock):
+            known: weakref.WeakValueDictionary[Hashable, Rounds]
+            known = shared.get("balancers", weakref.WeakValueDictionary)
+            return known.setdefault(backend.identity, cls())
+
+    def reach(self, goal: goals.Goal, deadline: float) -> Steps[None]:
+        """Resumes once a listing of the ACTIVE balancer shows the goal met."""
+        waiter = _Waiter(goal, clock.now())
+        waiter.landed.set()
+        with self._lock:
+            self._waiters[waiter] = None
+
+        def ready() -> bool:
+            if not waiter.over:
+                self._round_if_due(waiter)
+            return waiter.over or clock.now() >= deadline
+
+        try:
+            yield ready
+        finally:
+            with self._lock:
+                del self._waiters[waiter]
+            # Otherwise a node could be added after the delete that follows has looked for it.
+            waiter.landed.wait(LONGEST_WRITE)
+        if waiter.error is not None:
+            raise waiter.error
+        if not waiter.over:
+            busy = self._busy
+            raise Overdue(f"timed out waiting for {goal}" + (f": {busy[1]}" if busy else ""))
+
+    def _round_if_due(self, asker: _Waiter) -> None:
+        def due() -> bool:
+            held = asker.seen and clock.now() < self._gather_until
+            return clock.now() >= self._next_round and not held
+
+        if not due() or not self._turn.acquire(blocking=False):
+            return
+        try:
+            if not due():
+                return
+            # A listing counts only for those who were waiting before it was asked for.
+            with self._lock:
+                waiters = [waiter for waiter in self._waiters if not waiter.over]
+            if waiters:
+                rest = self._round(waiters[0].goal.backend, waiters)
+                self._next_round = clock.now() + rest
+        finally:
+            self._turn.release()
+
+    def _round(self, backend: Backend, waiters: list[_Waiter]) -> float:
+        """Returns the seconds until the next."""
+        rest = backend.poll_interval
+        try:
+            try:
+                backend.require_idle()
+            except Broken as error:
+                self._compare(waiters, backend.nodes(), error)
+                raise
+            self._busy = None
+            self._compare(waiters, backend.nodes())
+            rest = self._write_if_due(backend, [each for each in waiters if not each.over])
+            self._failures = 0
+        except Busy as error:
+            since = self._busy[0] if self._busy else clock.now()
+            self._busy = (since, str(error))
+            rest = max(rest, min((clock.now() - since) * SLOWDOWN, LONGEST_POLL))
+        except (Gone, Broken) as error:
+            _end(waiters, error)
+        except RemoteError as error:
+            LOG.warning("%d nodes of %s are held up: %s", len(waiters), backend.title, error)
+            if error.transient:
+                self._failures += 1
+                # An unanswered write is news only to those whom it carried.
+                if error.verdict is Verdict.RETRY:
+                    _end(waiters, error)
+                return max(retry.backoff(self._failures), error.retry_after or 0)
+            # Another's token may still be good.
+            _end([w for w in waiters if w.goal.backend.login == backend.login], error)
+        # The jitter parts engines that wait for the same balancer.
+        return rest * random.uniform(0.8, 1.2)
+
+    def _compare(
+        self, waiters: list[_Waiter], nodes: list[Node], broken: Broken | None = None
+    ) -> None:
+        at: dict[Endpoint, list[Node]] = collections.defaultdict(list)
+        for node in nodes:
+            at[node.endpoint].append(node)
+        for waiter in waiters:
+            goal = waiter.goal
+            goal.see(at[goal.endpoint])
+            waiter.seen, waiter.change = True, None
+            if goal.node is not None and broken:
+                waiter.error = broken
+            elif goal.node is not None and goal.node.pending:
+                continue
+            else:
+                try:
+                    waiter.change = goal.next_change()
+                except PluginError as error:
+                    waiter.error = error
+            waiter.over = waiter.change is None
+
+    def _write_if_due(self, backend: Backend, waiters: list[_Waiter]) -> float:
+        lanes: dict[Lane, dict[Endpoint, _Waiter]] = collections.defaultdict(dict)
+        for waiter in waiters:
+            if waiter.change is not None:
+                # Of two who want one endpoint, the second meets the first's node next round.
+                lanes[backend.lane(waiter.change)].setdefault(waiter.goal.endpoint, waiter)
+        closings = []
+        # Lanes that take many go first: Octavia's removals, one to a write, would hold them up.
+        for lane in sorted(lanes, key=lambda lane: -lane.most):
+            batch = list(lanes[lane].values())
+            arrivals = [waiter.arrived for waiter in batch]
+            most = min(lane.most, self._most or lane.most)
+            closings.append(self._window.closes(arrivals))
+            if len(batch) >= most or clock.now() >= closings[-1]:
+                self._gather_until = 0.0
+                # Rackspace refuses a secondary node that comes before any primary.
+                self._write(backend, sorted(batch, key=_is_secondary)[:most])
+                if lane.most > 1:
+                    self._window.written(arrivals, clock.now())
+                return backend.poll_interval
+        self._gather_until = min(closings, default=0.0)
+        return min(backend.poll_interval, gathering.FIRST_WINDOW if closings else LONGEST_POLL)
+
+    def _write(self, backend: Backend, batch: list[_Waiter]) -> None:
+        """Send the batch or, halving it at each refusal, the first part that is accepted."""
+        parts = [batch]
+        for _ in range(MOST_REFUSALS):
+            if not parts:
+                return
+            part = parts.pop()
+            try:
+                if self._send(backend, part):
+                    return
+            except Stale as error:
+                for waiter in part:
+                    waiter.goal.misses += 1
+                if len(part) > 1 and part[0].goal.misses >= goals.MOST_WRITES:
+                    parts += _halves(part)
+                    continue
+                _end([w for w in part if w.goal.misses > goals.MOST_WRITES], error)
+                return
+            except Refused as error:
+                rest = [waiter for waiter in part if not waiter.over]
+                guilty = _guilty(batch, rest, error)
+                for waiter in guilty:
+                    _end([waiter], PluginError(f"{waiter.goal} was refused: {error}"))
+                parts += [rest] if guilty else _halves(rest)
+
+    def _send(self, backend: Backend, part: list[_Waiter]) -> bool:
+        with self._lock:
+            part = [waiter for waiter in part if waiter in self._waiters and not waiter.over]
+            for waiter in part:
+                waiter.landed.clear()
+        if not part:
+            return False
+        try:
+            ids = backend.write([waiter.change for waiter in part if waiter.change])
+            for waiter in part:
+                waiter.goal.accepted(ids.get(waiter.goal.endpoint))
+            self._most = self._most and self._most * 2
+        except RemoteError as error:
+            if error.verdict is Verdict.UNCLEAR:
+                for waiter in part:
+                    waiter.goal.in_doubt = True
+                _end(part, error)
+            if error.status == 500:
+                self._most = (len(part) + 1) // 2
+            raise
+        finally:
+            for waiter in part:
+                waiter.landed.set()
+        return True
+
+
+def _end(waiters: Iterable[_Waiter], error: PluginError) -> None:
+    for waiter in waiters:
+        if not waiter.over:
+            waiter.error = error
+            waiter.over = True
+
+
+def _is_secondary(waiter: _Waiter) -> bool:
+    settings = waiter.change and waiter.change.settings
+    return settings is not None and settings.type == SECONDARY
+
+
+def _halves(part: list[_Waiter]) -> list[list[_Waiter]]:
+    """In the order that a stack wants them."""
+    return [part[len(part) // 2 :], part[: len(part) // 2]]
+
+
+def _guilty(batch: list[_Waiter], part: list[_Waiter], error: Refused) -> list[_Waiter]:
+    """Those of the batch whom the refusal of ``part`` condemns."""
+    additions = {w: w.change for w in batch if not w.over and w.change and not w.change.node}
+    if len(part) == 1 and isinstance(error, Full):
+        return list(additions) or part
+    named = [
+        waiter
+        for waiter, change in additions.items()
+        if error.culprit and error.culprit in (change.endpoint.address, change.subnet)
+    ]
+    return named or (part if len(part) == 1 else [])
