@@ -1,0 +1,180 @@
+"""heat-plugins sandbox up|down|status|restart"""
+
+import argparse
+import json
+import math
+import os
+import shlex
+import shutil
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlsplit
+
+import prettytable
+
+from heat_plugins.sandbox import services
+from heat_plugins.sandbox.errors import SandboxError
+from heat_plugins.sandbox.sandbox import USUAL, Sandbox
+from heat_plugins.sandbox.services import maas
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(required=True, metavar="ACTION")
+
+    def action(name: str, act: Callable[..., int], summary: str) -> argparse.ArgumentParser:
+        command = actions.add_parser(name, help=summary, description=summary)
+        command.add_argument(
+            "--dir",
+            type=_directory,
+            default=os.environ.get("HEAT_PLUGINS_SANDBOX") or ".sandbox",
+            help="the sandbox's directory (default: $HEAT_PLUGINS_SANDBOX, else .sandbox)",
+        )
+        command.set_defaults(act=act)
+        return command
+
+    up = action("up", _up, "start what is down; options are remembered for the next time")
+    for option, dest, summary in (
+        ("--with", "add", f"also run these: {', '.join(sorted(services.known()))}"),
+        ("--without", "remove", f"do not run these; the default is {', '.join(USUAL)}"),
+    ):
+        up.add_argument(
+            option, dest=dest, type=_names, action="extend", default=[], metavar="A,B", help=summary
+        )
+    up.add_argument(
+        "--maas-url",
+        type=_url,
+        metavar="URL",
+        help="use this MAAS, with the key in $MAAS_API_KEY, instead of the simulator",
+    )
+    up.add_argument(
+        "--machines",
+        type=_at_least_zero(int),
+        metavar="N",
+        help=f"Ready machines in the simulator (default {maas.MACHINES})",
+    )
+    up.add_argument(
+        "--deploy-seconds",
+        type=_at_least_zero(float),
+        metavar="S",
+        help=f"how long a simulated deployment takes (default {maas.DEPLOY_SECONDS:g})",
+    )
+    up.add_argument(
+        "--object-versioning",
+        action=argparse.BooleanOptionalAction,
+        help="whether Swift offers object versioning (default: it does)",
+    )
+    up.add_argument(
+        "--heat-python",
+        type=_program,
+        metavar="PATH",
+        help="run Heat with this interpreter, which has Heat and this package installed",
+    )
+    status = action("status", _status, "show the services; the exit status is 1 unless all answer")
+    for command in (up, status):
+        command.add_argument("-f", "--format", choices=("table", "json"), default="table")
+    action("down", _down, "end every process, keeping state and ports")
+    restart = action("restart", _restart, "restart services, as after an edit to a plugin")
+    restart.add_argument("names", nargs="?", type=_names, default=["heat"], metavar="A,B")
+
+
+def run(args: argparse.Namespace) -> int:
+    return args.act(Sandbox(args.dir), args)
+
+
+def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    names = ("maas_url", "machines", "deploy_seconds", "object_versioning", "heat_python")
+    settings = {name: value for name in names if (value := getattr(args, name)) is not None}
+    add = [*args.add, *(USUAL if sandbox.setting("services") is None else ())]
+    remove = list(args.remove)
+    if args.maas_url:
+        key = os.environ.get("MAAS_API_KEY", "").strip()
+        if key.count(":") != 2:
+            raise SandboxError("--maas-url needs MAAS_API_KEY, in the form consumer:token:secret")
+        settings["maas_api_key"] = key
+        remove.append("maas")
+    elif "maas" in (*args.add, *args.remove):
+        settings |= {"maas_url": None, "maas_api_key": None}
+    sandbox.up(add, remove, settings)
+    status = _status(sandbox, args)
+    if args.format == "table":
+        print(f"To use it: . {shlex.quote(str(sandbox.directory / 'openrc'))}")
+    return status
+
+
+def _down(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    if sandbox.exists:
+        sandbox.down()
+    else:
+        print(f"There is no sandbox in {sandbox.directory}.")
+    return 0
+
+
+def _restart(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    _require(sandbox)
+    running = {service.name for service in sandbox.services()}
+    for name in args.names:
+        if sandbox.service(name).name not in running:
+            raise SandboxError(f"this sandbox does not run {name}; add it with: up --with {name}")
+    for name in args.names:
+        sandbox.restart(name)
+    return 0
+
+
+def _status(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    _require(sandbox)
+    rows = []
+    for service in sandbox.services():
+        pid = service.process.pid
+        state = "down" if pid is None else "up" if service.ready() else "not answering"
+        rows.append({"service": service.name, "status": state, "pid": pid, "url": service.url})
+    if args.format == "json":
+        print(json.dumps(rows, indent=2))
+    else:
+        table = prettytable.PrettyTable(list(rows[0]), align="l")
+        table.add_rows([[value or "" for value in row.values()] for row in rows])
+        print(table)
+    return 0 if all(row["status"] == "up" for row in rows) else 1
+
+
+def _require(sandbox: Sandbox) -> None:
+    if not sandbox.exists:
+        raise SandboxError(f"there is no sandbox in {sandbox.directory}")
+
+
+def _directory(text: str) -> str:
+    if not text:
+        raise argparse.ArgumentTypeError("it is empty")
+    return text
+
+
+def _names(text: str) -> list[str]:
+    names = [name.strip().lower() for name in text.split(",") if name.strip()]
+    for name in names:
+        if name not in services.known():
+            known = ", ".join(sorted(services.known()))
+            raise argparse.ArgumentTypeError(f"there is no service {name!r}; there are {known}")
+    return names
+
+
+def _url(text: str) -> str:
+    parts = urlsplit(text)
+    if parts.scheme not in ("http", "https") or not parts.hostname or len(text.split()) != 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not like http://maas.example.com:5240/MAAS")
+    return text.strip()
+
+
+def _program(text: str) -> str:
+    if found := shutil.which(text):
+        # Not resolved: a virtual environment's interpreter is a link to one outside it.
+        return os.path.abspath(found)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a program")
+
+
+def _at_least_zero(kind: Callable[[str], Any]) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        value = kind(text)
+        if not 0 <= value < math.inf:
+            raise argparse.ArgumentTypeError(f"{text} is not a number from 0 up")
+        return value
+
+    return number

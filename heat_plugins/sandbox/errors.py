@@ -1,0 +1,7 @@
+"""What the sandbox raises."""
+
+from heat_plugins.core.errors import PluginError
+
+
+class SandboxError(PluginError):
+    """The sandbox cannot do what was asked."""
