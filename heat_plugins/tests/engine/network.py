@@ -47,7 +47,9 @@ def reply(request, status, body=b"", headers=None):
 def dropped():
     """The error for a hook to raise when the connection breaks after the request has left."""
     cause = ConnectionResetError(104, "Connection reset by peer")
-    return requests.ConnectionError(urllib3.exceptions.ProtocolError("Connection aborted.", cause))
+    error = requests.ConnectionError(urllib3.exceptions.ProtocolError("Connection aborted.", cause))
+    error.__cause__ = cause
+    return error
 
 
 class Network:
@@ -131,5 +133,6 @@ class _Route:
 class _Unreachable:
     def send(self, request, **options):
         refusal = urllib3.exceptions.NewConnectionError(None, "Connection refused")
+        refusal.__cause__ = ConnectionRefusedError(111, "Connection refused")
         cause = urllib3.exceptions.MaxRetryError(None, request.url, refusal)
-        raise requests.ConnectionError(cause, request=request)
+        raise requests.ConnectionError(cause, request=request) from refusal

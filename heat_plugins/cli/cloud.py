@@ -1,0 +1,174 @@
+"""OpenStack credentials from ``OS_*`` or clouds.yaml, and a client for Heat's API."""
+
+import argparse
+import email.utils
+import re
+import urllib.parse
+from typing import Any
+
+import openstack.config
+import openstack.exceptions
+import yaml
+from keystoneauth1 import adapter
+from keystoneauth1 import exceptions as keystone_errors
+
+from heat_plugins.core import clock, http
+from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+
+#: Heat validates a template before it answers, for up to rpc_response_timeout.
+REQUEST_TIMEOUT = 300.0
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--os-cloud",
+        metavar="NAME",
+        help="an entry of clouds.yaml (default: OS_CLOUD, or else the other OS_* variables)",
+    )
+
+
+def connect(args: argparse.Namespace, service_type: str) -> adapter.Adapter:
+    """Requests to one service of the catalog. Nothing is sent until it is used."""
+    try:
+        region = openstack.config.OpenStackConfig().get_one(cloud=args.os_cloud)
+        session = region.get_session()
+    except (
+        openstack.exceptions.ConfigException,
+        keystone_errors.ClientException,
+        OSError,
+    ) as error:
+        raise PluginError(
+            f"no usable OpenStack credentials ({error}); set the OS_* variables or give --os-cloud"
+        ) from None
+    except yaml.YAMLError:
+        # The parser's message would quote a line, which may be the password.
+        raise PluginError("clouds.yaml or secure.yaml is not valid YAML") from None
+    session.timeout = session.timeout or REQUEST_TIMEOUT
+    return adapter.Adapter(
+        session,
+        service_type=service_type,
+        interface=region.get_interface(service_type),
+        region_name=region.get_region_name(service_type) or None,
+        endpoint_override=region.get_endpoint(service_type),
+    )
+
+
+class Heat:
+    """Raises RemoteError, which is ``gone`` only where Heat itself says so."""
+
+    def __init__(self, args: argparse.Namespace) -> None:
+        self.adapter = connect(args, "orchestration")
+        #: Seconds for which a read that fails for a passing cause is repeated. Writes never are.
+        self.patience = 3.0
+        self._skew = 0.0
+
+    def now(self) -> float:
+        """The time by Heat's clock."""
+        return clock.now() + self._skew
+
+    def find(self, name_or_id: str) -> dict[str, Any] | None:
+        """The stack without its outputs, or None if Heat says that it does not exist."""
+        try:
+            # Heat redirects to the stack's full address. Without a suffix, "detail" is a listing.
+            reply = self._send("GET", f"/stacks/{_segment(name_or_id)}/template")
+            target = re.search(
+                r"/stacks/[^/]+/[^/]+(?=/template$)", reply.headers.get("Location", "")
+            )
+            if target is None:
+                raise reply.garbled()
+        except RemoteError as error:
+            if error.gone:
+                return None
+            raise
+        return self.show(target[0])
+
+    def show(self, path: str, *, outputs: bool = False) -> dict[str, Any] | None:
+        """The stack at a ``path_of``, or None once it is deleted."""
+        try:
+            stack = self.get(path, "stack", resolve_outputs=outputs)
+        except RemoteError as error:
+            if error.gone:
+                return None
+            raise
+        return None if stack["stack_status"] == "DELETE_COMPLETE" else stack
+
+    def get(self, path: str, key: str | None = None, **query: Any) -> Any:
+        return self._body(self._send("GET", path, params=query), key)
+
+    def write(self, method: str, path: str, body: Any = None, key: str | None = None) -> Any:
+        """Returns what the reply holds under ``key``, if that is given."""
+        reply = self._send(method, path, json=body)
+        if not reply.ok:
+            raise reply.garbled()
+        return self._body(reply, key) if key else None
+
+    @staticmethod
+    def _body(reply: http.Reply, key: str | None) -> Any:
+        body = reply.json()
+        if not reply.ok or not isinstance(body, dict) or (key and key not in body):
+            raise reply.garbled()
+        return body[key] if key else body
+
+    def _send(self, method: str, path: str, **options: Any) -> http.Reply:
+        end = clock.now() + self.patience
+        while True:
+            try:
+                return self._send_once(method, path, options)
+            except RemoteError as error:
+                if method != "GET" or not error.transient or clock.now() >= end:
+                    raise
+                clock.sleep(min(self.patience / 3, 5))
+
+    def _send_once(self, method: str, path: str, options: dict[str, Any]) -> http.Reply:
+        writing = method != "GET"
+        try:
+            response = self.adapter.request(
+                path,
+                method,
+                headers={"Accept": "application/json"},
+                raise_exc=False,
+                redirect=False,
+                **options,
+            )
+        except keystone_errors.ClientException as error:
+            raise _not_delivered(error, writing) from None
+        if date := email.utils.parsedate_tz(response.headers.get("Date")):
+            self._skew = email.utils.mktime_tz(date) - clock.now()
+        request = f"{method} {path}"
+        reply = http.Reply(
+            "Heat", request, writing, response.status_code, response.headers, response.content
+        )
+        if reply.status >= 400:
+            raise _refusal(reply)
+        return reply
+
+
+def path_of(stack: dict[str, Any]) -> str:
+    return f"/stacks/{_segment(stack['stack_name'])}/{_segment(stack['id'])}"
+
+
+def _segment(text: str) -> str:
+    return urllib.parse.quote(text, safe="")
+
+
+def _not_delivered(error: Exception, writing: bool) -> RemoteError:
+    words = http.readable(str(error))
+    if isinstance(error, keystone_errors.HttpError):
+        # Heat's own statuses raise nothing, so this one is Keystone's, and its 404 is not Heat's.
+        verdict = http.classify(error.http_status, writing=False)
+        return RemoteError(f"Keystone gave no token: {words}", verdict)
+    passing = isinstance(error, keystone_errors.ConnectionError | keystone_errors.DiscoveryFailure)
+    if passing and not isinstance(error, keystone_errors.SSLError):
+        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
+        return RemoteError(f"cannot reach OpenStack: {words}", verdict)
+    return RemoteError(f"cannot reach Heat: {words}", Verdict.FINAL)
+
+
+def _refusal(reply: http.Reply) -> RemoteError:
+    try:
+        fault = reply.json()["error"]
+        kind, message = fault.get("type"), str(fault["message"])
+    except (RemoteError, KeyError, TypeError, AttributeError):
+        return reply.error(http.readable(reply.text))
+    gone = reply.status == 404 and kind == "EntityNotFound"
+    return reply.error(message, Verdict.GONE if gone else None)

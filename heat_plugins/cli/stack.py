@@ -1,0 +1,141 @@
+"""heat-plugins stack present|absent"""
+
+import argparse
+import dataclasses
+import re
+import sys
+
+from heat_plugins.cli import cloud, output
+from heat_plugins.cli.stacks import documents, inputs
+from heat_plugins.cli.stacks.operations import Operator, Outcome
+from heat_plugins.cli.stacks.progress import Progress
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,254}", text):
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not a stack name: a letter, then up to 254 letters, digits, _ . or -"
+        )
+    return text
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals):
+        # What was typed may be a password, so it is not repeated.
+        raise argparse.ArgumentTypeError("expected NAME=VALUE")
+    return name, value
+
+
+def _minutes(text: str) -> int:
+    if not re.fullmatch(r"0*[1-9][0-9]{0,5}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes, 1 to 999999")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not 0.1 <= float(text) <= 3600:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, 0.1 to 3600")
+    return float(text)
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "state",
+        choices=("present", "absent"),
+        help="present creates or updates the stack; absent deletes it",
+    )
+    parser.add_argument("name", type=_name, metavar="NAME")
+    parser.add_argument(
+        "-t", "--template", metavar="FILE", help="a path or a URL; present needs it"
+    )
+    parser.add_argument(
+        "-e",
+        "--environment",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="may be repeated; later files win",
+    )
+    for option, value in (("--parameter", "VALUE"), ("--parameter-file", "FILE")):
+        parser.add_argument(
+            option,
+            action="append",
+            default=[],
+            type=_assignment,
+            metavar=f"NAME={value}",
+            help="may be repeated; wins over environment files",
+        )
+    parser.add_argument("--rollback", action="store_true", help="undo a failed create or update")
+    parser.add_argument(
+        "--timeout",
+        type=_minutes,
+        metavar="MINUTES",
+        help="the stack's timeout (default: as it is, or Heat's own)",
+    )
+    parser.add_argument(
+        "--poll",
+        type=_seconds,
+        nargs="?",
+        default=2.0,
+        const=2.0,
+        metavar="SECONDS",
+        help="the longest pause between looks at the stack (default: 2)",
+    )
+    parser.add_argument("--dry-run", action="store_true", help="only say what would change")
+    parser.add_argument("-q", "--quiet", action="store_true", help="print no events")
+    output.add_format_option(parser)
+    cloud.add_options(parser)
+    parser.set_defaults(usage_error=parser.error)
+
+
+def run(args: argparse.Namespace) -> int:
+    body = None
+    if args.state == "present":
+        if not args.template:
+            args.usage_error("present needs a template: give -t FILE")
+        from_files = {
+            name: inputs.as_text(documents.read(documents.url_of(path)))
+            for name, path in args.parameter_file
+        }
+        body = inputs.gather(args.template, args.environment, from_files | dict(args.parameter))
+    options = {"disable_rollback": not args.rollback}
+    if args.timeout:
+        options["timeout_mins"] = args.timeout
+
+    heat = cloud.Heat(args)
+    progress = Progress(heat, args.quiet)
+    operator = Operator(heat, progress, args.name, args.poll, args.dry_run)
+    try:
+        outcome = operator.absent() if body is None else operator.present(body, options)
+    finally:
+        progress.clear()
+
+    if args.format == "json":
+        output.print_json(dataclasses.asdict(outcome) | {"dry_run": args.dry_run})
+    else:
+        _print_table(outcome, args.dry_run)
+    if outcome.failed:
+        _print_failure(outcome)
+    return int(outcome.failed)
+
+
+def _print_table(outcome: Outcome, dry_run: bool) -> None:
+    rows = [
+        ("name", outcome.name),
+        ("id", outcome.id),
+        ("status", outcome.status or "absent"),
+        ("action", outcome.action + (" (dry run)" if dry_run else "")),
+        ("changed", "yes" if outcome.changed else "no"),
+        *((change, ", ".join(names)) for change, names in (outcome.plan or {}).items()),
+        *((f"output {key}", value) for key, value in sorted(outcome.outputs.items())),
+    ]
+    output.print_table(("FIELD", "VALUE"), rows)
+
+
+def _print_failure(outcome: Outcome) -> None:
+    summary = f"{outcome.name} is {outcome.status or 'absent'}: {outcome.reason}"
+    print(f"heat-plugins: {output.one_line(summary)}", file=sys.stderr)
+    for failure in outcome.failures:
+        line = "{resource} {status}: {reason}".format_map(failure)
+        print(f"  {output.one_line(line)}", file=sys.stderr)

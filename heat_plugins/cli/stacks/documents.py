@@ -1,0 +1,115 @@
+"""Reading one template or environment file, however its editor saved it."""
+
+import codecs
+import json
+import urllib.parse
+import urllib.request
+from pathlib import Path
+from typing import Any
+
+import requests
+import yaml
+
+from heat_plugins.core import http
+from heat_plugins.core.errors import PluginError
+
+#: Heat's default limits are 512 KiB for a template and 1 MiB for a whole request.
+LARGEST_FILE = 32 * 2**20
+MOST_VALUES = 2_000_000
+
+
+def url_of(path_or_url: str) -> str:
+    if urllib.parse.urlsplit(path_or_url).scheme in ("http", "https", "file"):
+        return path_or_url
+    return Path(path_or_url).absolute().as_uri()
+
+
+def shown(url: str) -> str:
+    """A file's path, or a URL without the parts that may be secret."""
+    parts = urllib.parse.urlsplit(url)
+    if parts.scheme == "file":
+        return urllib.request.url2pathname(parts.path)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+def read(url: str) -> bytes:
+    try:
+        if url.startswith("file:"):
+            with open(shown(url), "rb") as file:
+                content = file.read(LARGEST_FILE + 1)
+        else:
+            with http.new_session().get(url, timeout=60, stream=True) as response:
+                if not response.ok:
+                    raise PluginError(f"cannot read {shown(url)}: status {response.status_code}")
+                content = response.raw.read(LARGEST_FILE + 1, decode_content=True)
+    except requests.RequestException as error:
+        raise PluginError(f"cannot read {shown(url)}: {type(error).__name__}") from None
+    except (OSError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise PluginError(f"cannot read {shown(url)}: {cause}") from None
+    if len(content) > LARGEST_FILE:
+        raise PluginError(f"{shown(url)} is larger than {LARGEST_FILE // 2**20} MiB")
+    return content
+
+
+def decode(content: bytes, name: str) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise PluginError(f"{name}, line {line}: not UTF-8; save the file as UTF-8") from None
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node = super().compose_mapping_node(anchor)
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value != "<<":
+                # YAML parsers keep the last, and an update would delete the resource that lost.
+                if key.value in seen:
+                    problem = f"the key {key.value!r} is given twice"
+                    raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+                seen.add(key.value)
+        return node
+
+
+# As in Heat, a date such as the template's version is text.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+
+
+def parse(content: bytes, name: str) -> dict[str, Any]:
+    """A JSON or YAML mapping. Errors give the line, and never quote it: it may hold a password."""
+    text = decode(content, name)
+    try:
+        try:
+            document = json.loads(text)
+        except ValueError:
+            documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+            if len(documents) > 1:
+                raise PluginError(f"{name} holds more than one YAML document") from None
+            document = documents[0] if documents else {}
+        if not isinstance(document, dict):
+            raise PluginError(f"{name} must be a mapping of sections")
+        _limit_aliases(document, name)
+        return json.loads(json.dumps(document))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise PluginError(f"{name}, line {line}: {error.problem}") from None
+    except yaml.reader.ReaderError as error:
+        line = text.count("\n", 0, error.position) + 1
+        raise PluginError(f"{name}, line {line}: {error.reason}") from None
+    except (TypeError, ValueError, RecursionError) as error:
+        raise PluginError(f"{name} cannot be sent as JSON: {error}") from None
+
+
+def _limit_aliases(document: Any, name: str) -> None:
+    waiting, count = [document], 0
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            count += len(value)
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+        if count > MOST_VALUES:
+            raise PluginError(f"{name} expands to more than {MOST_VALUES:,} values")

@@ -1,0 +1,162 @@
+"""A template with its environments, parameters and every file they name, as Heat takes them."""
+
+import base64
+import contextlib
+import json
+import os.path
+import urllib.parse
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from heat_plugins.cli.stacks import documents
+from heat_plugins.core.errors import PluginError
+
+VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion", "AWSTemplateFormatVersion")
+STRATEGIES = "parameter_merge_strategies"
+SECTIONS = {
+    "parameters": dict,
+    "parameter_defaults": dict,
+    "resource_registry": dict,
+    STRATEGIES: dict,
+    "encrypted_param_names": list,
+    "event_sinks": list,
+}
+
+
+def gather(
+    template: str, environments: Sequence[str], parameters: Mapping[str, str]
+) -> dict[str, Any]:
+    """The body of a create or an update."""
+    url = documents.url_of(template)
+    bundle = _Bundle(url)
+    body: dict[str, Any] = {
+        "template": bundle.template(url, documents.read(url)),
+        "parameters": dict(sorted(parameters.items())),
+    }
+    loaded = [bundle.environment(documents.url_of(each)) for each in environments]
+    for environment in loaded:
+        for name in parameters:
+            environment.get("parameters", {}).pop(name, None)
+    if any(STRATEGIES in environment for environment in loaded):
+        # Only Heat can apply these. It then shows the files, hidden parameters and all.
+        named = {f"environment {n}": json.dumps(each) for n, each in enumerate(loaded, 1)}
+        bundle.files |= named
+        body["environment_files"] = list(named)
+    else:
+        body["environment"] = _merge(loaded)
+    return body | {"files": dict(sorted(bundle.files.items()))}
+
+
+def _merge(environments: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Entry by entry, as Heat does: the last that is not null wins."""
+    merged: dict[str, Any] = {}
+    for environment in environments:
+        for section, entries in environment.items():
+            if isinstance(entries, list):
+                merged[section] = merged.get(section, []) + entries
+            else:
+                given = {name: value for name, value in entries.items() if value is not None}
+                merged[section] = dict(sorted((entries | merged.get(section, {}) | given).items()))
+    return dict(sorted(merged.items()))
+
+
+class _Bundle:
+    def __init__(self, root: str) -> None:
+        self.files: dict[str, str] = {}
+        self._directory = os.path.dirname(documents.shown(root))
+
+    def template(self, url: str, content: bytes) -> dict[str, Any]:
+        template = documents.parse(content, documents.shown(url))
+        if not any(key in template for key in VERSION_KEYS):
+            raise PluginError(f"{documents.shown(url)} has no heat_template_version")
+        return self._with_files(template, url)
+
+    def _with_files(self, value: Any, base: str) -> Any:
+        if isinstance(value, list):
+            return [self._with_files(each, base) for each in value]
+        if not isinstance(value, dict):
+            return value
+        result = {}
+        for key, entry in value.items():
+            if key == "get_file" and isinstance(entry, str):
+                result[key] = self._add(entry, base, is_template=False)
+            elif key == "type" and str(entry).endswith((".yaml", ".template")):
+                result[key] = self._add(entry, base, is_template=True)
+            else:
+                result[key] = self._with_files(entry, base)
+        return result
+
+    def _add(self, reference: str, base: str, *, is_template: bool) -> str:
+        """Take in a file, and return the name that Heat will know it by."""
+        url = urllib.parse.urljoin(base, reference)
+        name = url
+        if url.startswith("file:"):
+            if not base.startswith("file:"):
+                raise PluginError(
+                    f"{documents.shown(base)} may not read the local file {reference}"
+                )
+            if not reference.startswith("file:"):
+                # In a path, '#' and '?' are just characters.
+                url = urllib.parse.urljoin(base, urllib.parse.quote(reference, safe="/%"))
+            # Relative, so that the same checkout in another directory is no change.
+            name = os.path.relpath(documents.shown(url), self._directory)
+        if name not in self.files:
+            self.files[name] = ""
+            try:
+                content = documents.read(url)
+            except PluginError as error:
+                raise PluginError(f"{error} (named in {documents.shown(base)})") from None
+            if is_template or _is_template(content):
+                self.files[name] = json.dumps(self.template(url, content))
+            else:
+                self.files[name] = as_text(content)
+        return name
+
+    def environment(self, url: str) -> dict[str, Any]:
+        name = documents.shown(url)
+        environment = {}
+        for section, entries in documents.parse(documents.read(url), name).items():
+            if section not in SECTIONS:
+                raise PluginError(f"{name}: {section!r} is not one of {', '.join(SECTIONS)}")
+            if entries is not None and not isinstance(entries, SECTIONS[section]):
+                kind = "mapping" if SECTIONS[section] is dict else "list"
+                raise PluginError(f"{name}: {section} must be a {kind}")
+            if entries:
+                is_registry = section == "resource_registry"
+                environment[section] = self._registry(entries, url) if is_registry else entries
+        return environment
+
+    def _registry(self, registry: dict[str, Any], base: str) -> dict[str, Any]:
+        if registry.get("base_url"):
+            base = urllib.parse.urljoin(base, str(registry["base_url"]).rstrip("/") + "/")
+        result: dict[str, Any] = {}
+        for key, entry in registry.items():
+            if key == "base_url":
+                continue
+            if isinstance(entry, dict):
+                result[key] = self._registry(entry, base)
+            elif (
+                not isinstance(entry, str)
+                or "::" in entry
+                or key in ("hooks", "restricted_actions")
+            ):
+                result[key] = entry
+            else:
+                result[key] = self._add(entry, base, is_template=True)
+        return result
+
+
+def _is_template(content: bytes) -> bool:
+    """A template that get_file hands to OS::Heat::Stack needs its own files too."""
+    if any(key.encode() in content for key in VERSION_KEYS):
+        with contextlib.suppress(PluginError):
+            return not documents.parse(content, "").keys().isdisjoint(VERSION_KEYS)
+    return False
+
+
+def as_text(content: bytes) -> str:
+    """Byte for byte what the openstack command sends: other user data would mean a reinstall."""
+    try:
+        return content.decode()
+    except UnicodeDecodeError:
+        return base64.encodebytes(content).decode()

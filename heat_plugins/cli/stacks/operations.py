@@ -1,0 +1,240 @@
+"""Bringing one stack to present or absent, from whatever state it is in."""
+
+import dataclasses
+import datetime
+from typing import Any
+
+from heat_plugins.cli.cloud import Heat, path_of
+from heat_plugins.cli.stacks import receipt
+from heat_plugins.cli.stacks.progress import Progress, failed_resources
+from heat_plugins.core import clock
+from heat_plugins.core.errors import PluginError, RemoteError
+
+Stack = dict[str, Any]
+
+#: Heat's default stack_action_timeout, for a stack that has no timeout of its own.
+DEFAULT_TIMEOUT_MINUTES = 60
+#: How long Heat gets to show that it has begun, or to notice its own timeout.
+GRACE_SECONDS = 60
+#: How long an outage of Heat's API is sat out once an operation is under way.
+OUTAGE_SECONDS = 120
+#: Heat marks a stack FAILED for a moment before it starts to roll back.
+ROLLBACK_GAP_SECONDS = 3
+MOST_CONFLICTS = 5
+
+
+@dataclasses.dataclass
+class Outcome:
+    name: str
+    #: create, update, delete or none.
+    action: str = "none"
+    changed: bool = False
+    failed: bool = False
+    id: str | None = None
+    status: str | None = None
+    reason: str = ""
+    outputs: dict[str, Any] = dataclasses.field(default_factory=dict)
+    failures: list[dict[str, str]] = dataclasses.field(default_factory=list)
+    #: For a dry run, the names of resources under added, updated, replaced and deleted.
+    plan: dict[str, list[str]] | None = None
+
+
+def _in_progress(stack: Stack | None) -> bool:
+    return stack is not None and stack["stack_status"].endswith("IN_PROGRESS")
+
+
+def _version(stack: Stack) -> tuple[Any, ...]:
+    return stack["stack_status"], stack["updated_time"], stack["stack_status_reason"]
+
+
+@dataclasses.dataclass
+class Operator:
+    heat: Heat
+    progress: Progress
+    name: str
+    poll: float
+    dry_run: bool
+
+    def present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
+        """``options`` go with a create or an update, and are no reason for one."""
+        conflicts = 0
+        while True:
+            try:
+                return self._present(body, options)
+            except RemoteError as error:
+                # Someone else created the stack or began an operation since we looked.
+                conflicts += 1
+                if error.status != 409 or conflicts == MOST_CONFLICTS:
+                    raise
+                clock.sleep(self.poll)
+
+    def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
+        stack = self.heat.find(self.name)
+        if stack and _in_progress(stack) and not self.dry_run:
+            stack = self._wait_out(stack)
+        if stack and stack["stack_status"].startswith("DELETE"):
+            # Heat updates no stack whose deletion has begun.
+            if not self.dry_run and (outcome := self._delete(stack)).failed:
+                return outcome
+            stack = None
+        if stack is None:
+            return self._create(body, options)
+        if self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
+            return self._outcome("none", stack)
+        if stack["stack_status"].startswith("SUSPEND"):
+            raise PluginError(f"{self.name} is {stack['stack_status']}; resume it to update it")
+        return self._update(stack, body, options)
+
+    def absent(self) -> Outcome:
+        stack = self.heat.find(self.name)
+        if stack and stack["stack_status"] == "DELETE_IN_PROGRESS" and not self.dry_run:
+            stack = self._wait_out(stack)
+        if stack is None:
+            return Outcome(self.name)
+        if self.dry_run:
+            resources = self.heat.get(f"{path_of(stack)}/resources", "resources")
+            return self._planned("delete", stack, {"deleted": resources})
+        return self._delete(stack)
+
+    def _is_settled(self, stack: Stack) -> bool:
+        status = stack["stack_status"]
+        if not status.endswith("COMPLETE") or status.startswith("ROLLBACK"):
+            return False
+        # A resource that is marked unhealthy leaves its stack COMPLETE.
+        return not failed_resources(self.heat, path_of(stack))
+
+    def _create(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
+        request = receipt.attach(self.heat, None, body) | options | {"stack_name": self.name}
+        if self.dry_run:
+            self.heat.write("POST", "/stacks/preview", request, "stack")
+            names = body["template"].get("resources") or body["template"].get("Resources") or {}
+            return self._planned("create", None, {"added": [{"resource_name": n} for n in names]})
+        self.progress.begin(None)
+        created = self.heat.write("POST", "/stacks", request, "stack")
+        return self._finish("create", path_of(created | {"stack_name": self.name}), body)
+
+    def _update(self, stack: Stack, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
+        path = path_of(stack)
+        request = receipt.attach(self.heat, stack, body) | options
+        if stack.get("tags"):
+            # An update that names no tags removes them.
+            request["tags"] = ",".join(stack["tags"])
+        if self.dry_run:
+            changes = self.heat.write("PUT", f"{path}/preview", request, "resource_changes")
+            changes.pop("unchanged", None)
+            return self._planned("update", stack, changes)
+        self.progress.begin(path)
+        self.heat.write("PUT", path, request)
+        self._await_start(stack)
+        return self._finish("update", path, body)
+
+    def _delete(self, stack: Stack) -> Outcome:
+        self.progress.begin(path_of(stack))
+        try:
+            self.heat.write("DELETE", path_of(stack))
+        except RemoteError as error:
+            # Heat also says "not found" of things that a stack refers to.
+            if error.gone and self.heat.show(path_of(stack)) is None:
+                return Outcome(self.name)
+            raise
+        self._await_start(stack)
+        if left := self._follow(path_of(stack)):
+            return self._failure("delete", left)
+        return Outcome(self.name, "delete", True, id=stack["id"], status="DELETE_COMPLETE")
+
+    def _await_start(self, before: Stack) -> None:
+        """Until Heat shows the new operation, what it shows is the end of the previous one."""
+        self.heat.patience = OUTAGE_SECONDS
+        end = clock.now() + GRACE_SECONDS
+        while (stack := self.heat.show(path_of(before))) and _version(stack) == _version(before):
+            # Heat's times are whole seconds, so a quick operation may show only in its events.
+            self.progress.follow(path_of(before), "waiting for Heat to begin")
+            if self.progress.began:
+                return
+            if clock.now() >= end:
+                raise PluginError(f"Heat accepted the request but has not begun on {self.name}")
+            clock.sleep(min(self.poll, 1))
+
+    def _wait_out(self, stack: Stack) -> Stack | None:
+        self.progress.say(f"{self.name} is {stack['stack_status']}; waiting for that to end")
+        self.progress.begin(path_of(stack))
+        after = self._follow(path_of(stack))
+        if _in_progress(after):
+            self.progress.say(
+                f"{self.name} is past its timeout, so its engine is gone; taking over"
+            )
+        return after
+
+    def _follow(self, path: str) -> Stack | None:
+        """The stack once it is at rest, or in progress past its timeout; None once it is gone."""
+        self.heat.patience = OUTAGE_SECONDS
+        pause, waited_for_rollback = 0.25, False
+        while True:
+            stack = self.heat.show(path)
+            self.progress.follow(path, stack["stack_status"] if stack else "DELETE_COMPLETE")
+            if stack is None:
+                return None
+            failed = stack["stack_status"] in ("CREATE_FAILED", "UPDATE_FAILED")
+            if failed and not stack["disable_rollback"] and not waited_for_rollback:
+                waited_for_rollback = True
+                clock.sleep(ROLLBACK_GAP_SECONDS)
+            elif _in_progress(stack) and not self._is_overdue(stack):
+                clock.sleep(pause := min(pause * 2, self.poll))
+            else:
+                return stack
+
+    def _is_overdue(self, stack: Stack) -> bool:
+        """A living engine fails an operation at its timeout. A dead one leaves it in progress."""
+        began = datetime.datetime.fromisoformat(stack["updated_time"] or stack["creation_time"])
+        allowed = 60 * (stack["timeout_mins"] or DEFAULT_TIMEOUT_MINUTES) + GRACE_SECONDS
+        return self.heat.now() > began.replace(tzinfo=datetime.UTC).timestamp() + allowed
+
+    def _finish(self, action: str, path: str, body: dict[str, Any]) -> Outcome:
+        stack = self._follow(path)
+        if stack is None:
+            reason = f"the stack was deleted during the {action}"
+            return Outcome(self.name, action, True, True, reason=reason)
+        status = stack["stack_status"]
+        if not status.endswith("COMPLETE") or status.startswith("ROLLBACK"):
+            return self._failure(action, stack)
+        if not receipt.is_for(self.heat, stack, body):
+            outcome = self._failure(action, stack)
+            return dataclasses.replace(outcome, reason="an update with other inputs overtook ours")
+        return self._outcome(action, stack)
+
+    def _summary(self, action: str, stack: Stack) -> Outcome:
+        return Outcome(
+            self.name,
+            action,
+            changed=action != "none",
+            id=stack["id"],
+            status=stack["stack_status"],
+            reason=stack["stack_status_reason"],
+        )
+
+    def _outcome(self, action: str, stack: Stack) -> Outcome:
+        outcome = self._summary(action, stack)
+        shown = self.heat.show(path_of(stack), outputs=True) or {}
+        for output in shown.get("outputs", []):
+            outcome.outputs[output["output_key"]] = output["output_value"]
+            if output.get("output_error"):
+                self.progress.say(f"output {output['output_key']}: {output['output_error']}")
+        return outcome
+
+    def _failure(self, action: str, stack: Stack) -> Outcome:
+        outcome = self._summary(action, stack)
+        outcome.failed = True
+        # After a rollback only the events remember.
+        outcome.failures = failed_resources(self.heat, path_of(stack)) or self.progress.failures
+        if _in_progress(stack):
+            outcome.reason = "past its timeout, so its engine is gone; run this again to recover"
+        return outcome
+
+    def _planned(self, action: str, stack: Stack | None, changes: dict[str, Any]) -> Outcome:
+        outcome = self._summary(action, stack) if stack else Outcome(self.name, action, True)
+        outcome.plan = {
+            change: sorted(each["resource_name"] for each in resources)
+            for change, resources in changes.items()
+            if resources
+        }
+        return outcome
