@@ -1,0 +1,177 @@
+"""OS::Swift::SignalHandle."""
+
+import math
+import shlex
+from typing import Any
+
+from heat.common import exception
+
+from heat_plugins.core import clock, policy, schema
+from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.resource import Properties, Reconciler
+from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.swift import access, inbox
+from heat_plugins.swift.address import OBJECT, SENDERS, Address
+from heat_plugins.swift.store import NEVER
+
+#: Keys in resource data, all redacted. Heat's own handle has the first alone.
+ENDPOINT = "endpoint"
+SENDERS_URL = "senders_url"
+KEY = "key"
+
+VERSIONING = "object_versioning"
+LONGEST_LIFE = 50 * 365 * 24 * 3600
+#: Shell text for a name that no other sender has, with tools that BusyBox has too.
+RANDOM_NAME = "$(od -An -N16 -tx1 /dev/urandom | tr -dc 0-9a-f)"
+
+
+class SignalHandle(Reconciler):
+    """A URL to which any number of machines can send signals at once.
+
+    ``get_resource`` gives the URL, for an ``OS::Swift::Signal`` to wait on. It allows PUT alone,
+    needs no credentials, and stays the same through stack updates. Each handle has a Swift
+    container and a key of its own.
+    """
+
+    TYPE_NAME = "OS::Swift::SignalHandle"
+    POLICY = policy.ANYONE
+    default_client_name = access.CLIENT
+
+    properties_schema = {
+        "expires_in": schema.integer(
+            "Seconds from creation after which the URL is refused. By default it does not "
+            "expire. A change makes a new handle, with a new URL.",
+            least=1,
+            most=LONGEST_LIFE,
+            update_allowed=False,
+        ),
+    }
+    # Live, or Heat would keep a copy of the URL unencrypted.
+    attributes_schema = {
+        "endpoint": schema.attribute("The URL to which a signal is PUT.", live=True),
+        "curl_cli": schema.attribute(
+            "A shell command that sends a signal, once you add a body: "
+            """--data-binary '{"status": "SUCCESS"}'.""",
+            live=True,
+        ),
+        "token": schema.attribute(
+            "Empty. For templates written for OS::Heat::WaitConditionHandle.", live=True
+        ),
+    }
+
+    def reconcile(self) -> Steps[None]:
+        if self._built_in():
+            return
+        box = self._inbox()
+        if KEY not in self.data():
+            self.data_set(KEY, inbox.new_key(), redact=True)
+        if self.ledger.get("versioned") is None:
+            self.ledger.put(versioned=box.store.offers(VERSIONING))
+        key = self.data()[KEY]
+        self._open(box, key)
+        if ENDPOINT not in self.data():
+            life = self.wanted["expires_in"]
+            expires = NEVER if life is None else math.ceil(clock.now()) + life
+            self.ledger.put(expires_in=life, expires=None if life is None else expires)
+            if not self.ledger.get("versioned"):
+                url = box.url(SENDERS, key, expires, prefix=True)
+                self.data_set(SENDERS_URL, url, redact=True)
+            self.data_set(ENDPOINT, box.url(OBJECT, key, expires), redact=True)
+        self.resource_id_set(box.container)
+        yield from nothing()
+
+    def _open(self, box: inbox.Inbox, key: str) -> None:
+        if self.ledger.get("versioned"):
+            box.open(key, {"X-Versions-Enabled": "true"})
+            return
+        try:
+            box.open(key, {"X-Versions-Location": box.container})
+        except RemoteError as error:
+            if error.status != 412:
+                raise
+            box.open(key)  # Legacy versioning is turned off too.
+
+    def needs_replacement(self, props: Properties) -> bool:
+        signed = ENDPOINT in self.data()
+        return self.unhealthy or (signed and props["expires_in"] != self.ledger.get("expires_in"))
+
+    def destroy(self) -> Steps[None]:
+        if address := self._built_in():
+            yield from self._leave_shared_container(address)
+        elif self.ledger.get("versioned"):
+            # While versioning is on, a delete adds a version.
+            yield from self._inbox().remove({"X-Versions-Enabled": "false"})
+        elif self.ledger.get("versioned") is not None:
+            yield from self._inbox().remove({"X-Remove-Versions-Location": "x"})
+
+    def _leave_shared_container(self, address: Address) -> Steps[None]:
+        box = self._inbox()
+        with inbox.unless_gone():
+            while True:
+                listing = box.store.listing(box.container)
+                own = list(filter(address.holds, listing))
+                # Archived copies first: a delete of the object brings the last of them back.
+                yield from box.erase([entry for entry in own if entry.name != address.name])
+                yield from box.erase([entry for entry in own if entry.name == address.name])
+                if not own and (listing or box.store.delete_container(box.container)):
+                    return
+                yield None
+
+    def inspect(self) -> Steps[None]:
+        box = self._inbox()
+        try:
+            headers = box.store.container(box.container)
+        except RemoteError as error:
+            if not error.gone:
+                raise
+            raise PluginError(f"its container {box.container} is gone") from None
+        if not self._built_in() and headers.get(inbox.KEY_HEADER) != self.data().get(KEY):
+            raise PluginError(f"the key of its container {box.container} was changed")
+        if self.ledger.get("versioned") and headers.get("X-Versions-Enabled") != "True":
+            raise PluginError(f"versioning was turned off on its container {box.container}")
+        yield from nothing()
+
+    def take_in(self) -> Steps[None]:
+        if Address.of(self.data().get(ENDPOINT, "")).container != self._inbox().container:
+            raise PluginError("the URL in the adopt data is not that of this handle")
+        yield from self.inspect()
+
+    def validate_external(self) -> None:
+        raise exception.StackValidationFailed(
+            path=[self.stack.t.RESOURCES, self.name],
+            message="a signal handle cannot have an external_id: it belongs to one stack",
+        )
+
+    def describe(self) -> Any:
+        return {
+            "container": self._container(),
+            "versioning": "object" if self.ledger.get("versioned") else "legacy",
+            "expires": self.ledger.get("expires"),
+        }
+
+    def attribute(self, name: str) -> Any:
+        if name == "token":
+            return ""
+        url = self.data().get(ENDPOINT)
+        if name == "endpoint" or url is None:
+            return url
+        if senders := self.data().get(SENDERS_URL):
+            path, _, query = senders.partition("?")
+            return f"curl -i -X PUT {shlex.quote(path)}{RANDOM_NAME}{shlex.quote('?' + query)}"
+        return f"curl -i -X PUT {shlex.quote(url)}"
+
+    def get_reference_id(self) -> str | None:
+        return self.data().get(ENDPOINT)
+
+    def _built_in(self) -> Address | None:
+        """The address, if Heat's own handle made it before its name was mapped to this class."""
+        if ENDPOINT in self.data() and (address := Address.of(self.data()[ENDPOINT])).built_in:
+            return address
+        return None
+
+    def _container(self) -> str:
+        address = self._built_in()
+        return address.container if address else inbox.container_for(self.mark)
+
+    def _inbox(self) -> inbox.Inbox:
+        return inbox.Inbox(access.store_for(self), self._container())
