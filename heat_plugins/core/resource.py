@@ -20,11 +20,11 @@ LAST_WORDS = 5.0
 
 
 class Reconciler(heat_internals.Bridge):
-    """Turns ``reconcile``, ``destroy`` and ``inspect`` into Heat's handlers.
+    """Turns ``reconcile``, ``dispose`` and ``inspect`` into Heat's handlers.
 
     Each of them is started over after a RemoteError that may pass, and run once more when an
     unanswered write can no longer land. So each must read before it writes, and ``reconcile``
-    and ``destroy`` must remove whatever extra objects carry the mark.
+    and ``dispose`` must remove whatever extra objects carry the mark.
 
     The ledger keys mark, running, unfinished, doubt, check and adopting belong to this class.
     """
@@ -56,7 +56,7 @@ class Reconciler(heat_internals.Bridge):
         """Bring the remote object to ``self.wanted``, from wherever it is now."""
         raise NotImplementedError
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         """Undo what is ours. Gone, or now someone else's, counts as done."""
         raise NotImplementedError
 
@@ -169,7 +169,7 @@ class Reconciler(heat_internals.Bridge):
         nothing_done = self.resource_id is None and not self.ledger.get("mark")
         if nothing_done or self.ledger.get("adopting"):
             return Run(nothing())
-        return Run(self._settled(self.destroy))
+        return Run(self._settled(self.dispose))
 
     def _converge(self) -> Steps[None]:
         self.authorize()
