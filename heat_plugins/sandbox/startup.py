@@ -40,6 +40,9 @@ class Startup:
             service.check()
         for service in self._services:
             self._write_files(service)
+        # Before any start, as one service may be about to take over another's port.
+        for service in self._services:
+            self._stop_if_stale(service)
         self._each(self._bring_up)
 
     def populate(self) -> None:
@@ -78,20 +81,22 @@ class Startup:
             if name in self._answering:
                 while not self._answering[name].is_set():
                     self._pause()
+        if service.process.pid:
+            self._await(service)
+        else:
+            self._start(service)
+        self._answering[service.name].set()
+
+    def _stop_if_stale(self, service: Service) -> None:
         files = service.configuration()
         setup = _digest(service.command(), [(path, path.read_bytes()) for path in files])
         code = _digest([(path, path.stat().st_mtime_ns) for path in sorted(service.sources())])
         was_setup, was_code = self._state.get("running", service.name, (None, None))
-        if service.process.pid and setup == was_setup and (code == was_code or not self._reload):
-            self._await(service)
-        else:
-            self._state.set("running", service.name, [None, None])
-            self._start(service)
+        if not service.process.pid or setup != was_setup or (self._reload and code != was_code):
+            service.process.stop(service.grace)
             self._state.set("running", service.name, [setup, code])
-        self._answering[service.name].set()
 
     def _start(self, service: Service) -> None:
-        service.process.stop(service.grace)
         for port in service.ports():
             if not ports.is_free(port):
                 raise SandboxError(f"another program has taken its port, {port}")
