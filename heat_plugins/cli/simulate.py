@@ -1,0 +1,48 @@
+"""heat-plugins simulate: run the MAAS simulator in the foreground."""
+
+import argparse
+import signal
+from contextlib import suppress
+
+from heat_plugins.core.errors import PluginError
+from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
+from heat_plugins.sandbox.maas.journal import LATENCIES
+from heat_plugins.sandbox.maas.model.world import DURATIONS
+
+MAX_MACHINES = 60_000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("service", choices=["maas"])
+    add("--port", type=int, default=5240, help="on 127.0.0.1; 0 for any (default: %(default)s)")
+    add("--machines", type=int, default=10, help="Ready machines (default: %(default)s)")
+    for name, seconds in DURATIONS.items():
+        option = "--" + name.replace("_", "-")
+        add(option, type=float, default=seconds, metavar="S", help="(default: %(default)s)")
+    add("--api-key", default=API_KEY, help="the administrator's key (default: %(default)s)")
+    add("--latency", choices=LATENCIES, default="none", help="real: as slow as a real MAAS")
+    add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
+    add("--tls-key", metavar="FILE", help="the certificate's key, if it is in another file")
+
+
+def run(args: argparse.Namespace) -> int:
+    if not 0 <= args.machines <= MAX_MACHINES:
+        raise PluginError(f"--machines must be from 0 to {MAX_MACHINES}")
+    durations = {name: getattr(args, name) for name in DURATIONS}
+    try:
+        simulator = Simulator(
+            args.machines, api_key=args.api_key, latency=args.latency, **durations
+        )
+        server = Server(simulator, args.port, args.tls_cert, args.tls_key)
+    except ValueError as error:
+        raise PluginError(str(error)) from None
+    except (OSError, OverflowError) as error:
+        with_tls = f" with the certificate {args.tls_cert}" if args.tls_cert else ""
+        raise PluginError(f"cannot serve on port {args.port}{with_tls}: {error}") from None
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt):
+        print(f"Simulated MAAS with {args.machines} machines at {server.url}", flush=True)
+        server.serve_forever()
+    server.stop()
+    return 0

@@ -1,0 +1,57 @@
+"""The record of requests, and what they would cost a real MAAS in time."""
+
+from collections import Counter
+from typing import Any
+
+from heat_plugins.sandbox.maas.replies import PREFIX
+from heat_plugins.sandbox.maas.request import Request
+
+Entry = dict[str, Any]
+
+LATENCIES = ("none", "real")
+
+
+def real_seconds(entry: Entry) -> float:
+    """Fitted to MAAS 3.7 on two cores: a list of 100 machines took 3.7 s, and one of 500 18 s."""
+    if entry["method"] != "GET":
+        return 1.0
+    if entry["path"] == "machines/":
+        return 0.3 + 0.035 * entry["records"]
+    return 0.2 * entry["records"] or 0.025
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.entries: list[Entry] = []
+
+    def open(self, now: float, request: Request, fault: str | None) -> Entry:
+        entry = {
+            "index": len(self.entries),
+            "time": now,
+            "method": request.method,
+            "path": request.path.removeprefix(PREFIX),
+            "op": request.op,
+            "params": {
+                name: values[0] if len(values) == 1 else values
+                for name, values in request.fields.items()
+            },
+            "user": None,
+            "fault": fault,
+            "carried_out": False,
+            "status": None,
+            "records": 0,
+        }
+        self.entries.append(entry)
+        return entry
+
+    def counters(self, since: int) -> dict[str, Any]:
+        entries = self.entries[since:]
+        reads = sum(entry["method"] == "GET" for entry in entries)
+        return {
+            "requests": len(entries),
+            "reads": reads,
+            "writes": len(entries) - reads,
+            "records": sum(entry["records"] for entry in entries),
+            "faults": sum(entry["fault"] is not None for entry in entries),
+            "by_op": dict(Counter(entry["op"] or entry["method"] for entry in entries)),
+        }

@@ -1,0 +1,18 @@
+"""MAAS writes times in three ways."""
+
+from datetime import UTC, datetime
+from email.utils import format_datetime
+
+
+def iso(seconds: float) -> str:
+    moment = datetime.fromtimestamp(seconds, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def mail(seconds: float) -> str:
+    return format_datetime(datetime.fromtimestamp(seconds, UTC))
+
+
+def log(seconds: float) -> str:
+    weekday, day, month, year, clock, _ = mail(seconds).split()
+    return f"{weekday} {day} {month}. {year} {clock}"
