@@ -1,7 +1,7 @@
 """Noting interfaces as they were found, in few bytes, and putting them back."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from oslo_log import log
@@ -28,12 +28,12 @@ def note(interface: Record) -> Found:
     return [interface["name"], vlan_of(interface), interface.get("tags") or [], params, found]
 
 
-def note_gateways(interfaces: Interfaces) -> list[list[Any]]:
+def note_gateways(interfaces: Interfaces, but: Collection[int] = ()) -> list[list[Any]]:
     """Each by its interface's id and its link: a link that is made again gets a new id."""
     return [
         [interface["id"], *Link.of(link)]
         for interface, link in interfaces.links()
-        if link["id"] in interfaces.gateways
+        if link["id"] in interfaces.gateways and link["id"] not in but
     ]
 
 

@@ -1,0 +1,52 @@
+"""Finding a machine's entry in MAAS, and telling whose it is by the mark in its description."""
+
+from collections.abc import Iterable
+
+from heat_plugins.core import heat_internals, marks
+from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.maas.access import Access
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.enlistment.settings import has_mac
+
+
+def mark_on(machine: Machine) -> str | None:
+    return marks.find(machine.record.get("description"))
+
+
+def text_of(machine: Machine) -> str:
+    return marks.strip(machine.record.get("description"))
+
+
+def matching(maas: Maas, keys: Iterable[Iterable[str | None]]) -> list[Machine]:
+    """Machines that have any of these hostnames or MAC addresses. No filter reads descriptions."""
+    pairs = [tuple(pair) for pair in keys]
+    hostnames = {each for name, _ in pairs if name for each in (name, name.lower())}
+    macs = {mac for _, mac in pairs if mac}
+    found = machines.select(maas, mac_address=sorted(macs))
+    if len(pairs) > 1 or not any(machine.hostname in hostnames for machine in found):
+        found += machines.select(maas, hostname=sorted(hostnames))
+    return list({machine.system_id: machine for machine in found}.values())
+
+
+def the_one(found: list[Machine], mac: str | None, access: Access) -> Machine:
+    """The machine that a hostname and a MAC address agree on."""
+    if not all(map(access.reaches, found)):
+        raise PluginError("its hostname or pxe_mac is taken, outside this project's pools")
+    if len(found) > 1:
+        raise PluginError(f"pxe_mac and hostname name two machines, {found[0]} and {found[1]}")
+    if mac and not has_mac(found[0], mac):
+        cause = f"is taken by {found[0]}, which has no interface with the address {mac}"
+        raise InvalidProperty("hostname", cause)
+    return found[0]
+
+
+def require_unclaimed(machine: Machine, ours: str) -> None:
+    """A mark that outlived its stack, as Retain and abandon leave one, claims nothing."""
+    mark = mark_on(machine)
+    if mark and mark != ours and heat_internals.stack_exists(marks.stack_of(mark)):
+        raise PluginError(
+            f"{machine} belongs to a resource of stack {marks.stack_of(mark)}; if that has let go "
+            "of it, take the mark out of the machine's description"
+        )

@@ -1,0 +1,115 @@
+"""The plain fields of a machine: names, placement, architecture and power."""
+
+import dataclasses
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.maas.api import names
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.network.spec import mac_address
+
+_LABEL = r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
+#: Fields that name another object, and where those are listed.
+_REFERENCES = {"domain": "domains", "zone": "zones", "pool": "resourcepools"}
+_PLAIN = ("hostname", "architecture", "power_type", "min_hwe_kernel")
+MOST_POWER_PARAMETERS = 64
+#: Room for a certificate and its chain.
+LONGEST_POWER_PARAMETER = 32_768
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    #: By MAAS's field names. What the template leaves out is absent.
+    fields: dict[str, str]
+    mac: str | None
+    power: dict[str, Any] = dataclasses.field(repr=False)
+
+    @classmethod
+    def parse(cls, props: Mapping[str, Any]) -> "Settings":
+        fields = {
+            key: props[key].strip() for key in (*_PLAIN, *_REFERENCES) if props.get(key) is not None
+        }
+        for key, value in fields.items():
+            if not value.isprintable() or (not value and key != "min_hwe_kernel"):
+                raise InvalidProperty(key, f"{props[key]!r} is not a name")
+        if "hostname" in fields:
+            fields |= _split_hostname(fields["hostname"], fields.get("domain"))
+        if "/" not in fields.get("architecture", "/"):
+            fields["architecture"] += "/generic"
+        mac = props.get("pxe_mac") and mac_address(props["pxe_mac"], "pxe_mac")
+        return cls(fields, mac or None, _power_fields(props.get("power_parameters") or {}))
+
+    @property
+    def hostname(self) -> str | None:
+        return self.fields.get("hostname")
+
+    def differing(self, machine: Machine | None) -> dict[str, str]:
+        record = machine.record if machine else {}
+
+        def same(key: str, value: str) -> bool:
+            if key in _REFERENCES:
+                present = record.get(key) or {}
+                return value in (present.get("name"), str(present.get("id", "")))
+            return value == (record.get(key) or "")
+
+        return {key: value for key, value in self.fields.items() if not same(key, value)}
+
+    def changes(self, maas: Maas, machine: Machine | None) -> dict[str, Any]:
+        """The fields to send. MAAS takes zones and pools by name only."""
+        changes = self.differing(machine)
+        for key in changes.keys() & _REFERENCES.keys():
+            found = names.pick(key, changes[key], maas.get(_REFERENCES[key]), "name", "id")
+            changes[key] = found["name"]
+        return changes
+
+    def differences(self, machine: Machine) -> list[str]:
+        found = []
+        for key, value in self.differing(machine).items():
+            present = machine.record.get(key)
+            present = present.get("name") if isinstance(present, dict) else present
+            found.append(f"{key} is {present or ''!r}, not {value!r}")
+        if self.mac and not has_mac(machine, self.mac):
+            found.append(f"no interface has the address {self.mac}")
+        return found
+
+    def power_digest(self, salt: str) -> str:
+        """What was last sent. MAAS's copy says nothing: commissioning changes the BMC account."""
+        text = json.dumps(self.power, sort_keys=True).encode()
+        return hashlib.pbkdf2_hmac("sha256", text, salt.encode(), 10_000, 8).hex()
+
+
+def has_mac(machine: Machine, mac: str) -> bool:
+    return any(interface["mac_address"] == mac for interface in machine.interfaces)
+
+
+def _split_hostname(text: str, domain: str | None) -> dict[str, str]:
+    if not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", text):
+        raise InvalidProperty(
+            "hostname", f"{text!r} must be at most 63 ASCII letters, digits and inner hyphens"
+        )
+    hostname, _, suffix = text.partition(".")
+    if suffix and domain not in (None, suffix):
+        raise InvalidProperty("hostname", f"ends in {suffix}, but domain is {domain}")
+    return {"hostname": hostname} | ({"domain": suffix} if suffix else {})
+
+
+def _power_fields(parameters: Mapping[Any, Any]) -> dict[str, Any]:
+    """No error repeats a value, or a key that could be a mistyped ``key:value``."""
+    if len(parameters) > MOST_POWER_PARAMETERS:
+        raise InvalidProperty("power_parameters", f"has more than {MOST_POWER_PARAMETERS} keys")
+    for key, value in parameters.items():
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,63}", str(key)):
+            cause = "each key must be one of MAAS's, such as power_address"
+            raise InvalidProperty("power_parameters", cause)
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, dict | list) or len(str(item)) > LONGEST_POWER_PARAMETER:
+                raise InvalidProperty(
+                    f"power_parameters.{key}",
+                    f"must be text of at most {LONGEST_POWER_PARAMETER} characters, or a list",
+                )
+    return {f"power_parameters_{key}": v for key, v in parameters.items() if v is not None}

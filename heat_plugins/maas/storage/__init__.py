@@ -1,0 +1,1 @@
+"""A machine's disks: the ``storage`` property, building it, and comparing it."""

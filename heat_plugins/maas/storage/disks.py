@@ -1,0 +1,172 @@
+"""What a machine's record says of its storage, and how that departs from a ``storage`` value."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.maas.api import names
+from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.names import Record
+from heat_plugins.maas.storage import sizes, spec
+from heat_plugins.maas.storage.spec import Device, Filesystem, Storage
+
+#: MAAS rounds sizes down, and keeps a little for partition tables and LVM's own data.
+SLACK = 4 * sizes.ALIGNMENT
+
+
+def block_devices(machine: Machine) -> list[Record]:
+    return _by_id(machine.record.get("blockdevice_set"))
+
+
+def find_disk(machine: Machine, reference: str) -> Record:
+    disks = [device for device in block_devices(machine) if device["type"] == "physical"]
+    known = [{key: value for key, value in disk.items() if value is not None} for disk in disks]
+    for key in ("name", "serial", "id_path", "id"):
+        if any(str(disk.get(key, "")) == reference for disk in known):
+            return names.pick("disk", reference, known, key)
+    have = ", ".join(f"{disk['name']} ({sizes.spell(disk['size'])})" for disk in disks) or "none"
+    raise InvalidProperty("storage", f"{machine} has no disk {reference!r}; it has {have}")
+
+
+def summary(machine: Machine) -> list[Record]:
+    """The ``block_devices`` attribute."""
+
+    def use(record: Record) -> Record:
+        filesystem = record.get("filesystem") or {}
+        return {
+            "size": record["size"],
+            "filesystem": filesystem.get("fstype"),
+            "mount": filesystem.get("mount_point") or None,
+        }
+
+    return [
+        {key: device.get(key) for key in ("id", "name", "type", "model", "serial", "tags")}
+        | use(device)
+        | {"partitions": [use(partition) for partition in _by_id(device.get("partitions"))]}
+        for device in block_devices(machine)
+    ]
+
+
+def differences(machine: Machine, wanted: Storage) -> list[str]:
+    """Of a layout, only where it puts / and how large can be told from the record."""
+    try:
+        return list(_Comparison(machine, wanted))
+    except PluginError as error:
+        return [str(error)]
+
+
+def _by_id(records: list[Record] | None) -> list[Record]:
+    return sorted(records or [], key=lambda record: record["id"])
+
+
+def _identity(record: Record) -> tuple[bool, int]:
+    """Partitions and block devices are numbered apart."""
+    return record.get("type") == "partition", record["id"]
+
+
+def _mount(record: Record) -> str | None:
+    return (record.get("filesystem") or {}).get("mount_point") or None
+
+
+class _Comparison:
+    def __init__(self, machine: Machine, wanted: Storage) -> None:
+        self._machine = machine
+        self._wanted = wanted
+        self._blocks = {device["name"]: device for device in block_devices(machine)}
+        self._found = {name: find_disk(machine, name) for name in wanted.disks}
+
+    def __iter__(self) -> Iterator[str]:
+        wanted, record = self._wanted, self._machine.record
+        boot_disk = record.get("boot_disk") or {}
+        if wanted.boot_disk and self._disk(wanted.boot_disk)["id"] != boot_disk.get("id"):
+            yield f"the boot disk is {boot_disk.get('name')}, not {wanted.boot_disk}"
+        yield from self._layout(boot_disk)
+        for device in wanted.devices:
+            if problem := self._device(device):
+                yield f"{device.kind} {device.name} {problem}"
+        for filesystem in wanted.filesystems:
+            if not self._has(filesystem):
+                at = f" at {filesystem.mount}" if (filesystem.mount or "").startswith("/") else ""
+                yield f"{filesystem.device or 'memory'} does not hold {filesystem.kind}{at} as given"
+        if wanted.layout in (None, "blank"):
+            yield from self._extras()
+
+    def _disk(self, reference: str) -> Record:
+        return find_disk(self._machine, reference)
+
+    def _everything(self) -> Iterator[tuple[Record, Record]]:
+        """Each block device and partition, after the block device that it is or is on."""
+        for device in self._blocks.values():
+            for each in (device, *(device.get("partitions") or [])):
+                yield device, each
+
+    def _layout(self, boot_disk: Record) -> Iterator[str]:
+        layout, options = self._wanted.layout, self._wanted.options
+        if layout not in ("flat", "lvm"):
+            return
+        disk = self._disk(options["root_device"]) if "root_device" in options else boot_disk
+        device, root = next((p for p in self._everything() if _mount(p[1]) == "/"), ({}, {}))
+        if layout == "flat":
+            placed, size = device.get("id") == disk.get("id"), options.get("root_size")
+        else:
+            volumes = [v for g in self._listed("volume_groups") for v in g["logical_volumes"]]
+            placed, size = any(_mount(v) == "/" for v in volumes), options.get("lv_size")
+        if not root or not placed or (size and abs(root["size"] - size) > SLACK):
+            yield f"/ is not as layout {layout} makes it"
+
+    def _listed(self, key: str) -> list[Record]:
+        return self._machine.record.get(key) or []
+
+    def _device(self, device: Device) -> str | None:
+        if any(name not in self._found for name in (*device.on, *device.spares)):
+            return "is missing"
+        if device.is_slice:
+            return self._slice(device)
+        candidates = self._listed("raids" if device.kind == spec.RAID else "volume_groups")
+        record = next((each for each in candidates if each["name"] == device.name), None)
+        if record is None:
+            return "is missing"
+        self._found[device.name] = self._blocks.get(device.name, record)
+        for key, members in (("devices", device.on), ("spare_devices", device.spares)):
+            if {_identity(self._found[m]) for m in members} != set(
+                map(_identity, record.get(key) or [])
+            ):
+                return "has other members"
+        return f"is {record['level']}" if record.get("level") != device.level else None
+
+    def _slice(self, device: Device) -> str | None:
+        under = self._found[device.on[0]]
+        if device.kind == spec.VOLUME:
+            record = self._blocks.get(device.name)
+        else:
+            position = [each for each in self._wanted.slices if each.on == device.on].index(device)
+            record = next(iter(_by_id(under.get("partitions"))[position:]), None)
+        if record is None:
+            return "is missing"
+        self._found[device.name] = record
+        if device.size is None:
+            return "does not take the rest" if under["available_size"] > SLACK else None
+        if abs(record["size"] - device.size) > SLACK:
+            return f"is {sizes.spell(record['size'])}, not {sizes.spell(device.size)}"
+        return None
+
+    def _has(self, filesystem: Filesystem) -> bool:
+        candidates: list[Any] = self._listed("special_filesystems")
+        if filesystem.device:
+            candidates = [self._found.get(filesystem.device, {}).get("filesystem") or {}]
+        return any(
+            each.get("fstype") == filesystem.kind
+            and (each.get("mount_point") or None) == filesystem.mount
+            and (each.get("mount_options") or None) == filesystem.options
+            and filesystem.label in (None, each.get("label"))
+            for each in candidates
+        )
+
+    def _extras(self) -> Iterator[str]:
+        groups = {device.name for device in self._wanted.devices if device.kind == spec.GROUP}
+        ours = {_identity(record) for name, record in self._found.items() if name not in groups}
+        for device, each in self._everything():
+            unused_disk = each.get("type") == "physical" and not each.get("filesystem")
+            if not unused_disk and _identity(each) not in ours:
+                what = "a partition on " if each is not device else ""
+                yield f"{what}{device['name']} is in use and not listed"
