@@ -1,11 +1,8 @@
 """Whether someone's work is on a machine. MAAS itself lets an admin delete or rewire it anyway."""
 
-from heat_plugins.core import marks
 from heat_plugins.maas.api.machines import Machine
 from heat_plugins.maas.api.status import UNUSED, Goal, Status
-
-#: The workload annotation in which a Deployment leaves its mark.
-MARK_ANNOTATION = "heat-mark"
+from heat_plugins.maas.provenance import Provenance
 
 
 def in_use(machine: Machine) -> bool:
@@ -18,11 +15,10 @@ def in_use(machine: Machine) -> bool:
 
 
 def describe(machine: Machine) -> str:
-    """Such as "node-07 (4y3h7n) is Deployed and belongs to stack 3f2a..."."""
+    """Such as "node-07 (4y3h7n) is Deployed and belongs to MAAS user ops"."""
     story = f"{machine} is {machine.status_name}"
-    mark = machine.annotations.get(MARK_ANNOTATION)
-    if mark and marks.is_mark(mark):
-        return f"{story} and belongs to stack {marks.stack_of(mark)}"
+    if (holder := Provenance.on(machine)).mark:
+        return f"{story} and belongs to {holder}"
     if machine.owner and in_use(machine):
         return f"{story} and belongs to MAAS user {machine.owner}"
     return story

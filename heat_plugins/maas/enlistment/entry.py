@@ -43,10 +43,10 @@ def the_one(found: list[Machine], mac: str | None, access: Access) -> Machine:
 
 
 def require_unclaimed(machine: Machine, ours: str) -> None:
-    """A mark that outlived its stack, as Retain and abandon leave one, claims nothing."""
+    """A mark that outlived its resource, as Retain and abandon leave one, claims nothing."""
     mark = mark_on(machine)
-    if mark and mark != ours and heat_internals.stack_exists(marks.stack_of(mark)):
+    if mark and mark != ours and heat_internals.resource_exists(*mark.split(":")[1:]):
         raise PluginError(
-            f"{machine} belongs to a resource of stack {marks.stack_of(mark)}; if that has let go "
-            "of it, take the mark out of the machine's description"
+            f"{machine} belongs to a resource of stack {marks.stack_of(mark)}; remove it there "
+            "first, with deletion_policy: Retain"
         )

@@ -6,11 +6,13 @@ deleting a fleet would list the fleet once for every machine.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.ledger import ResourceLedger
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.machines import Machine
 
 _COMMENT = "Made by heat-plugins, and kept while a machine such as {} has it"
 
@@ -21,7 +23,31 @@ def vet(tags: Iterable[Any] | None) -> None:
             raise InvalidProperty("tags", f"{tag!r} must be ASCII letters, digits, '-' and '_'")
 
 
-def add(maas: Maas, system_id: str, tag: str) -> None:
+def reconcile(
+    maas: Maas, machine: Machine, wanted: list[str], ledger: ResourceLedger, taking_over: bool
+) -> None:
+    """The ledger key ``tags`` lists those that are ours to remove."""
+    drop(maas, machine.system_id, ledger, but=wanted)
+    present = set(machine.record["tag_names"])
+    # A take-over that fails leaves the machine the tags that it came with.
+    theirs = present - set(ledger.get("tags", [])) if taking_over else set()
+    ledger.put(tags=sorted(set(wanted) - theirs) or None)
+    for tag in sorted(set(wanted) - present):
+        _add(maas, machine.system_id, tag)
+
+
+def drop(
+    maas: Maas, system_id: str | None, ledger: ResourceLedger, but: Collection[str] = ()
+) -> None:
+    """Also for a machine that has been deleted."""
+    ours = ledger.get("tags", [])
+    for tag in ours:
+        if system_id and tag not in but:
+            _remove(maas, system_id, tag)
+    ledger.put(tags=[tag for tag in ours if tag in but] or None)
+
+
+def _add(maas: Maas, system_id: str, tag: str) -> None:
     try:
         maas.post(("tags", tag), {"add": system_id}, op="update_nodes")
         return
@@ -36,8 +62,7 @@ def add(maas: Maas, system_id: str, tag: str) -> None:
     maas.post(("tags", tag), {"add": system_id}, op="update_nodes")
 
 
-def remove(maas: Maas, system_id: str, tag: str) -> None:
-    """Also for a machine that has been deleted."""
+def _remove(maas: Maas, system_id: str, tag: str) -> None:
     route = ("tags", tag)
     try:
         record = maas.get(route)

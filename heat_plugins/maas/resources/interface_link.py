@@ -103,7 +103,7 @@ class InterfaceLink(MaasResource):
         self._save(claim)
         self.resource_id_set(f"{claim.node}:{claim.interface}:{claim.id}")
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         if claim := self._claim():
             yield from self._withdraw(claim, _TO_DELETE)
 

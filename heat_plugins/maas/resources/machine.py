@@ -19,6 +19,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.machines import Machine
 from heat_plugins.maas.api.status import Goal, Status
 from heat_plugins.maas.enlistment import commissioning, entry, properties, tags
+from heat_plugins.maas.enlistment.commissioner import Commissioner
 from heat_plugins.maas.enlistment.settings import Settings, has_mac
 from heat_plugins.maas.network.wiring import Wiring
 from heat_plugins.maas.resource import IfExists, MaasResource
@@ -43,8 +44,7 @@ class MaasMachine(MaasResource):
     properties_schema = properties.PROPERTIES
     attributes_schema = properties.ATTRIBUTES
 
-    #: A commissioning that had failed before this action began, and so may be tried again.
-    _earlier_run: tuple[object, int] | None = None
+    _commissioner: Commissioner | None = None
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
@@ -68,18 +68,24 @@ class MaasMachine(MaasResource):
             yield from self._use_as_it_is(machine)
             return
         storage = storage_spec.parse(self.wanted["storage"])
-        due = self._commissioning_is_due(machine)
+        if self._commissioner is None or self._commissioner.wanted is not self.wanted:
+            self._commissioner = Commissioner(self.wanted, self.ledger, machine, self.unhealthy)
+        due = self._commissioner.is_due(machine)
         if storage and not due and machine.status not in Goal.COMMISSION.working:
             upkeep.require_possible(machine, storage, self.ledger)
         machine = self._update_fields(machine)
-        self._update_tags(machine, self.wanted["tags"] or [])
-        machine = yield from self._commission(machine, due)
+        taking_over = self.ledger.get("taken") is False
+        tags.reconcile(self.maas, machine, self.wanted["tags"] or [], self.ledger, taking_over)
+        if due:
+            upkeep.forget(self.ledger)
+            machine = self._commissioner.start(self.maas, machine)
+        machine = yield from self._commissioner.finish(self.maas, machine, self._deadline())
         if storage:
             upkeep.reconcile(self.maas, machine, storage, self.ledger)
-        if self.ledger.get("taken") is False:
-            self.ledger.put(taken=True)
+        if taking_over:
+            self.ledger.put(taken=True, tags=self.wanted["tags"] or None)
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         if self.ledger.get("adopted"):
             return
         machine = self._find_ours()
@@ -89,7 +95,7 @@ class MaasMachine(MaasResource):
             self._hand_back(machine)
         elif machine:
             yield from self._delete_once_released(machine)
-        self._drop_tags(self.ledger.get("tags", []))
+        tags.drop(self.maas, self.resource_id, self.ledger)
 
     def inspect(self) -> Steps[None]:
         yield from nothing()
@@ -175,7 +181,7 @@ class MaasMachine(MaasResource):
         settings = Settings.parse(self.wanted)
         hostname = settings.hostname or (None if settings.mac else f"heat-{self.uuid[:13]}")
         key = [hostname, settings.mac]
-        self._drop_tags(self.ledger.get("tags", []))
+        tags.drop(self.maas, self.resource_id, self.ledger)
         self.ledger.put(**dict.fromkeys(_ABOUT_ONE_MACHINE))
         machine = None
         if not (found := entry.matching(self.maas, [key])):
@@ -286,58 +292,6 @@ class MaasMachine(MaasResource):
                 "another machine; remove this resource and add one under a new name",
             )
         wiring.edit(mistyped["id"], mac_address=mac)
-
-    def _update_tags(self, machine: Machine, wanted: list[str]) -> None:
-        self._drop_tags([tag for tag in self.ledger.get("tags", []) if tag not in wanted])
-        present = machine.record["tag_names"]
-        # A take-over that fails leaves the machine the tags that it came with.
-        found = (
-            set(present) - set(self.ledger.get("tags", []))
-            if self.ledger.get("taken") is False
-            else set()
-        )
-        self.ledger.put(tags=sorted(set(wanted) - found) or None)
-        for tag in dict.fromkeys(wanted):
-            if tag not in present:
-                tags.add(self.maas, machine.system_id, tag)
-
-    def _drop_tags(self, dropped: list[str]) -> None:
-        for tag in dropped:
-            if self.resource_id:
-                tags.remove(self.maas, self.resource_id, tag)
-        self.ledger.put(tags=[t for t in self.ledger.get("tags", []) if t not in dropped] or None)
-
-    def _commissioning_is_due(self, machine: Machine) -> bool:
-        run = commissioning.run_of(machine)
-        if self._earlier_run is None or self._earlier_run[0] is not self.wanted:
-            self._earlier_run = (self.wanted, run)
-        asked = self.unhealthy and run == self._earlier_run[1]
-        # A commission request that fails half-way leaves the machine Ready, with an owner.
-        half_started = machine.status is Status.READY and machine.owner is not None
-        noted = self.ledger.get("recommission")
-        if asked or noted == run or (noted is not None and half_started):
-            if occupancy.in_use(machine):
-                self.ledger.put(recommission=None)
-                raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
-            self.ledger.put(recommission=run)
-            return machine.status not in Goal.COMMISSION.working
-        failed_earlier = machine.status in commissioning.FAILED and run == self._earlier_run[1]
-        due = machine.status is Status.NEW or failed_earlier
-        return due and self.wanted["commission"] and not occupancy.in_use(machine)
-
-    def _commission(self, machine: Machine, due: bool) -> Steps[Machine]:
-        again = self.ledger.get("recommission") is not None
-        if due:
-            if self.ledger.get("storage"):
-                self.ledger.put(storage="")
-            machine = commissioning.start(
-                self.maas, machine, self.wanted["commissioning"], again=again
-            )
-        pending = machine.status in Goal.COMMISSION.working | commissioning.FAILED
-        if pending and (again or self.wanted["commission"]) and not occupancy.in_use(machine):
-            machine = yield from commissioning.finish(self.maas, machine, self._deadline())
-        self.ledger.put(recommission=None)
-        return machine
 
     def _delete_once_released(self, machine: Machine) -> Steps[None]:
         latest: Machine | None = machine

@@ -87,7 +87,7 @@ class _Comparison:
         for filesystem in wanted.filesystems:
             if not self._has(filesystem):
                 at = f" at {filesystem.mount}" if (filesystem.mount or "").startswith("/") else ""
-                yield f"{filesystem.device or 'memory'} does not hold {filesystem.kind}{at} as given"
+                yield f"{filesystem.device or 'memory'} has no {filesystem.kind}{at} as given"
         if wanted.layout in (None, "blank"):
             yield from self._extras()
 

@@ -41,3 +41,9 @@ def reconcile(maas: Maas, machine: Machine, wanted: Storage, ledger: ResourceLed
         ledger.put(storage="")
         build.lay_out(maas, machine, wanted)
     ledger.put(storage=wanted.digest)
+
+
+def forget(ledger: ResourceLedger) -> None:
+    """Commissioning puts MAAS's default layout back."""
+    if ledger.get("storage"):
+        ledger.put(storage="")
