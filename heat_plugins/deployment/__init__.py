@@ -1,0 +1,1 @@
+"""Deployment and DeploymentGroup: a machine's way from allocation to service and back."""

@@ -1,0 +1,115 @@
+"""Runs many members' steps side by side, as the steps of one resource."""
+
+import concurrent.futures as futures
+import time
+from collections.abc import Callable, Sequence
+
+from heat_plugins.core.steps import Steps, Wait
+
+#: Real seconds for which one of Heat's polls is kept while members have work to do.
+SLICE = 2.0
+#: Real seconds between saves while members are working.
+BEAT = 0.25
+
+
+class _Task:
+    def __init__(self, steps: Steps[None]) -> None:
+        self.steps = steps
+        self.wait: Wait = None
+        self.fault: Exception | None = None
+        self.over = False
+
+    def step(self) -> None:
+        fault, self.fault = self.fault, None
+        try:
+            self.wait = self.steps.throw(fault) if fault else next(self.steps)
+        except StopIteration:
+            self.over = True
+
+    def is_due(self, new_poll: bool) -> bool:
+        try:
+            return new_poll if self.wait is None else self.wait()
+        except Exception as fault:
+            self.fault = fault
+            return True
+
+
+def together(work: Sequence[Steps[None]], width: int, beat: Callable[[], None]) -> Steps[None]:
+    """Resume each of ``work`` in a pool of ``width`` threads, until all are over.
+
+    Their conditions, and ``beat``, run in the caller's thread: the only one that may use Heat's
+    database. However this ends, it first waits for the requests that are under way, so that
+    none lands after a delete has swept.
+    """
+    idle = [_Task(steps) for steps in work]
+    busy: dict[futures.Future[None], _Task] = {}
+    pool = futures.ThreadPoolExecutor(width, thread_name_prefix="heat-plugins")
+    try:
+        while idle or busy:
+            slice_ends, new_poll = time.monotonic() + SLICE, True
+            while time.monotonic() < slice_ends:
+                for future in [future for future in busy if future.done()]:
+                    task = busy.pop(future)
+                    future.result()
+                    if not task.over:
+                        idle.append(task)
+                beat()
+                waiting = []
+                for task in idle:
+                    if task.is_due(new_poll):
+                        busy[pool.submit(task.step)] = task
+                    else:
+                        waiting.append(task)
+                idle, new_poll = waiting, False
+                if not busy:
+                    break
+                futures.wait(busy, timeout=BEAT)
+            if idle or busy:
+                yield None
+    finally:
+        pool.shutdown(cancel_futures=True)
+        for steps in work:
+            steps.close()
+        beat()
+
+
+def abreast(work: Sequence[Steps[None]]) -> Steps[None]:
+    """Interleave a few steps as the steps of one member, so that their waits overlap."""
+    tasks = [_Task(steps) for steps in work]
+    due = list(tasks)
+
+    def any_due() -> bool:
+        due[:] = [task for task in tasks if task.is_due(new_poll=False)]
+        return bool(due)
+
+    try:
+        while True:
+            for task in due:
+                task.step()
+            if not (tasks := [task for task in tasks if not task.over]):
+                return
+            if polling := [task for task in tasks if task.wait is None]:
+                yield None
+                due[:] = polling
+            else:
+                yield any_due
+    finally:
+        for steps in work:
+            steps.close()
+
+
+class Turns:
+    """Admits a limited number of steps at a time. Unlike a lock, it may be held across a yield."""
+
+    def __init__(self, limit: int) -> None:
+        self._free = [None] * limit
+
+    def enter(self) -> Steps[None]:
+        yield self._take
+
+    def leave(self) -> None:
+        self._free.append(None)
+
+    def _take(self) -> bool:
+        # Only the crew's own thread takes, so no other can come between the test and the pop.
+        return bool(self._free) and self._free.pop() is None
