@@ -98,7 +98,7 @@ class Deployment(FleetResource):
     def describe(self) -> Any:
         if self.external_id is not None:
             return self._external().record
-        machine = machines.read(self.maas, self.resource_id)
+        machine = machines.read(self.maas, str(self.resource_id))
         if machine and (self.access.reaches(machine) or Provenance.on(machine).mark == self.mark):
             return machine.record
         return None

@@ -115,12 +115,12 @@ class DeploymentGroup(FleetResource):
                     raise
                 raise InvalidProperty("remove", str(error)) from None
             ids |= {name: machine.system_id for name, machine in found.items()}
-        ever = list(dict.fromkeys([*memory.get("ids", []), *ids.values()]))[-MOST_REMEMBERED:]
+        listed = [each for each in ids.values() if each]
+        ever = list(dict.fromkeys([*memory.get("ids", []), *listed]))[-MOST_REMEMBERED:]
         if ever:
             memory.put(ids=ever, names={recipe.digest(name): each for name, each in ids.items()})
         # Naming a machine is not picking it: out of `remove`, it may be named again.
-        listed = {each for each in ids.values() if each}
-        return frozenset(listed if shape.named is not None else listed.union(ever))
+        return frozenset(listed if shape.named is not None else listed + ever)
 
     def reconcile(self) -> Steps[None]:
         if self.resource_id is None:

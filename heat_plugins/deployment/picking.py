@@ -31,9 +31,8 @@ def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None
     }
     if pools is not None:
         if (pool := params.get("pool")) and pool not in pools:
-            raise Denied(
-                f"constraints: pool {pool!r} is not among this project's ({', '.join(sorted(pools))})"
-            )
+            granted = ", ".join(sorted(pools))
+            raise Denied(f"constraints: pool {pool!r} is not among this project's ({granted})")
         params.setdefault("pool", sorted(pools))
     return params
 
