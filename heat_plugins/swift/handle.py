@@ -4,14 +4,13 @@ import math
 import shlex
 from typing import Any
 
-from heat.common import exception
-
-from heat_plugins.core import clock, policy, schema
+from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.resource import Properties, Reconciler
+from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.swift import access, inbox
 from heat_plugins.swift.address import OBJECT, SENDERS, Address
+from heat_plugins.swift.resource import SwiftResource
 from heat_plugins.swift.store import NEVER
 
 #: Keys in resource data, all redacted. Heat's own handle has the first alone.
@@ -25,7 +24,7 @@ LONGEST_LIFE = 50 * 365 * 24 * 3600
 RANDOM_NAME = "$(od -An -N16 -tx1 /dev/urandom | tr -dc 0-9a-f)"
 
 
-class SignalHandle(Reconciler):
+class SignalHandle(SwiftResource):
     """A URL to which any number of machines can send signals at once.
 
     ``get_resource`` gives the URL, for an ``OS::Swift::Signal`` to wait on. It allows PUT alone,
@@ -34,8 +33,6 @@ class SignalHandle(Reconciler):
     """
 
     TYPE_NAME = "OS::Swift::SignalHandle"
-    POLICY = policy.ANYONE
-    default_client_name = access.CLIENT
 
     properties_schema = {
         "expires_in": schema.integer(
@@ -72,7 +69,7 @@ class SignalHandle(Reconciler):
         if ENDPOINT not in self.data():
             life = self.wanted["expires_in"]
             expires = NEVER if life is None else math.ceil(clock.now()) + life
-            self.ledger.put(expires_in=life, expires=None if life is None else expires)
+            self.ledger.put(expires_in=life)
             if not self.ledger.get("versioned"):
                 url = box.url(SENDERS, key, expires, prefix=True)
                 self.data_set(SENDERS_URL, url, redact=True)
@@ -95,7 +92,7 @@ class SignalHandle(Reconciler):
         signed = ENDPOINT in self.data()
         return self.unhealthy or (signed and props["expires_in"] != self.ledger.get("expires_in"))
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         if address := self._built_in():
             yield from self._leave_shared_container(address)
         elif self.ledger.get("versioned"):
@@ -136,19 +133,6 @@ class SignalHandle(Reconciler):
             raise PluginError("the URL in the adopt data is not that of this handle")
         yield from self.inspect()
 
-    def validate_external(self) -> None:
-        raise exception.StackValidationFailed(
-            path=[self.stack.t.RESOURCES, self.name],
-            message="a signal handle cannot have an external_id: it belongs to one stack",
-        )
-
-    def describe(self) -> Any:
-        return {
-            "container": self._container(),
-            "versioning": "object" if self.ledger.get("versioned") else "legacy",
-            "expires": self.ledger.get("expires"),
-        }
-
     def attribute(self, name: str) -> Any:
         if name == "token":
             return ""
@@ -169,9 +153,7 @@ class SignalHandle(Reconciler):
             return address
         return None
 
-    def _container(self) -> str:
-        address = self._built_in()
-        return address.container if address else inbox.container_for(self.mark)
-
     def _inbox(self) -> inbox.Inbox:
-        return inbox.Inbox(access.store_for(self), self._container())
+        address = self._built_in()
+        container = address.container if address else inbox.container_for(self.mark)
+        return inbox.Inbox(access.store_for(self), container)

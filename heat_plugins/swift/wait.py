@@ -8,9 +8,9 @@ from typing import Any
 from heat.engine import constraints, function
 from oslo_log import log
 
-from heat_plugins.core import clock, policy, retry, schema
+from heat_plugins.core import clock, retry, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
-from heat_plugins.core.resource import Properties, Reconciler
+from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Run, Steps, nothing, pause_until
 from heat_plugins.swift import access
 from heat_plugins.swift.address import Address
@@ -18,6 +18,7 @@ from heat_plugins.swift.collector import collect
 from heat_plugins.swift.handle import VERSIONING, SignalHandle
 from heat_plugins.swift.inbox import unless_gone
 from heat_plugins.swift.journal import Journal
+from heat_plugins.swift.resource import SwiftResource
 from heat_plugins.swift.store import Store
 from heat_plugins.swift.tally import Tally, reasons
 
@@ -44,7 +45,7 @@ class _Spell:
         return clock.now() - self._since >= seconds
 
 
-class Signal(Reconciler):
+class Signal(SwiftResource):
     """Waits until ``count`` signals of success have been sent to an ``OS::Swift::SignalHandle``.
 
     A signal is a PUT of an optional JSON object with ``status`` (SUCCESS or FAILURE), ``reason``,
@@ -53,14 +54,12 @@ class Signal(Reconciler):
     """
 
     TYPE_NAME = "OS::Swift::Signal"
-    POLICY = policy.ANYONE
-    default_client_name = access.CLIENT
 
     properties_schema = {
         "handle": schema.text(
-            "The URL of a handle in the same stack, from get_resource.",
+            "The URL of a handle in the same stack, from get_resource. "
+            "Another handle makes a new resource, which waits afresh.",
             required=True,
-            update_allowed=False,
         ),
         "timeout": schema.Schema(
             schema.Schema.NUMBER,
@@ -101,8 +100,9 @@ class Signal(Reconciler):
     def needs_replacement(self, props: Properties) -> bool:
         if self.unhealthy:
             return True
-        address = Address.of(props["handle"] or "")
-        return self.ledger.get("source") not in (None, [address.container, address.name])
+        # A dry run has a stand-in for the URL. That raises here, and so foretells no replacement.
+        Address.of(props["handle"] or "")
+        return props["handle"] != self.wanted["handle"]
 
     def reconcile(self) -> Steps[None]:
         address, count = Address.of(self.wanted["handle"]), self.wanted["count"]
@@ -110,7 +110,6 @@ class Signal(Reconciler):
             return
         if address.stack_id != self.stack.id and not self._refers_to_handle():
             raise InvalidProperty("handle", "belongs to another stack")
-        self.ledger.put(source=[address.container, address.name])
         self.resource_id_set(address.container)
         self._tally = None
         yield from self._wait(address, count, self.deadline(self.wanted["timeout"]))
@@ -186,7 +185,7 @@ class Signal(Reconciler):
             )
         return tally
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         """The signals are the handle's."""
         yield from nothing()
 
@@ -207,10 +206,6 @@ class Signal(Reconciler):
         return super().handle_adopt(
             handed | {"resource_id": handed.get("resource_id") or self.name}
         )
-
-    def describe(self) -> Any:
-        tally = self._signals_so_far()
-        return {"successes": len(tally.successes), "failures": len(tally.failures)}
 
     def attribute(self, name: str) -> Any:
         tally = self._signals_so_far()
