@@ -7,6 +7,8 @@ FIRST_WINDOW = 0.5
 LONGEST_WINDOW = 8.0
 #: A change that comes this long after the last write starts afresh.
 LULL = 6.0
+#: A waiter that has been answered goes on at Heat's next poll, a second later.
+RESUMING = 1.5
 
 
 class Window:
@@ -14,12 +16,17 @@ class Window:
 
     def __init__(self) -> None:
         self._next_length = FIRST_WINDOW
-        self._last_write = -math.inf
+        self._last_write = self._expected = -math.inf
+
+    def expect(self, now: float) -> None:
+        """Someone has just had the look that goes before a change."""
+        self._expected = now + RESUMING
 
     def closes(self, arrivals: Sequence[float]) -> float:
         """When to write: once arrivals pause, or the first has waited the whole window."""
         length = self._length(arrivals)
-        return min(min(arrivals) + length, max(arrivals) + length / 2)
+        closing = min(min(arrivals) + length, max(arrivals) + length / 2)
+        return max(closing, min(self._expected, min(arrivals) + LONGEST_WINDOW))
 
     def written(self, arrivals: Sequence[float], now: float) -> None:
         self._next_length = min(self._length(arrivals) * 2, LONGEST_WINDOW)

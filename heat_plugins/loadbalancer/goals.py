@@ -45,6 +45,8 @@ class Owner:
 class Goal:
     """The plain goal changes nothing: it is a look."""
 
+    precedes_change = False
+
     def __init__(self, backend: Backend, endpoint: Endpoint, owner: Owner) -> None:
         self.backend = backend
         self.endpoint = endpoint
@@ -86,6 +88,12 @@ class Goal:
             f"{self.backend.title} already has a node at {self.endpoint} ({self.stranger.id}), "
             f"which {whose} made; remove it there, or choose another address or port"
         )
+
+
+class Survey(Goal):
+    """A look after which its waiter will probably want a change."""
+
+    precedes_change = True
 
 
 class Serve(Goal):

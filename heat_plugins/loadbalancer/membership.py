@@ -66,7 +66,7 @@ def _serve(
     changes: dict[str, Any] = {"drained": None} | ({} if weight_known else {"weight": None})
     adding = not owner.node_id
     if not backend.keeps_marks:
-        look = goals.Goal(backend, endpoint, owner)
+        look = goals.Survey(backend, endpoint, owner)
         yield from balancer.rounds.reach(look, deadline)
         if look.stranger is not None:
             yield from _save(ledger, **dict.fromkeys(_KEYS))

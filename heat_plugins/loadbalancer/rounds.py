@@ -8,7 +8,6 @@ import collections
 import dataclasses
 import random
 import threading
-import weakref
 from collections.abc import Hashable, Iterable
 
 from oslo_log import log
@@ -41,6 +40,8 @@ LONGEST_POLL = 10.0
 MOST_REFUSALS = 20
 #: How long a cancelled waiter waits for the write that carries its change.
 LONGEST_WRITE = 130.0
+#: Idle rounds are kept this long, and with them any wait that the service asked for.
+FORGOTTEN_AFTER = 600.0
 
 
 @dataclasses.dataclass(eq=False)
@@ -62,7 +63,7 @@ class Rounds:
         self._turn = threading.Lock()
         self._waiters: dict[_Waiter, None] = {}
         self._window = gathering.Window()
-        self._next_round = self._gather_until = 0.0
+        self._next_round = self._gather_until = clock.now()
         self._busy: tuple[float, str] | None = None
         self._failures = 0
         #: A smaller batch, while the service breaks down over large ones.
@@ -70,10 +71,13 @@ class Rounds:
 
     @classmethod
     def of(cls, backend: Backend) -> "Rounds":
-        """The process's rounds for these nodes and credentials, for as long as they are used."""
-        with shared.get("balancers' lock", threading.Lock):
-            known: weakref.WeakValueDictionary[Hashable, Rounds]
-            known = shared.get("balancers", weakref.WeakValueDictionary)
+        """The process's rounds for these nodes and credentials."""
+        now = clock.now()
+        with shared.get("lock of balancers", threading.Lock):
+            known: dict[Hashable, Rounds] = shared.get("balancers", dict)
+            for identity, rounds in list(known.items()):
+                if not rounds._waiters and now - rounds._next_round > FORGOTTEN_AFTER:
+                    del known[identity]
             return known.setdefault(backend.identity, cls())
 
     def reach(self, goal: goals.Goal, deadline: float) -> Steps[None]:
@@ -131,6 +135,8 @@ class Rounds:
                 raise
             self._busy = None
             self._compare(waiters, backend.nodes())
+            if any(each.over and each.goal.precedes_change for each in waiters):
+                self._window.expect(clock.now())
             rest = self._write_if_due(backend, [each for each in waiters if not each.over])
             self._failures = 0
         except Busy as error:

@@ -97,9 +97,6 @@ def vet_target(props: Mapping[str, Any]) -> None:
     for name in sorted(given & {"pool", "subnet"}):
         if not props[name].strip():
             raise InvalidProperty(name, "must not be blank")
-    for name in sorted(given & {"port", "weight", "draining_timeout", "monitor_port"}):
-        if isinstance(props[name], bool):
-            raise InvalidProperty(name, "must be a number")
     if "monitor_address" in given:
         vet_address("monitor_address", props["monitor_address"])
 
