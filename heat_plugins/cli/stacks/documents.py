@@ -1,6 +1,7 @@
 """Reading one template or environment file, however its editor saved it."""
 
 import codecs
+import collections
 import json
 import urllib.parse
 import urllib.request
@@ -84,24 +85,38 @@ def parse(content: bytes, name: str) -> dict[str, Any]:
     text = decode(content, name)
     try:
         try:
-            document = json.loads(text)
-        except ValueError:
+            document = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, name))
+        except json.JSONDecodeError:
             documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
             if len(documents) > 1:
                 raise PluginError(f"{name} holds more than one YAML document") from None
             document = documents[0] if documents else {}
         if not isinstance(document, dict):
-            raise PluginError(f"{name} must be a mapping of sections")
+            raise PluginError(f"{name} must be a mapping of sections{_hint(text)}")
         _limit_aliases(document, name)
         return json.loads(json.dumps(document))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise PluginError(f"{name}, line {line}: {error.problem}") from None
+        raise PluginError(f"{name}, line {line}: {error.problem}{_hint(text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise PluginError(f"{name}, line {line}: {error.reason}") from None
     except (TypeError, ValueError, RecursionError) as error:
         raise PluginError(f"{name} cannot be sent as JSON: {error}") from None
+
+
+def _unique(pairs: list[tuple[str, Any]], name: str) -> dict[str, Any]:
+    for key, count in collections.Counter(key for key, _ in pairs).items():
+        if count > 1:
+            raise PluginError(f"{name}: the key {key!r} is given twice")
+    return dict(pairs)
+
+
+def _hint(text: str) -> str:
+    """Text copied from a web page looks right, but YAML does not take this for a space."""
+    before, found, _ = text.partition("\N{NO-BREAK SPACE}")
+    line = before.count("\n") + 1
+    return f" (line {line} has a no-break space)" if found else ""
 
 
 def _limit_aliases(document: Any, name: str) -> None:
