@@ -4,7 +4,6 @@ import concurrent.futures
 import functools
 import importlib
 import time
-import types
 
 import requests
 import tenacity.nap
@@ -37,6 +36,26 @@ class _Module:
         return getattr(self._module, name)
 
 
+class _GreenThread:
+    """As much of eventlet's thread as Heat 22 and 24 use."""
+
+    def __init__(self):
+        self._links = []
+
+    def link(self, callback, *args):
+        self._links.append(functools.partial(callback, self, *args))
+
+    def wait(self):
+        """Heat calls this from a link, to log an error that the timeline logs anyway."""
+
+    def run(self, function):
+        try:
+            function()
+        finally:
+            for link in self._links:
+                link()
+
+
 def for_time(timeline):
     yield clock, "now", timeline.now
     yield clock, "sleep", timeline.sleep
@@ -55,19 +74,8 @@ def for_threads(timeline):
         return True
 
     def add_thread(group, function, *args, **kwargs):
-        links = []
-
-        def run():
-            try:
-                function(*args, **kwargs)
-            finally:
-                for callback, extra in links:
-                    callback(thread, *extra)
-
-        thread = types.SimpleNamespace(
-            link=lambda callback, *extra: links.append((callback, extra))
-        )
-        timeline.spawn(run)
+        thread = _GreenThread()
+        timeline.spawn(lambda: thread.run(functools.partial(function, *args, **kwargs)))
         return thread
 
     yield service.NotifyEvent, "wait", wait
