@@ -4,11 +4,19 @@ import testtools
 from heat.common import exception
 from testtools import content
 
+from heat_plugins.maas.config import section_name
+from heat_plugins.sandbox.maas import Simulator
 from heat_plugins.tests.engine.harness import Heat
 
 
 class EngineTestCase(testtools.TestCase):
-    """``self.heat`` is a fresh engine."""
+    """``self.heat`` is a fresh engine, and ``self.maas`` the simulator that its [maas] names.
+
+    ``self.simulator`` is that simulator's controls, as in functional tests.
+    """
+
+    #: Arguments for the simulator, such as ``machines`` (none) and ``deploy_seconds``.
+    maas_options = {}
 
     def setUp(self):
         super().setUp()
@@ -22,6 +30,22 @@ class EngineTestCase(testtools.TestCase):
             self.heat.cleanUp()
         self.heat = Heat()
         self.heat.setUp()
+        self.maas = self.add_maas(**self.maas_options)
+        self.simulator = self.maas.control
+
+    def add_maas(self, region=None, **options):
+        """A simulator on the virtual clock, configured as [maas] or [maas:REGION]."""
+        timeline = self.heat.timeline
+
+        def sleep(seconds):
+            timeline.without_switching(lambda: timeline.sleep(seconds))
+
+        simulator = Simulator(clock=timeline.now, sleep=sleep, **options)
+        host = f"http://{region}.maas.test" if region else "http://maas.test"
+        # A request that the simulator is told to hold is the moment of the engine's death.
+        self.heat.network.mount(f"{host}/", simulator.adapter(on_hold=lambda _: self.heat.kill()))
+        self.heat.configure(section_name(region), url=f"{host}/MAAS", api_key=simulator.api_key)
+        return simulator
 
     def _end(self):
         if self.heat is not None:

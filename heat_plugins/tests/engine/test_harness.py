@@ -6,6 +6,7 @@ import importlib.metadata
 import requests
 from heat.engine import resource
 
+from heat_plugins.maas import config
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.harness import EngineDied
@@ -304,3 +305,21 @@ class NetworkTest(ProbeTestCase):
     def test_a_host_that_is_not_mounted_refuses_connections(self):
         self.Probe.handle_create = lambda probe: requests.get("http://other.test/")
         self.assertFailed(self.heat.create(hot({"a": probe()})), "Connection refused")
+
+
+class MaasTest(ProbeTestCase):
+    maas_options = {"machines": 1}
+
+    def test_each_region_has_its_simulator_and_a_held_request_kills_the_engine(self):
+        def allocate(probe):
+            url = config.settings(probe.properties["value"]).url
+            requests.post(f"{url}/api/2.0/machines/?op=allocate")
+
+        self.Probe.handle_create = allocate
+        self.Probe.check_create_complete = lambda probe, state: True
+        east = self.add_maas("east").control
+        east.fault("hold-after", op="allocate")
+        self.assertComplete(self.heat.create(hot({"a": probe()})))
+        self.assertEqual((1, 0), (len(self.simulator.journal()), len(east.journal())))
+        self.assertTrue(self.heat.create(hot({"a": probe(value="east")})).in_progress)
+        self.assertEqual((1, 1), (self.heat.deaths, len(east.journal())))
