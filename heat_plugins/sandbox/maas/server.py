@@ -17,7 +17,7 @@ from heat_plugins.sandbox.maas.simulator import Simulator
 
 
 class Server(socketserver.ThreadingTCPServer):
-    """Listens once made. ``with`` or ``start`` serves in a thread, ``serve_forever`` in this one."""
+    """Listens once made. ``with`` or ``start`` serves in a thread; ``serve_forever`` blocks."""
 
     allow_reuse_address = True
     daemon_threads = True

@@ -12,7 +12,8 @@ from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import nodes as views
 from heat_plugins.sandbox.maas.views.region import View
 
-_OPTIONS = ["name", "agent_name", "comment", "dry_run", "verbose", "bridge_all", "bridge_type", "bridge_stp", "bridge_fd"]
+_OPTIONS = ("name", "agent_name", "comment", "dry_run", "verbose")
+_BRIDGING = ("bridge_all", "bridge_type", "bridge_stp", "bridge_fd")
 
 
 @route("POST", "machines/", "allocate")
@@ -21,7 +22,7 @@ def allocate(call: Call) -> View:
     if call.request.is_json:
         raise Refusal(500, "'dict' object has no attribute 'lists'")
     dry_run, verbose = form.boolean("dry_run"), form.boolean("verbose")
-    constraints = Constraints(call.world, form, _OPTIONS)
+    constraints = Constraints(call.world, form, _OPTIONS + _BRIDGING)
     form.check()
     constraints.any_of("name", constraints.given("name"), lambda node: [node.hostname, node.fqdn])
     matches = (

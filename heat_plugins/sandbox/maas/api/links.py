@@ -129,7 +129,8 @@ def _check_mode(
         form.error(
             "mode",
             "Cannot configure interface to link up (with no IP address) while other links are "
-            "already configured. Specify force=True to override this behavior and delete all links.",
+            "already configured. Specify force=True to override this behavior and delete all "
+            "links.",
         )
     if gateway and mode in ("dhcp", "link_up"):
         form.error("default_gateway", f"Cannot use in mode '{mode}'.")

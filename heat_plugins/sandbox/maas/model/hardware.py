@@ -55,6 +55,7 @@ def commissioning_failed(world: World, node: Node) -> None:
     results.finish(world, node, "Commissioning", "Failed", "The script exited with status 1\n")
     results.finish(world, node, "Testing", "Aborted")
     world.log(node, "INFO", "Failed commissioning")
+    node.owner = None
     world.set_status(node, Status.FAILED_COMMISSIONING)
 
 
