@@ -8,7 +8,19 @@ from heat_plugins.maas import ordering
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.stack import hot
 
-PROPERTIES = ["name", "hostname", "pxe_mac", "machine", "machines", "parent", "parents", "node", "tags", "status", "count"]
+PROPERTIES = [
+    "name",
+    "hostname",
+    "pxe_mac",
+    "machine",
+    "machines",
+    "parent",
+    "parents",
+    "node",
+    "tags",
+    "status",
+    "count",
+]
 KINDS = sorted(
     {kind for rule in ordering.AFTER_ALL + ordering.AFTER_SAME_MACHINE for kind in sum(rule, ())}
 )

@@ -1,0 +1,111 @@
+"""OS::MAAS::Domain."""
+
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.resource import Properties
+from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas.api.names import Record
+from heat_plugins.maas.region import directory as refs
+from heat_plugins.maas.region import fields
+from heat_plugins.maas.region.base import RegionObject
+from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.region.fields import Change, Use, Values
+
+_valid_name = fields.matching(r"[a-zA-Z0-9_-]+(\.[a-zA-Z0-9_-]+)*\.?", "is not a domain name")
+
+
+class Domain(RegionObject):
+    """A DNS domain, or a new name for the default one."""
+
+    TYPE_NAME = "OS::MAAS::Domain"
+    NOUN = "domain"
+    ROUTE = "domains"
+    FIELDS = {
+        "name": fields.text(
+            "The domain's name.",
+            required=True,
+            longest=255,
+            clean=lambda text: _valid_name(text).rstrip("."),
+        ),
+        "ttl": fields.integer("Its records' default TTL.", least=1, most=604800, unset=""),
+        "authoritative": fields.boolean("Whether MAAS answers for it.", unset=True),
+        "forward_dns_servers": fields.words(
+            "forward_dns_servers",
+            "Servers to ask, if it is not authoritative. MAAS adds these, and neither returns "
+            "nor removes any.",
+            write=" ".join,
+            unset=None,
+            use=Use.WRITE_ONLY,
+        ),
+        "is_default": fields.boolean(
+            "Make it the domain of new machines, until this resource is deleted.", use=Use.LOCAL
+        ),
+        "rename_default": fields.boolean(
+            "Make no domain, but give the one that MAAS starts with this name, until this "
+            "resource is deleted.",
+            use=Use.LOCAL,
+        ),
+    }
+
+    def vet_together(self, props: Properties) -> None:
+        if props.get("forward_dns_servers") and props.get("authoritative", False) is not False:
+            raise InvalidProperty("forward_dns_servers", "needs authoritative: false")
+
+    @classmethod
+    def look_up(cls, directory: Directory, text: str) -> Record:
+        return refs.DOMAIN.find(directory, text)
+
+    @classmethod
+    def built_in(cls, directory: Directory, record: Record) -> bool:
+        return record["id"] == 0 or record["is_default"]
+
+    @classmethod
+    def has_key(cls, record: Record, key: Values) -> bool:
+        if key.get("rename_default"):
+            return record["id"] == 0
+        return record["name"].lower() == key["name"].lower()
+
+    def key_in(self, values: Values) -> Values:
+        return super().key_in(values) | {"rename_default": values.get("rename_default")}
+
+    def always_there(self, directory: Directory, record: Record) -> bool:
+        return bool(self.wanted["rename_default"])
+
+    def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
+        if values.get("rename_default") and record["id"] != 0:
+            return {Change.REMAKE: "rename_default"}
+        return super().changes_needed(record, values)
+
+    def finish(self, directory: Directory, record: Record, values: Values) -> Steps[None]:
+        if not values.get("is_default"):
+            self._give_up_default(directory, record)
+        elif not record["is_default"]:
+            [earlier] = [each["id"] for each in self.live(directory) if each["is_default"]]
+            if earlier != record["id"]:
+                self.ledger.put(earlier_default=earlier)
+            directory.maas.post(self.route_to(self.id_of(record)), op="set_default")
+        yield from nothing()
+
+    def faults(self, directory: Directory, record: Record, values: Values) -> list[str]:
+        lost = values.get("is_default") and not record["is_default"]
+        return ["is not the default"] if lost else []
+
+    def _give_up_default(self, directory: Directory, record: Record) -> None:
+        earlier = self.ledger.get("earlier_default")
+        if earlier is not None and record["is_default"]:
+            remaining = [each["id"] for each in self.live(directory) if each["id"] != record["id"]]
+            successor = earlier if earlier in remaining else min(remaining, default=record["id"])
+            directory.maas.post(self.route_to(str(successor)), op="set_default")
+
+    def put_back(self, directory: Directory, record: Record) -> None:
+        self._give_up_default(directory, record)
+        super().put_back(directory, record)
+
+    def remove(self, directory: Directory, record: Record) -> None:
+        self._give_up_default(directory, record)
+        super().remove(directory, record)
+
+    def dependants(self, directory: Directory, record: Record) -> list[str]:
+        # MAAS refuses too, but with a 500 and a Python exception's text.
+        records = directory.maas.get("dnsresources", {"domain": record["id"]})
+        nodes = directory.nodes("machines", "devices", "rackcontrollers", domain=record["name"])
+        return [each["fqdn"] for each in (*records, *nodes)]

@@ -1,0 +1,31 @@
+"""OS::MAAS::ReservedIP."""
+
+from heat_plugins.maas.region import directory as refs
+from heat_plugins.maas.region import fields
+from heat_plugins.maas.region.base import RegionObject
+from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.region.fields import Change, Values
+
+
+class ReservedIP(RegionObject):
+    """An address that DHCP and AUTO links always give to one MAC address."""
+
+    TYPE_NAME = "OS::MAAS::ReservedIP"
+    NOUN = "reserved IP"
+    ROUTE = "reservedips"
+    KEY = ("ip",)
+    MARK_IN = "comment"
+    # MAAS changes none of the three, and takes neither the address nor the MAC twice.
+    FIELDS = {
+        "ip": fields.address("The address.", required=True, change=Change.REMAKE),
+        "mac_address": fields.text(
+            "Whom it is for.", required=True, clean=fields.mac_address, change=Change.REMAKE
+        ),
+        "subnet": fields.reference(
+            refs.SUBNET, "Its subnet. Default: the one that holds it.", change=Change.REMAKE
+        ),
+        "comment": fields.remark(longest=fields.LONGEST_COMMENT),
+    }
+
+    def complete(self, directory: Directory, values: Values) -> Values:
+        return values | {"subnet": fields.subnet_of(directory, values, "ip")}
