@@ -1,7 +1,6 @@
 """heat-plugins sandbox up|down|status|restart"""
 
 import argparse
-import json
 import math
 import os
 import shlex
@@ -10,8 +9,7 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
-import prettytable
-
+from heat_plugins.cli import output
 from heat_plugins.sandbox import services
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.sandbox import USUAL, Sandbox
@@ -71,7 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     status = action("status", _status, "show the services; the exit status is 1 unless all answer")
     for command in (up, status):
-        command.add_argument("-f", "--format", choices=("table", "json"), default="table")
+        output.add_format_option(command)
     action("down", _down, "end every process, keeping state and ports")
     restart = action("restart", _restart, "restart services, as after an edit to a plugin")
     restart.add_argument("names", nargs="?", type=_names, default=["heat"], metavar="A,B")
@@ -128,11 +126,9 @@ def _status(sandbox: Sandbox, args: argparse.Namespace) -> int:
         state = "down" if pid is None else "up" if service.ready() else "not answering"
         rows.append({"service": service.name, "status": state, "pid": pid, "url": service.url})
     if args.format == "json":
-        print(json.dumps(rows, indent=2))
+        output.print_json(rows)
     else:
-        table = prettytable.PrettyTable(list(rows[0]), align="l")
-        table.add_rows([[value or "" for value in row.values()] for row in rows])
-        print(table)
+        output.print_table([key.upper() for key in rows[0]], [list(r.values()) for r in rows])
     return 0 if all(row["status"] == "up" for row in rows) else 1
 
 

@@ -12,8 +12,9 @@ from typing import Any
 
 from heat_plugins.sandbox.launch import runtime
 
-# Heat runs on real threads from this release on, and on eventlet before it.
-_THREADED = int(importlib.metadata.version("openstack-heat").split(".")[0]) >= 25
+# Heat 22 and 24 run on eventlet, and 27 on real threads. Its own engine command knows which.
+_ENGINE = importlib.metadata.distribution("openstack-heat").locate_file("heat/cmd/engine.py")
+_THREADED = "BackendType.THREADING" in _ENGINE.read_text()
 
 
 def main() -> None:
@@ -34,7 +35,9 @@ def _all() -> None:
     from heat_plugins.sandbox.launch import sqlite
 
     # Without foreign keys a deleted resource's data stays, and the next resource inherits it.
-    sqlite.configure(foreign_keys=True, immediate=True)
+    sqlite.configure(foreign_keys=True)
+    # Heat 22 leaves reading transactions open. Green threads do not switch between reads anyway.
+    sqlite.take_turns(readers_too=_THREADED)
     applications = _applications()
     _create_tables()
     from heat.engine import service
@@ -74,7 +77,10 @@ def _engine() -> None:
 
 
 def _applications() -> dict[int, Any]:
-    from heat.api.openstack import wsgi
+    try:
+        from heat.api.openstack import wsgi
+    except ImportError:  # Heat 22
+        from heat.httpd import heat_api as wsgi
     from heat.common import config
     from oslo_config import cfg
 

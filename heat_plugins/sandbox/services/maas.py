@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import requests
 from oauthlib import oauth1
@@ -48,10 +49,21 @@ class Maas(Service):
         return [sys.executable, "-m", "heat_plugins", "simulate", "maas", *words]
 
     def started(self) -> None:
-        self.add_member_pool()
+        self._add_member_pool()
 
-    def add_member_pool(self) -> None:
-        self.request("POST", "resourcepools/", name=MEMBER_POOL).raise_for_status()
+    def control(self) -> Any:
+        """The simulator's ControlClient."""
+        from heat_plugins.sandbox.maas import ControlClient
+
+        return ControlClient(self.url)
+
+    def reset(self, machines: int) -> None:
+        """Start the simulator's world again, with that many Ready machines."""
+        self.control().reset(machines)
+        self._add_member_pool()
+
+    def _add_member_pool(self) -> None:
+        self.control().call("POST", "resourcepools/", {"name": MEMBER_POOL})
 
     def request(self, method: str, path: str, **parameters: object) -> requests.Response:
         """Call the API as its admin, without the client that the plugins use."""

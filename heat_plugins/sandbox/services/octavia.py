@@ -9,6 +9,8 @@ import requests
 from heat_plugins.sandbox.service import Service, ini
 
 DELAY = 2.0
+#: An address that Octavia refuses for a member.
+RESERVED_ADDRESS = "192.0.2.254"
 
 
 class Octavia(Service):
@@ -39,6 +41,7 @@ class Octavia(Service):
                 f"{kind}_driver": f"{kind}_noop_driver"
                 for kind in ("network", "compute", "amphora", "image")
             },
+            "networking": {"reserved_ips": RESERVED_ADDRESS},
             "certificates": {"cert_manager": "noop_cert_manager"},
             "oslo_messaging": {"topic": "octavia"},
             "oslo_messaging_notifications": {"driver": "noop"},

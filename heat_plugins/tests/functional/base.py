@@ -55,6 +55,8 @@ class FunctionalTest(testtools.TestCase):
 
     #: What is needed beside Keystone and Heat: "maas", "swift", "octavia", "nova", "rackspace".
     services = ()
+    #: Ready machines in the simulator, named node-001 and so on.
+    machines = 3
     #: Arguments for ``configure_heat``. Tests in a row with the same ones share one restart.
     heat_configuration = {}
     #: Whether Swift offers object versioning.
@@ -75,7 +77,7 @@ class FunctionalTest(testtools.TestCase):
         #: ``self.maas.request("GET", "machines/", hostname="x")`` calls MAAS as its admin.
         self.maas = self.sandbox.get(Maas)
         if "maas" in self.services and self.maas.simulated:
-            self.sandbox.restart("maas")
+            self.maas.reset(self.machines)
         if "octavia" in self.services:
             #: The provider's controls: ``set_delay``, ``set_status``, ``fail_members``.
             self.octavia = self.sandbox.get(Octavia)

@@ -132,3 +132,17 @@ class OctaviaTest(base.FunctionalTest):
         balancers.api.delete(f"/loadbalancers/{pool.load_balancer}?cascade=true")
         self.assertEqual("DELETED", balancers.wait(pool.load_balancer))
         self.assertRaises(exceptions.NotFound, balancers.members, pool.id)
+
+
+class SimulatorTest(base.FunctionalTest):
+    services = ("maas",)
+
+    def test_a_reset_leaves_ready_machines_and_the_members_pool(self):
+        self.simulator.add_machines(2, status="Deployed")
+        self.maas.reset(1)
+
+        machines = self.maas.request("GET", "machines/").json()
+        pools = self.maas.request("GET", "resourcepools/").json()
+
+        self.assertEqual(["Ready"], [machine["status_name"] for machine in machines])
+        self.assertIn("members", [pool["name"] for pool in pools])
