@@ -63,7 +63,7 @@ class LBNode(Reconciler):
             if entry.get("id") not in (None, self.resource_id):
                 self.resource_id_set(entry.get("id"))
 
-    def destroy(self) -> Steps[None]:
+    def dispose(self) -> Steps[None]:
         if membership.joined(self._entry):
             props = self.wanted | self.ledger.get("target")
             balancer = balancers.balancer_for(self, props, leaving=True)
