@@ -1,0 +1,69 @@
+# See docs/testing.md.
+PYTHON ?= python3
+VENV ?= .venv
+# tox passes an empty value, as it builds the environment itself.
+INSTALLED ?= $(VENV)/.everything
+# Functional tests mostly wait, so more workers than cores pay; each runs a sandbox of its own.
+# A real MAAS is shared, and takes one test at a time.
+WORKERS ?= $(if $(HEAT_PLUGINS_WIPE_MAAS),1,4)
+# A regular expression that picks tests by name.
+ONLY ?=
+
+BIN := $(VENV)/bin
+STESTR := env -u HEAT_PLUGINS_SANDBOX $(BIN)/stestr
+EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
+	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"], sep=",")')
+export PATH := $(abspath $(BIN)):$(PATH)
+
+# uv is several times faster, but does not read pip's configuration of mirrors.
+install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
+	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
+
+.PHONY: demo venv test lint test-quick test-functional sweep bench clean
+.NOTPARALLEL:
+
+demo: $(VENV)/.sandbox
+	$(BIN)/heat-plugins demo
+
+venv: $(INSTALLED)
+
+test: lint test-quick test-functional
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(if $(shell grep -l '^\[tool.importlinter' pyproject.toml),$(BIN)/lint-imports)
+
+test-quick: $(INSTALLED)
+	$(STESTR) run --exclude-regex '^heat_plugins\.tests\.functional\.' $(if $(ONLY),'$(ONLY)')
+
+# A module stays with one worker, so that only that worker starts the services that it needs.
+test-functional: $(INSTALLED)
+	$(STESTR) --test-path heat_plugins/tests/functional --group-regex '(\w+\.){4}' \
+		run --concurrency $(WORKERS) --slowest $(if $(ONLY),'$(ONLY)')
+
+sweep: $(INSTALLED)
+	HEAT_PLUGINS_SWEEP=full $(STESTR) --test-path heat_plugins/tests/engine \
+		run $(if $(ONLY),'$(ONLY)')
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf $(VENV) .tox .stestr build dist *.egg-info
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+		sys.exit("Python 3.11 or later is needed: make PYTHON=/path/to/python3")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+$(VENV)/.sandbox: pyproject.toml | $(BIN)/uv
+	$(call install,sandbox)
+	touch $@
+
+$(VENV)/.everything: pyproject.toml | $(BIN)/uv
+	$(call install,$(EXTRAS))
+	$(BIN)/python -m heat_plugins.sandbox.rackspace.mimic
+	touch $@ $(VENV)/.sandbox
