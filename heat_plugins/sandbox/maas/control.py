@@ -253,7 +253,8 @@ def _machine(world: World, key: str) -> Node:
 def _changed(inventory: Inventory, values: dict[str, Any]) -> Inventory:
     for name in values:
         _check_choice("option", name, list(asdict(inventory)))
-    return replace(inventory, **(values | {"disks": tuple(values.get("disks", inventory.disks))}))
+    changed = replace(inventory, **values)
+    return replace(changed, disks=tuple(changed.disks))
 
 
 def _check_choice(what: str, value: str, choices: Sequence[str]) -> None:

@@ -1,7 +1,7 @@
 """Finds the handler for a path, method and operation, and decides who may call it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -35,7 +35,7 @@ Handler = TypeVar("Handler", bound=Callable[[Call], Any])
 
 
 @dataclass
-class _Operation:
+class Operation:
     handler: Callable[[Call], Any]
     admin: bool
     anonymous: bool
@@ -44,7 +44,7 @@ class _Operation:
 @dataclass
 class _Route:
     pattern: re.Pattern[str]
-    operations: dict[tuple[str, str | None], _Operation] = field(default_factory=dict)
+    operations: dict[tuple[str, str | None], Operation] = field(default_factory=dict)
 
 
 _ROUTES: dict[str, dict[str, _Route]] = {}
@@ -60,10 +60,18 @@ def route(
         pattern = re.sub(r"\{(\w+)\*\}", r"(?P<\1>.+)", pattern)
         routes = _ROUTES.setdefault(path.split("/")[0], {})
         entry = routes.setdefault(path, _Route(re.compile(pattern)))
-        entry.operations[method, op] = _Operation(handler, admin, anonymous)
+        entry.operations[method, op] = Operation(handler, admin, anonymous)
         return handler
 
     return register
+
+
+def operations() -> Iterator[tuple[str, str, str | None, Operation]]:
+    """Everything that is simulated, with its path, method and name."""
+    for routes in _ROUTES.values():
+        for path, entry in routes.items():
+            for (method, op), operation in entry.operations.items():
+                yield path, method, op, operation
 
 
 def dispatch(world: World, user: User, request: Request) -> Reply:
@@ -86,15 +94,15 @@ def _find_route(path: str) -> tuple[_Route, dict[str, str]]:
     raise Refusal(404, f"Unknown API endpoint: {path}.")
 
 
-def _find_operation(entry: _Route, user: User, request: Request) -> _Operation:
+def _find_operation(entry: _Route, user: User, request: Request) -> Operation:
     if request.path.startswith(PREFIX + "boot-sources/") and not user.is_superuser:
         raise Refusal(403, "User is not allowed access to this API.")
-    operations = entry.operations
+    offered = entry.operations
     if user is ANONYMOUS:
-        operations = {key: value for key, value in operations.items() if value.anonymous}
-        if not operations:
+        offered = {key: value for key, value in offered.items() if value.anonymous}
+        if not offered:
             raise Refusal(401, "Forbidden", replies.BARE_TEXT)
-    operation = operations.get((request.method, request.op))
+    operation = offered.get((request.method, request.op))
     if operation is None:
         methods = {method for method, _ in entry.operations}
         if request.method not in methods:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from heat_plugins.sandbox.maas import control_client, replies
 from heat_plugins.sandbox.maas.faults import Outcome
-from heat_plugins.sandbox.maas.replies import Reply
+from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.simulator import Simulator
 
 
@@ -112,7 +112,7 @@ class _Handler(BaseHTTPRequestHandler):
             call = json.loads(body or "{}")
             method = getattr(self.server.simulator.control, name)
             return replies.as_json(method(*call.get("args", ()), **call.get("kwargs", {})))
-        except (AttributeError, TypeError, ValueError) as error:
+        except (AttributeError, Refusal, TypeError, ValueError) as error:
             return Reply(400, str(error).encode())
 
     def _send(self, outcome: Outcome) -> None:

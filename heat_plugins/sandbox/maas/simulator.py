@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from heat_plugins.sandbox.maas import api, journal, oauth, routing
 from heat_plugins.sandbox.maas import request as requests
@@ -79,7 +80,7 @@ class Simulator:
             kind = "outage" if self.outage else fault.kind if fault else None
             entry = self.journal.open(world.now, request, kind)
             if fault and kind == "late":
-                world.later(fault.seconds, lambda: self._carry_out_late(request, entry))
+                world.later(fault.seconds, partial(self._carry_out, request, entry))
         if kind in ("outage", "drop", "late"):
             return Outcome(None)
         reply: Reply | None
@@ -127,9 +128,6 @@ class Simulator:
     def _carry_out_now(self, request: Request, entry: Entry) -> Reply:
         with self.present():
             return self._carry_out(request, entry)
-
-    def _carry_out_late(self, request: Request, entry: Entry) -> None:
-        self._carry_out(request, entry)
 
     def _carry_out(self, request: Request, entry: Entry) -> Reply:
         world = self.world

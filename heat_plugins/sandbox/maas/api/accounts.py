@@ -53,7 +53,7 @@ def create_user(call: Call) -> View:
     name, email, _, flag = map(call.form.demand, ("username", "email", "password", "is_superuser"))
     if flag not in ("0", "1"):
         raise Refusal(500, f"Not a valid Boolean value (0 or 1): '{flag}'")
-    if name in call.world.users or lookup.first(call.world.users.values(), email=email):
+    if name in call.world.users or lookup.having(call.world.users.values(), email=email):
         raise replies.database_conflict()
     user = call.world.users[name] = User(name, email, flag == "1")
     return views.user(user)

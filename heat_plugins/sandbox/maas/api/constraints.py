@@ -182,7 +182,7 @@ _NIC_VALUES: dict[str, Callable[[Interface], Iterable[object]]] = {
     "tag": lambda nic: nic.tags,
     "vlan": lambda nic: [nic.vlan],
     "fabric_class": lambda nic: [nic.vlan and nic.vlan.fabric.class_type],
-    "subnet": lambda nic: [link.subnet for link in nic.links],
+    "subnet": lambda nic: nic.subnets,
     "ip": lambda nic: [link.ip for link in nic.links],
     "mode": lambda nic: ["unconfigured" for link in nic.links if link.mode == "link_up"],
 }
@@ -209,7 +209,7 @@ def _fabric_classes(node: Node) -> Iterable[object]:
 
 
 def _subnets(node: Node) -> Iterable[object]:
-    return [link.subnet.id for link in node.links if link.subnet]
+    return [subnet.id for nic in node.interfaces for subnet in nic.subnets]
 
 
 def _vlans(node: Node) -> Iterable[object]:

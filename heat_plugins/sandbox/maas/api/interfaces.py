@@ -212,7 +212,8 @@ def _params(call: Call, kind: str, current: dict[str, Any]) -> dict[str, Any]:
 
 
 def _bond_parents(call: Call, node: Node, bond: Interface | None) -> list[Interface]:
-    form, parents = call.form, []
+    form = call.form
+    parents: list[Interface] = []
     for key in reversed(form.many("parents")):
         if not (parent := lookup.by_id(node.interfaces, key)):
             form.error("parents", f"“{key}” is not a valid value.")

@@ -41,14 +41,15 @@ def create(call: Call) -> View:
     scripts, tests = _commissioning_scripts(call)
     # Bad commissioning options are not reported: the machine just stays New.
     wanted = wanted and not form.errors
-    if wanted and not power_type:
-        raise Refusal(500, _NO_POWER_TYPE)
     if deployed:
         values |= {"status": Status.DEPLOYED, "owner": call.user, "holds_data": True}
     node = world.new_node(**values)
     seed.set_power_parameters(world, node, parameters)
     for index, mac in enumerate(macs):
         networking.add_interface(world, node, f"eth{index}", mac)
+    if wanted and not power_type:
+        hardware.remove_node(world, node)
+        raise Refusal(500, _NO_POWER_TYPE)
     if wanted:
         return _commission(call, node, scripts, tests)
     view = views.node(world, node)

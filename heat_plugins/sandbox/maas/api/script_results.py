@@ -62,7 +62,7 @@ def _view(call: Call, node: Node, item: ScriptSet) -> View:
     period = {"started": ended and times.mail(item.created), "ended": ended, "runtime": ""}
     shown = []
     for result in _filtered(call, item):
-        view = period | {
+        view: View = period | {
             "id": result.id,
             "name": result.name,
             "created": times.mail(item.created),

@@ -16,7 +16,7 @@ from heat_plugins.sandbox.maas.views.region import View, fields
 ONE = "scripts/{name}"
 
 # The label of each number, and then other words for it.
-_NUMBERED = {
+_NUMBERED: dict[str, dict[int, tuple[str, ...]]] = {
     "type": {
         results.COMMISSIONING: ("Commissioning script", "commissioning", "commission"),
         results.TESTING: ("Testing script", "testing", "test"),

@@ -53,7 +53,7 @@ def update(call: Call) -> View:
 def delete(call: Call) -> Reply:
     world, subnet = call.world, _subnet(call)
     call.need_admin()
-    if subnet.vlan.dhcp_on and lookup.first(world.ranges, subnet=subnet, type="dynamic"):
+    if subnet.vlan.dhcp_on and lookup.having(world.ranges, subnet=subnet, type="dynamic"):
         raise Refusal(
             400,
             "Cannot delete a subnet that is actively servicing a dynamic IP range. "
@@ -171,7 +171,7 @@ def _edit(call: Call, subnet: Subnet) -> None:
         for other in call.world.subnets
         if other is not subnet and other.network.version == new.network.version
     ]
-    if any(new.network.overlaps(other) for other in others):  # type: ignore[arg-type]
+    if any(new.network.overlaps(other) for other in others):
         form.error("__all__", f"Subnet {new.network} would overlap with existing subnets.")
     form.unique("cidr", "Subnet", new.network in others)
     if form.text("space"):

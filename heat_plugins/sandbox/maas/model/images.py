@@ -20,7 +20,7 @@ def sync(world: World, release: str, arch: str) -> None:
         resource = BootResource(world.next_id("boot resource"), name, f"{arch}/{kernel}", subarches)
         files = resource.sets["20260101"] = []
         for kind in ("boot-kernel", "boot-initrd", "squashfs"):
-            sha256 = hashlib.sha256(f"{name}/{arch}/{kernel}/{kind}".encode()).hexdigest()
+            sha256 = hashlib.sha256(f"{release}{arch}{kernel}{kind}".encode()).hexdigest()
             files.append(BootFile(world.next_id("boot file"), kind, kind, sha256, 1024, 1024))
         world.boot_resources.append(resource)
 

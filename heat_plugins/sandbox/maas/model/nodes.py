@@ -54,6 +54,12 @@ class Interface:
         return [other for other in self.node.interfaces if self in other.parents]
 
     @property
+    def subnets(self) -> list[Subnet]:
+        """What constraints match: the subnet seen at commissioning counts, linked or not."""
+        linked = [link.subnet for link in self.links if link.subnet]
+        return [*linked, self.lease.subnet] if self.lease else linked
+
+    @property
     def effective_mtu(self) -> int:
         own = self.params.get("mtu") or (self.vlan.mtu if self.vlan else 1500)
         return max([own, *(child.effective_mtu for child in self.children)])

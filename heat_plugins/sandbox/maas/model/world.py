@@ -44,7 +44,7 @@ class World:
         self.records_served = 0
         self.timeline: list[dict[str, Any]] = []
         self.sequences: Counter[str] = Counter()
-        self._agenda: list[tuple[float, int, Callable[[], None]]] = []
+        self._agenda: list[tuple[float, int, Callable[[], object]]] = []
 
         self.fleet = Fleet()
         self.addresses = AddressBook()
@@ -77,7 +77,7 @@ class World:
         self.sequences[sequence] += 1
         return self.sequences[sequence]
 
-    def later(self, seconds: float, action: Callable[[], None]) -> None:
+    def later(self, seconds: float, action: Callable[[], object]) -> None:
         heapq.heappush(self._agenda, (self.now + seconds, self.next_id("agenda"), action))
 
     def advance(self, now: float) -> None:
@@ -102,13 +102,13 @@ class World:
         # Scrambled, so that nothing can come to rely on the order of system ids.
         code = serial * 100_000_007 % 24**6
         system_id = system_id or "".join(_ID_LETTERS[code // 24**n % 24] for n in range(6))
-        values = {
+        defaults: dict[str, Any] = {
             "domain": self.default_domain,
             "zone": self.zones[0],
             "pool": self.pools[0],
             "inventory": self.inventory,
-        } | values
-        node = Node(serial, system_id, hostname or f"host-{system_id}", **values)
+        }
+        node = Node(serial, system_id, hostname or f"host-{system_id}", **(defaults | values))
         self.fleet.add(node)
         return node
 

@@ -83,7 +83,9 @@ def interface(nic: Interface) -> View:
 
 def node(world: World, item: Node) -> View:
     path, type_name = _KINDS[item.type]
-    view = fields(item, "system_id hostname fqdn description", f"{path}/{item.system_id}/") | {
+    view: View = fields(
+        item, "system_id hostname fqdn description", f"{path}/{item.system_id}/"
+    ) | {
         "node_type": item.type,
         "node_type_name": type_name,
         "address_ttl": None,
