@@ -1,0 +1,48 @@
+"""What Nova, Glance, Placement and Neutron need in order to run on loopback and SQLite."""
+
+import threading
+from pathlib import Path
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from oslo_utils import netutils
+from sqlalchemy import event
+from sqlalchemy.engine import Engine
+
+from heat_plugins.sandbox import request_log
+from heat_plugins.sandbox.launch import serving, sqlite
+from heat_plugins.sandbox.ports import HOST
+
+_WRITES = ("INSERT", "UPDATE", "DELETE", "SAVEPO", "CREATE")
+
+
+def prepare() -> None:
+    """Call this before importing the service."""
+    # On import, Nova and Neutron look for the host's address by connecting a socket to an outside
+    # one, even when my_ip is set.
+    netutils.get_my_ipv4 = lambda: HOST
+    netutils.get_my_ipv6 = lambda: "::1"
+    sqlite.configure()
+    event.listen(Engine, "before_cursor_execute", _read_committed, retval=True)
+
+
+def _read_committed(
+    connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any
+) -> tuple[str, Any]:
+    """Begin each transaction at its first write.
+
+    These services read on one connection while they write on another, so taking the write lock
+    at BEGIN would deadlock; and SQLite refuses a plain transaction that turns from reading to
+    writing after someone else wrote.
+    """
+    if statement == "BEGIN":
+        return "SELECT 1", parameters
+    if statement.lstrip()[:6].upper() in _WRITES and not cursor.connection.in_transaction:
+        cursor.connection.execute("BEGIN IMMEDIATE")
+    return statement, parameters
+
+
+def serve_in_turn(application: WSGIApplication, port: str, requests: str) -> None:
+    """SQLite has no row locks, so requests that count on them take turns."""
+    recorded = request_log.recording(application, Path(requests))
+    serving.serve({int(port): serving.one_at_a_time(recorded, threading.Lock())}, threads=16)

@@ -1,0 +1,23 @@
+"""Glance: ``ETC_DIRECTORY PORT REQUEST_LOG``."""
+
+import os
+
+from heat_plugins.sandbox.launch import runtime
+
+
+def main() -> None:
+    etc, port, requests = runtime.begin()
+    from heat_plugins.sandbox.launch import compute_runtime
+
+    compute_runtime.prepare()
+    import sqlalchemy
+    from glance.common import wsgi_app
+    from glance.db.sqlalchemy import models
+
+    models.BASE.metadata.create_all(sqlalchemy.create_engine("sqlite:///glance.db"))
+    os.environ["OS_GLANCE_CONFIG_DIR"] = etc
+    compute_runtime.serve_in_turn(wsgi_app.init_app(), port, requests)
+
+
+if __name__ == "__main__":
+    main()

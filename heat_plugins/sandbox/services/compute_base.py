@@ -1,0 +1,52 @@
+"""What Nova and the three services that it needs have in common."""
+
+import contextlib
+import importlib.metadata
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, ClassVar
+
+from heat_plugins.sandbox.service import Sections, Service
+
+
+class ComputePart(Service):
+    """One process on SQLite, started by the launcher of the same name."""
+
+    extra = "nova"
+    requires: tuple[str, ...] = ("keystone",)
+    service_type: ClassVar[str]
+
+    def endpoints(self) -> dict[str, str]:
+        return {self.service_type: self.url}
+
+    def command(self) -> list[str]:
+        return self.launcher(self.name, self.etc, self.port, self.request_log)
+
+    def database(self, name: str) -> dict[str, Any]:
+        return {"connection": f"sqlite:///{self.data}/{name}.db", "sqlite_synchronous": False}
+
+    def common_options(self) -> Sections:
+        return {
+            "DEFAULT": {"use_stderr": True, "transport_url": "fake://", "log_options": False},
+            "keystone_authtoken": self.sandbox.identity.authtoken(),
+            "oslo_concurrency": {"lock_path": self.data / "locks"},
+            "oslo_messaging_notifications": {"driver": "noop"},
+        }
+
+    def shipped(self, name: str) -> Path:
+        """A data file of the service's wheel: under the environment's prefix, or a user's."""
+        usual = Path(sys.prefix, "etc", self.name, name)
+        if usual.exists():
+            return usual
+        listed = (file for file in importlib.metadata.files(self.name) or () if file.name == name)
+        return next((Path(file.locate()).resolve() for file in listed), usual)
+
+    @contextlib.contextmanager
+    def as_admin(self) -> Iterator[Any]:
+        """A keystoneauth adapter for this service."""
+        from keystoneauth1 import adapter
+
+        session = self.sandbox.identity.admin.session()
+        with contextlib.closing(session):
+            yield adapter.Adapter(session, endpoint_override=self.endpoints()[self.service_type])
