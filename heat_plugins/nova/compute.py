@@ -1,0 +1,296 @@
+"""OS::Nova::Compute."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from heat.common import exception
+from heat.engine import function
+from oslo_config import cfg
+
+from heat_plugins.core import clock, ledger, marks, policy, retry
+from heat_plugins.core.errors import Overdue, PluginError
+from heat_plugins.core.steps import Run, Steps
+from heat_plugins.nova import heat_server, schemas
+from heat_plugins.nova.choices import Choices, Chosen
+from heat_plugins.nova.claims import Claim
+from heat_plugins.nova.floating import FloatingIPs, Wanted
+from heat_plugins.nova.interfaces import Interfaces
+from heat_plugins.nova.neutron import Neutron
+
+#: Ends the reason of a failed check that is no cause to replace the server.
+MENDABLE = "a stack update mends this in place"
+_ROUTING = ("OS::Neutron::Router", "OS::Neutron::RouterInterface", "OS::Neutron::RouterGateway")
+
+
+def _optional(original: Any) -> Any:
+    optional = copy.copy(original)
+    optional.required = False
+    return optional
+
+
+class Compute(heat_server.Bridge):
+    """A Nova server with its image and flavor chosen by description, and with floating IPs.
+
+    It takes every property of OS::Nova::Server, and is created, updated and replaced in the same
+    way. A chosen image or flavor is kept, so a newer image never rebuilds a running server.
+    Floating IPs change in place and pass to a replacement; delete frees only those that this
+    resource allocated.
+    """
+
+    # The ledger keys building, unfinished and unplugged belong to this class.
+
+    TYPE_NAME = "OS::Nova::Compute"
+    POLICY = policy.ANYONE
+
+    properties_schema = {
+        **heat_server.Bridge.properties_schema,
+        "flavor": _optional(heat_server.Bridge.properties_schema["flavor"]),
+        **schemas.PROPERTIES,
+    }
+    attributes_schema = {**heat_server.Bridge.attributes_schema, **schemas.ATTRIBUTES}
+
+    _deadline: float | None = None
+    #: From comparing the properties to the update that follows: the old choice and the new.
+    _chosen: tuple[Chosen, Chosen]
+
+    @classmethod
+    def rules(cls) -> list[Any]:
+        return policy.type_rules(cls.TYPE_NAME, cls.POLICY)
+
+    def authorize(self) -> None:
+        policy.require(self.context, self.rules(), self.TYPE_NAME, self.stack.tenant_id)
+
+    @property
+    def ledger(self) -> ledger.ResourceLedger:
+        return ledger.ResourceLedger(self)
+
+    # Validation and order.
+
+    def validate(self) -> None:
+        # Whether an image matches is not asked here: a running server's may be long gone.
+        self.validate_template()
+        self._validating(lambda: schemas.vet(self.properties, self._unknown()))
+        stand_in = {} if self.properties["image_name"] is None else {"image": "image_name"}
+        with heat_server.supplying(self.properties, stand_in):
+            super().validate()
+
+    def validate_external(self) -> None:
+        self._validating(lambda: None)
+        super().validate_external()
+
+    def _validating(self, check: Callable[[], None]) -> None:
+        try:
+            self.authorize()
+            check()
+        except (PluginError, ValueError) as error:
+            path = [self.stack.t.RESOURCES, self.name]
+            raise exception.StackValidationFailed(path=path, message=str(error)) from None
+
+    def _unknown(self) -> list[str]:
+        # Without strict validation (nested stacks, template-validate) parameters are stand-ins.
+        given = self.properties.data
+        if not self.stack.strict_validate or isinstance(given, function.Function):
+            return list(schemas.PROPERTIES)
+        return [key for key in given if any(True for _ in function.dependencies(given[key]))]
+
+    def names_image_and_flavor(self) -> bool:
+        return self.properties["image_name"] is None and self.properties["flavor"] is not None
+
+    def add_dependencies(self, deps: Any) -> None:
+        """A floating IP needs its route first, and the route cannot go while it is attached."""
+        super().add_dependencies(deps)
+        if not any(key in self.properties.data for key in schemas.FLOATING):
+            return
+        for other in self.stack.values():
+            if any(map(other.has_interface, _ROUTING)) and not self._required_by(other):
+                deps += (self, other)
+
+    def _required_by(self, other: Any) -> bool:
+        seen, pending = set(), [other.name]
+        while pending:
+            if (name := pending.pop()) not in seen and name in self.stack:
+                seen.add(name)
+                pending += self.stack[name].t.required_resource_names()
+        return self.name in seen
+
+    # Create.
+
+    def handle_create(self) -> Run:
+        self.authorize()
+        schemas.vet(self.properties)
+        self._start_clock(self.properties)
+        chosen = self._choices.fresh(self.properties)
+        self._choices.keep((self.properties, chosen))
+        self.ledger.put(building=True, unfinished=True)
+        with heat_server.supplying(self.properties, chosen):
+            super().handle_create()
+        return Run(self._create())
+
+    def _create(self) -> Steps[None]:
+        yield from self._build()
+        yield from self._finish(Wanted.of(self.properties))
+
+    def _build(self) -> Steps[None]:
+        while not super().check_create_complete(self.resource_id):
+            yield None
+        self.ledger.put(building=None)
+
+    def _finish(self, wanted: Wanted) -> Steps[None]:
+        yield from self._floating.reconcile(wanted)
+        self.ledger.put(unfinished=None)
+        self.attributes.reset_resolved_values()
+
+    def handle_adopt(self, resource_data: Any = None) -> None:
+        self.authorize()
+        super().handle_adopt(resource_data)
+
+    # Update.
+
+    def update_is_due(self) -> bool:
+        observing = self.converge or cfg.CONF.observe_on_update
+        return bool(
+            self.status == self.FAILED
+            or self.ledger.get("unfinished")
+            or (observing and self.ledger.get("mark"))
+        )
+
+    def update_template_diff_properties(self, after_props: Any, before_props: Any) -> Any:
+        """Heat compares the ids that were chosen, so its rebuild and resize policies apply."""
+        going_back = self.stack.action == self.stack.ROLLBACK
+        old = self._choices.standing(before_props, self.resource_id)
+        new = self._choices.after(after_props, before_props, old, going_back=going_back)
+        self._chosen = (old, new)
+        with heat_server.supplying(before_props, old), heat_server.supplying(after_props, new):
+            return super().update_template_diff_properties(after_props, before_props)
+
+    def handle_update(self, json_snippet: Any, tmpl_diff: Any, prop_diff: Any) -> Run:
+        self.authorize()
+        props = json_snippet.properties(self.properties_schema, self.context)
+        schemas.vet(props)
+        self._deadline = None
+        self._start_clock(props)
+        old, new = self._chosen
+        self._choices.keep((props, new), (self.properties, old))
+        self.ledger.put(unfinished=True)
+        definition = self.supplied(json_snippet, new)
+        return Run(self._update(definition, tmpl_diff, prop_diff, Wanted.of(props)))
+
+    def _update(
+        self, definition: Any, tmpl_diff: Any, prop_diff: Any, wanted: Wanted
+    ) -> Steps[None]:
+        if self.ledger.get("building"):
+            yield from self._build()
+        while unplugged := self.ledger.get("unplugged"):
+            self._interfaces.put_back(unplugged[0], [r.server_id for r in self.relatives()])
+            self.ledger.put(unplugged=unplugged[1:] or None)
+        updaters = super().handle_update(definition, tmpl_diff, prop_diff)
+        while not super().check_update_complete(updaters):
+            yield None
+        yield from self._finish(wanted)
+
+    def prepare_for_replace(self) -> None:
+        # If the replacement is called off, these notes make an update mend this server.
+        if self.resource_id is not None:
+            ports = self.ledger.get("unplugged") or retry.patiently(self._interfaces.record)
+            self.ledger.put(unfinished=True, unplugged=ports or None)
+        super().prepare_for_replace()
+
+    def handle_restore(self, defn: Any, restore_data: Any) -> Any:
+        restored = super().handle_restore(defn, restore_data)
+        props = restored.properties(self.properties_schema, self.context).data
+        return restored.freeze(properties={k: v for k, v in props.items() if k != "image_name"})
+
+    # Check.
+
+    def handle_check(self) -> None:
+        super().handle_check()
+        if self.external_id is not None or not (wanted := Wanted.of(self.properties)):
+            return
+        try:
+            if missing := retry.patiently(lambda: self._floating.missing(wanted)):
+                raise PluginError(f"the server lacks {', '.join(missing)}")
+        except PluginError as error:
+            raise PluginError(f"{error}; {MENDABLE}") from None
+
+    @property
+    def always_replace_on_check_failed(self) -> bool:
+        return MENDABLE not in self.status_reason
+
+    # Delete.
+
+    def handle_delete(self) -> Run:
+        return Run(self._delete_all(super().handle_delete()))
+
+    def handle_snapshot_delete(self, state: Any) -> Run:
+        return Run(self._delete_all(super().handle_snapshot_delete(state)))
+
+    def _delete_all(self, progress: Any) -> Steps[None]:
+        # The server goes first: if it cannot, it should still be reachable.
+        while not super().check_delete_complete(progress):
+            yield None
+        yield from self._floating.reconcile(Wanted())
+
+    def check_delete_complete(self, run: Run) -> bool:
+        return run.advance()
+
+    # Waiting.
+
+    def _start_clock(self, props: Mapping[str, Any]) -> None:
+        # Heat deletes a server that went to ERROR and tries again; all tries share the time.
+        if self._deadline is None:
+            self._wait_for = props["wait_for"]
+            self._deadline = clock.now() + (self._wait_for or math.inf)
+
+    def _advance(self, run: Run) -> bool:
+        if run.advance():
+            return True
+        if self._deadline is not None and clock.now() >= self._deadline:
+            run.cancel()
+            server = self.client_plugin().fetch_server(self.resource_id)
+            status = f"; Nova shows it as {server.status}" if server else ""
+            raise Overdue(f"wait_for: the server was not ready in {self._wait_for} s{status}")
+        return False
+
+    check_create_complete = check_update_complete = _advance
+
+    # Attributes.
+
+    def attribute(self, name: str) -> str | None:
+        if name == "private_ip":
+            return retry.patiently(self._interfaces.private_ip)
+        return retry.patiently(lambda: self._interfaces.public_ip(self.ledger.get("floating", [])))
+
+    # Collaborators.
+
+    @property
+    def _choices(self) -> Choices:
+        nova, glance = self.client_plugin(), self.client_plugin("glance")
+        return Choices(self.ledger, nova, glance, self.stack.tenant_id)
+
+    @property
+    def _neutron(self) -> Neutron:
+        return Neutron(self.client("neutron"), self.stack.tenant_id)
+
+    @property
+    def _interfaces(self) -> Interfaces:
+        return Interfaces(self.client_plugin(), self._neutron, self.resource_id)
+
+    @property
+    def _floating(self) -> FloatingIPs:
+        return FloatingIPs(
+            neutron=self._neutron,
+            ledger=self.ledger,
+            mark=self.ledger.get("mark") or marks.make(self.stack.id, self.uuid),
+            server_id=self.resource_id,
+            ports=self._interfaces.ports,
+            relatives=self._claims_of_relatives,
+            report=self.report,
+        )
+
+    def _claims_of_relatives(self) -> list[Claim]:
+        return [
+            Claim.read(each.server_id, ledger.decode(each.data.get(ledger.KEY)))
+            for each in self.relatives()
+        ]
