@@ -48,6 +48,11 @@ class Settings:
     def hostname(self) -> str | None:
         return self.fields.get("hostname")
 
+    def names(self, machine: Machine) -> bool:
+        if self.mac:
+            return has_mac(machine, self.mac)
+        return (self.hostname or "").lower() == machine.hostname.lower()
+
     def differing(self, machine: Machine | None) -> dict[str, str]:
         record = machine.record if machine else {}
 

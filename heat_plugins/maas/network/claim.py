@@ -100,14 +100,14 @@ class Claim:
     def leaves_a_trace(self, interface: Record, doubt: bool) -> bool:
         """Whether ``withdraw`` has anything to do. A link that someone removed has none."""
         ours = self.own(interface, doubt)
-        removable = ours and not self.borrowed and self.link.mode != links.LINK_UP
+        removable = ours and not self.borrowed
         displaced = any(link[0] != links.LINK_UP for link in self.displaced.values())
         changed = displaced or self.vlan or self.routes
         return bool(removable or (changed and (ours or self.phase != "made")))
 
     def withdraw(self, wiring: Wiring, interface_id: int, doubt: bool) -> None:
         ours = self.own(wiring.by_id[interface_id], doubt)
-        if not self.borrowed and self.link.mode != links.LINK_UP:
+        if not self.borrowed:
             for record in ours:
                 wiring.unlink(interface_id, record["id"])
         interface = wiring.by_id[interface_id]

@@ -127,17 +127,19 @@ class InterfaceLink(MaasResource):
         present, interface, record = self._look()
         if record is None and self.external_id:
             raise names.NoSuchObject(f"MAAS has no link {self.external_id!r}")
-        return record and record | {
+        return record and {
+            "id": record["id"],
             "system_id": present.system_id,
             "interface": interface["name"],
             "mac_address": interface["mac_address"],
+            "mode": Link.of(record).mode,
+            "subnet": (record.get("subnet") or {}).get("cidr"),
+            "ip_address": record.get("ip_address"),
+            "default_gateway": record["id"] in present.gateways,
         }
 
     def attribute(self, name: str) -> Any:
-        record = self.describe() or {}
-        if name == "subnet":
-            return (record.get("subnet") or {}).get("cidr")
-        return record[name].upper() if name == "mode" and record else record.get(name)
+        return (self.describe() or {}).get(name)
 
     # Which interface, and which of its links.
 

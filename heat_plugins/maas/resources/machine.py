@@ -1,7 +1,8 @@
 """OS::MAAS::Machine.
 
 Ledger keys: ``enlisting`` (hostnames and MAC addresses that we may have enlisted), ``mac`` (the
-one that we did), ``adopted``, ``taken`` (false until a take-over is complete), ``power`` and
+one that we did), ``adopted``, ``asked`` (the names that it was adopted by),
+``taken`` (false until a take-over is complete), ``power`` and
 ``storage`` (digests), ``tags``, ``filled`` (text fields that we set), and ``recommission`` (the
 commissioning that ``mark unhealthy`` wants superseded).
 """
@@ -28,7 +29,16 @@ from heat_plugins.maas.storage import spec as storage_spec
 
 #: Fields that are emptied when the template stops giving them. The others stay as they are.
 _TEXT_FIELDS = ("description", "min_hwe_kernel")
-_ABOUT_ONE_MACHINE = ("mac", "adopted", "taken", "power", "storage", "filled", "recommission")
+_ABOUT_ONE_MACHINE = (
+    "mac",
+    "adopted",
+    "asked",
+    "taken",
+    "power",
+    "storage",
+    "filled",
+    "recommission",
+)
 
 
 class MaasMachine(MaasResource):
@@ -133,17 +143,17 @@ class MaasMachine(MaasResource):
 
     def describe(self) -> Any:
         machine = self._visible()
-        return machine and machine.record
-
-    def attribute(self, name: str) -> Any:
-        machine = self._visible()
         if machine is None:
             return None
-        if name == "interfaces":
-            return machine.interface_summary()
-        if name == "block_devices":
-            return disks.summary(machine)
-        return machine.status_name if name == "status" else machine.record.get(name)
+        # Where `show` has an attribute's name as a key, `resource show` prints that value.
+        return machine.record | {
+            "status": machine.status_name,
+            "interfaces": machine.interface_summary(),
+            "block_devices": disks.summary(machine),
+        }
+
+    def attribute(self, name: str) -> Any:
+        return (self.describe() or {}).get(name)
 
     # Which machine, and whose.
 
@@ -250,6 +260,14 @@ class MaasMachine(MaasResource):
         self.maas.put(("machines", machine.system_id), {"description": entry.text_of(machine)})
 
     def _use_as_it_is(self, machine: Machine) -> Steps[None]:
+        settings = Settings.parse(self.wanted)
+        asked = [settings.hostname, settings.mac]
+        if asked != self.ledger.get("asked", asked) and not settings.names(machine):
+            raise PluginError(
+                f"it has adopted {machine}, and no edit turns that into another machine; to rename "
+                "it use TAKE_OVER, else remove this resource and add one under a new name"
+            )
+        self.ledger.put(asked=asked)
         if self.unhealthy:
             raise PluginError(f"{machine} is adopted, so it is not commissioned; use TAKE_OVER")
         if machine.status in Goal.COMMISSION.working and not occupancy.in_use(machine):

@@ -109,30 +109,31 @@ class _Comparison:
         if layout == "flat":
             placed, size = device.get("id") == disk.get("id"), options.get("root_size")
         else:
-            volumes = [v for g in self._listed("volume_groups") for v in g["logical_volumes"]]
-            placed, size = any(_mount(v) == "/" for v in volumes), options.get("lv_size")
+            placed, size = device.get("type") == "virtual", options.get("lv_size")
         if not root or not placed or (size and abs(root["size"] - size) > SLACK):
             yield f"/ is not as layout {layout} makes it"
-
-    def _listed(self, key: str) -> list[Record]:
-        return self._machine.record.get(key) or []
 
     def _device(self, device: Device) -> str | None:
         if any(name not in self._found for name in (*device.on, *device.spares)):
             return "is missing"
         if device.is_slice:
             return self._slice(device)
-        candidates = self._listed("raids" if device.kind == spec.RAID else "volume_groups")
-        record = next((each for each in candidates if each["name"] == device.name), None)
-        if record is None:
+        # The record lists arrays and groups by id alone, so their members have to tell.
+        if device.kind == spec.GROUP:
+            uses = dict.fromkeys(device.on, "LVM volume")
+        else:
+            uses = dict.fromkeys(device.on, f"Active {device.level} device")
+            uses |= dict.fromkeys(device.spares, f"Spare {device.level} device")
+        absent = [m for m in uses if self._found[m]["used_for"] != f"{uses[m]} for {device.name}"]
+        if len(absent) == len(uses) or (device.level and device.name not in self._blocks):
             return "is missing"
-        self._found[device.name] = self._blocks.get(device.name, record)
-        for key, members in (("devices", device.on), ("spare_devices", device.spares)):
-            if {_identity(self._found[m]) for m in members} != set(
-                map(_identity, record.get(key) or [])
-            ):
-                return "has other members"
-        return f"is {record['level']}" if record.get("level") != device.level else None
+        if device.kind == spec.RAID:
+            self._found[device.name] = self._blocks[device.name]
+        else:
+            sliced = [d for name, d in self._blocks.items() if name.startswith(f"{device.name}-")]
+            room = sum(self._found[member]["size"] - SLACK for member in device.on)
+            self._found[device.name] = {"available_size": room - sum(d["size"] for d in sliced)}
+        return f"lacks {', '.join(absent)}" if absent else None
 
     def _slice(self, device: Device) -> str | None:
         under = self._found[device.on[0]]
@@ -151,7 +152,7 @@ class _Comparison:
         return None
 
     def _has(self, filesystem: Filesystem) -> bool:
-        candidates: list[Any] = self._listed("special_filesystems")
+        candidates: list[Any] = self._machine.record.get("special_filesystems") or []
         if filesystem.device:
             candidates = [self._found.get(filesystem.device, {}).get("filesystem") or {}]
         return any(
