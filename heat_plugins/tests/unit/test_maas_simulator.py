@@ -233,6 +233,16 @@ class InspectionTest(SimulatorTestCase):
         self.client.allocate()
         self.assertEqual([0.3, 0.405, 0.2, 1], [round(seconds, 3) for seconds in self.slept])
 
+    def test_devices_and_controllers_are_filtered_like_machines(self):
+        self.client.post("devices/", hostname="printer", mac_addresses="52:54:00:dd:00:01")
+        for path, query, found in (
+            ("devices/", {"zone": "default"}, ["printer"]),
+            ("devices/", {"subnets": "id:1"}, []),
+            ("rackcontrollers/", {"vlans": "id:5001"}, ["rack"]),
+            ("rackcontrollers/", {"tags": "virtual"}, []),
+        ):
+            self.assertEqual(found, [n["hostname"] for n in self.client.get(path, **query).json()])
+
     def test_no_handler_breaks_on_nonsense(self):
         names = "name vid size cidr mode subnet parent parents vlan fqdn ip start_ip tag id value"
         for value in ("", "1", "²", "../x?op=release\n"):

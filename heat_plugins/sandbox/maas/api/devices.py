@@ -13,23 +13,6 @@ from heat_plugins.sandbox.maas.views import nodes as views
 from heat_plugins.sandbox.maas.views.region import View
 
 
-@route("GET", "devices/")
-def devices(call: Call) -> list[View]:
-    def wanted(node: Node) -> bool:
-        values = {
-            "id": {node.system_id},
-            "hostname": {node.hostname},
-            "domain": {node.domain.name},
-            "zone": {node.zone.name},
-            "mac_address": {nic.mac for nic in node.interfaces},
-        }
-        given = values.keys() & call.form.fields
-        return all(values[name].intersection(call.form.many(name)) for name in given)
-
-    found = filter(wanted, call.world.fleet.of_type(DEVICE))
-    return [views.node(call.world, node) for node in found if node.visible_to(call.user)]
-
-
 @route("GET", "devices/{node}/")
 def read(call: Call) -> View:
     return views.node(call.world, access.viewable(call, DEVICE))

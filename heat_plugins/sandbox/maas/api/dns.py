@@ -188,7 +188,7 @@ def _edit_resource(call: Call, resource: DNSResource, name: str, domain: Domain)
     ips = [normal_address(word) or "" for word in form.text("ip_addresses").split()]
     if not all(ips):
         form.error("ip_addresses", "Enter a valid IPv4 or IPv6 address.")
-    elif ips and lookup.having(world.dns_records, resource=resource, rrtype="CNAME"):
+    elif len(ips) > 0 and lookup.having(world.dns_records, resource=resource, rrtype="CNAME"):
         form.error("__all__", _CNAME_ALONE)
     form.check()
     resource.name, resource.domain, resource.address_ttl = name, domain, ttl

@@ -141,17 +141,6 @@ def set_zone(call: Call) -> None:
             node.zone = zone
 
 
-@route("GET", "rackcontrollers/")
-def controllers(call: Call) -> list[View]:
-    form = call.form
-    return [
-        views.node(call.world, node)
-        for node in call.world.fleet.of_type(CONTROLLER)
-        if node.hostname in (form.many("hostname") or [node.hostname])
-        and node.system_id in (form.many("id") or [node.system_id])
-    ]
-
-
 @route("GET", "rackcontrollers/{node}/")
 def controller(call: Call) -> View:
     return views.node(call.world, access.viewable(call, CONTROLLER))

@@ -90,7 +90,9 @@ def _edit(call: Call, snippet: Snippet) -> None:
         form.error("__all__", text)
     name = form.short_text("name") or snippet.name
     form.check()
-    if node or subnet or form.checkbox("global_snippet"):
+    if form.checkbox("global_snippet"):
+        snippet.node = snippet.subnet = None
+    elif node or subnet:
         snippet.node, snippet.subnet = node.system_id if node else None, subnet
     snippet.name, snippet.history = name, history
     snippet.description = form.text("description", snippet.description)

@@ -1,16 +1,17 @@
-"""The machine list and its filters."""
+"""The lists of machines, devices and controllers, which share their filters."""
 
 from collections.abc import Iterable
 
 from heat_plugins.sandbox.maas.api.constraints import Constraints, Values
 from heat_plugins.sandbox.maas.forms import normal_mac, not_a_choice
-from heat_plugins.sandbox.maas.model.nodes import MACHINE, Node
+from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, DEVICE, MACHINE, Node
 from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.replies import Refusal
 from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import nodes as views
 from heat_plugins.sandbox.maas.views.region import View
 
+_TYPES = {"machines": MACHINE, "devices": DEVICE, "rackcontrollers": CONTROLLER}
 _STATUSES = {status.name.lower(): status for status in Status}
 _STATUS_NAMES = {status: name for name, status in _STATUSES.items()}
 
@@ -30,7 +31,9 @@ _FILTERS = {prefix + name: values for name, values in _EXACT.items() for prefix 
 
 
 @route("GET", "machines/")
-def machines(call: Call) -> list[View]:
+@route("GET", "devices/")
+@route("GET", "rackcontrollers/")
+def nodes(call: Call) -> list[View]:
     form, world = call.form, call.world
     if "simple_status" in form:
         raise Refusal(500, "Cannot resolve keyword 'simple_status' into field.")
@@ -56,7 +59,8 @@ def list_allocated(call: Call) -> list[View]:
 
 
 def _shown(call: Call, found: Iterable[Node]) -> list[View]:
-    visible = {node for node in found if node.type == MACHINE and node.visible_to(call.user)}
+    wanted = _TYPES[call.request.path.split("/")[-2]]
+    visible = {node for node in found if node.type == wanted and node.visible_to(call.user)}
     return [views.node(call.world, node) for node in sorted(visible, key=lambda node: node.serial)]
 
 
