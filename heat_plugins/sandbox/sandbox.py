@@ -39,7 +39,7 @@ class Sandbox:
         """A sandbox that is stopped and removed afterwards, even if this process is killed."""
         sandbox = cls(tempfile.mkdtemp(prefix="heat-plugins-"))
         # The pipe closes when this process ends, however it ends.
-        script = 'read -r _; "$0" -m heat_plugins sandbox down --dir "$1"; rm -rf "$1"'
+        script = 'read -r _; "$0" -m heat_plugins sandbox down --dir "$1" && rm -rf "$1"'
         keeper = subprocess.Popen(
             ["sh", "-c", script, sys.executable, sandbox.directory],
             stdin=subprocess.PIPE,

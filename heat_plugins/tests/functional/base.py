@@ -6,8 +6,10 @@ environment variables that choose another sandbox, shape of Heat, or MAAS.
 
 import atexit
 import contextlib
+import fcntl
 import functools
 import os
+import signal
 import uuid
 
 import testtools
@@ -68,6 +70,10 @@ class FunctionalTest(testtools.TestCase):
         super().setUp()
         self.sandbox = shared_sandbox()
         self.sandbox.create()
+        # Test processes that were given the same directory take turns.
+        turn = (self.sandbox.directory / "tests.lock").open("w")
+        self.addCleanup(turn.close)
+        fcntl.flock(turn, fcntl.LOCK_EX)
         self._write_heat_files(**self.heat_configuration)
         self._bring_up()
         self.admin = User(self.sandbox, self.sandbox.identity.admin)
@@ -125,6 +131,12 @@ class FunctionalTest(testtools.TestCase):
     def kill_engine(self):
         """SIGKILL every engine process. In the usual shape that takes the API along."""
         self.sandbox.kill("heat")
+
+    def kill_engine_worker(self):
+        """In the production shape, SIGKILL one of the two workers; heat-engine starts another."""
+        pid = self.sandbox.get(Heat).engine_workers()[0]
+        os.kill(pid, signal.SIGKILL)
+        return pid
 
     def start_engine(self):
         self.sandbox.start("heat")

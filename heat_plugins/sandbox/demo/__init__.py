@@ -1,0 +1,1 @@
+"""The demo. Its template is a link into examples/, which a build turns into a copy."""

@@ -1,0 +1,1 @@
+../../../examples/bare-metal-to-load-balancer.yaml
