@@ -36,11 +36,7 @@ class EngineTestCase(testtools.TestCase):
     def add_maas(self, region=None, **options):
         """A simulator on the virtual clock, configured as [maas] or [maas:REGION]."""
         timeline = self.heat.timeline
-
-        def sleep(seconds):
-            timeline.without_switching(lambda: timeline.sleep(seconds))
-
-        simulator = Simulator(clock=timeline.now, sleep=sleep, **options)
+        simulator = Simulator(clock=timeline.now, sleep=timeline.sleep, **options)
         host = f"http://{region}.maas.test" if region else "http://maas.test"
         # A request that the simulator is told to hold is the moment of the engine's death.
         self.heat.network.mount(f"{host}/", simulator.adapter(on_hold=lambda _: self.heat.kill()))

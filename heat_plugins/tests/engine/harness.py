@@ -70,6 +70,7 @@ class Heat(fixtures.Fixture):
         self.database.empty()
         self._patch(patches.for_time(self.timeline))
         self._patch(patches.for_threads(self.timeline))
+        self._patch(patches.for_pools(self.timeline))
         self._patch(patches.for_order())
         self._patch(patches.for_services(self._bus, self._identity, self.network))
         self._patch(patches.for_data_limit(self.timeline))
@@ -142,7 +143,7 @@ class Heat(fixtures.Fixture):
 
     def serialize_pools(self):
         """Run what the product gives to a thread pool at once, so that requests keep one order."""
-        self._patch(patches.for_serial_pools(self.timeline))
+        self.timeline.serial_pools = True
 
     def context(self, user=ADMIN):
         return self._identity.context(user)

@@ -93,7 +93,8 @@ class Network:
         for hook in self._hooks:
             send = functools.partial(self._call, hook, request, send)
         with self._serving():
-            response = send()
+            # The product may hold a lock or a semaphore around a request.
+            response = self._timeline.without_switching(send)
         self._stop_if_dead()
         record.status = response.status_code
         return response
@@ -112,8 +113,7 @@ class Network:
 
     def _call(self, hook, request, send):
         try:
-            # The product may hold a lock or a semaphore around a request.
-            return self._timeline.without_switching(lambda: hook(request, send))
+            return hook(request, send)
         except requests.RequestException:
             raise
         except Exception as error:

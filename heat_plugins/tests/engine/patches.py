@@ -106,12 +106,16 @@ def for_order():
     yield stack, "set", _SortedSet
 
 
-def for_serial_pools(timeline):
+def for_pools(timeline):
     real_submit = concurrent.futures.ThreadPoolExecutor.submit
 
     def submit(pool, function, /, *args, **kwargs):
         if timeline.current is None:
             return real_submit(pool, function, *args, **kwargs)
+        if not timeline.serial_pools:
+            future = real_submit(pool, function, *args, **kwargs)
+            timeline.pool_work.append(future)
+            return future
         future = concurrent.futures.Future()
         try:
             work = functools.partial(function, *args, **kwargs)
@@ -130,6 +134,9 @@ def for_services(bus, identity, network):
         return network.adapter_for(url, real_get_adapter(session, url))
 
     yield requests.Session, "get_adapter", get_adapter
+    # No proxy or .netrc may apply, and looking for them is a third of a request's cost.
+    yield requests.sessions, "get_environ_proxies", lambda *args, **kwargs: {}
+    yield requests.sessions, "get_netrc_auth", lambda *args, **kwargs: None
     yield messaging, "get_rpc_server", bus.get_rpc_server
     yield messaging, "get_rpc_client", bus.get_rpc_client
     yield context.RequestContext, "trusts_auth_plugin", property(identity.trusts_auth_plugin)

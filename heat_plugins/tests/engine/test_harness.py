@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import importlib.metadata
+import time
 
 import requests
 from heat.engine import resource
@@ -290,6 +291,18 @@ class NetworkTest(ProbeTestCase):
         self.assertEqual([200, None], [each.status for each in self.heat.network.sent])
         self.assertEqual(("CREATE_IN_PROGRESS", {"before": "yes"}), (stack.status, stack["a"].data))
         self.assertEqual((1, True), (self.heat.deaths, stack["a"].locked))
+
+    def test_the_clock_waits_for_pool_work_that_outlasts_a_poll(self):
+        def work():
+            time.sleep(0.05)
+            requests.post("http://service.test/1")
+
+        pool = concurrent.futures.ThreadPoolExecutor(1)
+        self.addCleanup(pool.shutdown)
+        self.Probe.handle_create = lambda probe: pool.submit(work)
+        self.Probe.check_create_complete = lambda probe, future: future.done()
+        self.assertComplete(self.heat.create(hot({"a": probe()})))
+        self.assertEqual((0, 1), (self.heat.elapsed, len(self.heat.network.sent)))
 
     def test_death_during_validation_leaves_the_call_unanswered(self):
         self.Probe.validate = lambda probe: requests.get("http://service.test/1").close()

@@ -4,6 +4,7 @@ Each of the engine's threads is a greenlet. One runs at a time, until it sleeps 
 that has been due longest is next; and the clock moves only when all are asleep.
 """
 
+import concurrent.futures
 import datetime
 import gc
 import heapq
@@ -33,6 +34,10 @@ class Timeline:
         self.dead = False
         #: The task that is running, or None while the test is.
         self.current = None
+        #: Futures of the running task's thread pools.
+        self.pool_work = []
+        #: Whether to do what is given to a pool at once, in the task's own thread.
+        self.serial_pools = False
         self._after_death = after_death
         self._thread = threading.get_ident()
         self._order = itertools.count()
@@ -157,6 +162,12 @@ class Timeline:
         self.current = task
         try:
             switch()
+            # Real work takes no virtual time, however slow this machine is.
+            if self.pool_work:
+                concurrent.futures.wait(
+                    [future for future in self.pool_work if not future.cancelled()], timeout=60
+                )
+                self.pool_work.clear()
         finally:
             self.current = None
 
