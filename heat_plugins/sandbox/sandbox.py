@@ -98,17 +98,14 @@ class Sandbox:
         Services and settings are remembered; a setting of None goes back to its default.
         With ``reload``, a service is also restarted if its code in this package has changed.
         """
-        added = [self.service(name) for name in add]
+        added = {self.service(name).name for name in add}
         removed = {self.service(name).name for name in remove}
-        for service in added:
-            if service.name not in removed:
-                service.check()
         self.create()
         with self._locked():
-            for name, value in (settings or {}).items():
-                self.state.set("settings", name, value)
-            self._choose({service.name for service in added}, removed)
-            startup = Startup(self.state, self.services(), reload=reload)
+            names = sorted({*self.setting("services", ()), *added} - removed)
+            wanted = self._adopt({**(settings or {}), "services": names}, removed)
+            self._stop_all_but({service.name for service in wanted})
+            startup = Startup(self.state, wanted, reload=reload)
             startup.run()
             self._publish()
             startup.populate()
@@ -170,14 +167,20 @@ class Sandbox:
             self.state.reload()
             yield
 
-    def _choose(self, added: set[str], removed: set[str]) -> None:
-        before = self.setting("services", [])
-        self.state.set("settings", "services", sorted({*before, *added} - removed))
-        wanted = {service.name for service in self.services()}
-        if needed := sorted(wanted & removed):
-            self.state.set("settings", "services", before)
-            raise SandboxError(f"this sandbox cannot run without {', '.join(needed)}")
-        self._stop_all_but(wanted)
+    def _adopt(self, settings: Mapping[str, Any], removed: set[str]) -> list[Service]:
+        """Remember the settings, unless they cannot work here."""
+        before = {name: self.setting(name) for name in settings}
+        try:
+            self.state.update("settings", settings)
+            wanted = self.services()
+            for service in wanted:
+                if service.name in removed:
+                    raise SandboxError(f"this sandbox cannot run without {service.name}")
+                service.check()
+        except BaseException:
+            self.state.update("settings", before)
+            raise
+        return wanted
 
     def _stop_all_but(self, wanted: set[str]) -> None:
         every = [kind(self) for kind in set(services.known().values())]

@@ -37,8 +37,6 @@ class Startup:
 
     def run(self) -> None:
         for service in self._services:
-            service.check()
-        for service in self._services:
             self._write_files(service)
         # Before any start, as one service may be about to take over another's port.
         for service in self._services:

@@ -3,7 +3,7 @@
 import json
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -32,10 +32,13 @@ class State:
         return self._sections.get(section, {}).get(key, default)
 
     def set(self, section: str, key: str, value: Any) -> None:
+        self.update(section, {key: value})
+
+    def update(self, section: str, values: Mapping[str, Any]) -> None:
         with self._lock:
-            if self.get(section, key) == value:
+            if all(self.get(section, key) == value for key, value in values.items()):
                 return
-            self._sections.setdefault(section, {})[key] = value
+            self._sections.setdefault(section, {}).update(values)
             draft = self.path.with_suffix(".new")
             draft.touch(mode=0o600)
             draft.write_text(json.dumps(self._sections, indent=2))

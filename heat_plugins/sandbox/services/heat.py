@@ -56,9 +56,9 @@ class Heat(Service):
         self.after = (MariaDB.name, RabbitMQ.name) if self.production else ()
         self.python: str = sandbox.setting("heat_python", sys.executable)
 
-    @property
-    def version(self) -> str:
-        return _installation(self.python)["version"]
+    def check(self) -> None:
+        super().check()
+        _installation(self.python)
 
     def api_ports(self) -> list[int]:
         return [self.port, self.sandbox.state.port("heat-cfn")]
@@ -163,10 +163,6 @@ class HeatApi(Service):
 
     def ports(self) -> list[int]:
         return self.sandbox.get(Heat).api_ports()
-
-    def check(self) -> None:
-        for name in self.after:
-            self.sandbox.service(name).check()
 
     def configuration(self) -> list[Path]:
         return self.sandbox.get(Heat).configuration()
