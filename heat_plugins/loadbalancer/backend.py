@@ -42,8 +42,11 @@ class Settings:
     monitor_port: int | None = None
 
     def differences(self, wanted: "Settings") -> list[str]:
+        def shown(value: object) -> object:
+            return "unset" if value is None else value
+
         return [
-            f"{name} is {actual or 'unset'}, not {getattr(wanted, name) or 'unset'}"
+            f"{name} is {shown(actual)}, not {shown(getattr(wanted, name))}"
             for name, actual in vars(self).items()
             if actual != getattr(wanted, name) and not (name == "weight" and actual is None)
         ]
@@ -124,6 +127,8 @@ class Backend(Protocol):
     login: Hashable
     #: Whether a node can carry the ownership mark.
     keeps_marks: bool
+    #: Whether it refuses a write that leaves secondary nodes without a primary one.
+    needs_primary: bool
     poll_interval: float
 
     def require_idle(self) -> None:

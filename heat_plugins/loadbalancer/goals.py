@@ -8,6 +8,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.loadbalancer.backend import (
     DRAINING,
     ENABLED,
+    PRIMARY,
     Backend,
     Change,
     Endpoint,
@@ -54,6 +55,7 @@ class Goal:
         #: At the last listing: our node, and another's in its place.
         self.node: Node | None = None
         self.stranger: Node | None = None
+        self.any_primary = False
         #: Writes that the service accepted, and those that it found out of date.
         self.writes = self.misses = 0
         #: A write may have taken effect, though the service did not say so.
@@ -62,8 +64,9 @@ class Goal:
     def __str__(self) -> str:
         return f"node {self.endpoint} of {self.backend.title}"
 
-    def see(self, nodes: Sequence[Node]) -> None:
-        """Take in the nodes at this endpoint."""
+    def see(self, nodes: Sequence[Node], any_primary: bool) -> None:
+        """Take in the nodes at this endpoint, and whether the balancer has a primary node."""
+        self.any_primary = any_primary
         self.node = next((n for n in nodes if self.owner.owns(self.backend, n)), None)
         self.stranger = nodes[0] if nodes and self.node is None else None
 
@@ -143,7 +146,10 @@ class Drain(Goal):
     def next_change(self) -> Change | None:
         if self.node is None or self.node.settings.condition != ENABLED:
             return None
-        return self._change(dataclasses.replace(self.node.settings, condition=DRAINING))
+        settings = dataclasses.replace(self.node.settings, condition=DRAINING)
+        if self.backend.needs_primary and not self.any_primary:
+            settings = dataclasses.replace(settings, type=PRIMARY)
+        return self._change(settings)
 
 
 class Remove(Goal):

@@ -7,6 +7,7 @@ Each function can be started over at any point.
 """
 
 import contextlib
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -88,7 +89,8 @@ def _serve(
     )
     try:
         yield from balancer.rounds.reach(goal, deadline)
-    except PluginError:
+    except PluginError as error:
+        yield from _note_lateness(ledger, error)
         if adding and owner.node_id:
             yield from _save(ledger, id=owner.node_id, claim=None)
         elif adding and not (inherited or goal.writes or goal.in_doubt or goal.node):
@@ -97,7 +99,8 @@ def _serve(
     if goal.node is None:
         return False
     hidden = settings.weight if not backend.keeps_marks else None
-    yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden)
+    late = ledger.get("late") if ledger.get("late", 0) > clock.now() else None
+    yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden, late=late)
     return not goal.misplaced
 
 
@@ -146,14 +149,14 @@ def _drain(
     try:
         yield from balancer.rounds.reach(goal, deadline)
     except RemoteError as error:
+        yield from _note_lateness(ledger, error)
         if goal.writes or goal.in_doubt:
-            late = clock.now() + retry.LATE if error.may_land_late else ledger.get("late")
-            yield from _save(ledger, drained=None, late=late and round(late))
+            yield from _save(ledger, drained=None)
         raise
     if goal.node is None or goal.node.settings.condition != DRAINING:
         return
     if goal.writes or not ledger.get("drained"):
-        yield from _save(ledger, drained=round(clock.now() + 0.05, 1))
+        yield from _save(ledger, drained=math.ceil(clock.now() * 10) / 10)
     end = ledger.get("drained") + timeout
     yield from pause_until(min(end, deadline))
     if end > deadline:
@@ -181,6 +184,11 @@ def differences(
     if look.node.failed:
         found.append("it is in ERROR")
     return [f"{look}: {each}" for each in found]
+
+
+def _note_lateness(ledger: Ledger, error: PluginError) -> Steps[None]:
+    if isinstance(error, RemoteError) and error.may_land_late:
+        yield from ledger.save(late=math.ceil(clock.now() + retry.LATE))
 
 
 def _owner(mark: str, ledger: Ledger) -> goals.Owner:

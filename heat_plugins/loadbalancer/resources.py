@@ -19,6 +19,8 @@ class LBNode(Reconciler):
     """The ledger holds ``target``, the balancer's id and the port, and the ``node``'s own."""
 
     POLICY = policy.ANYONE
+    #: The property that names the balancer.
+    BALANCER: ClassVar[str]
     #: Whether ``address`` may be a domain name.
     NAMES: ClassVar[bool] = False
 
@@ -95,9 +97,14 @@ class LBNode(Reconciler):
         return node.health if name == "status" else node.settings.condition
 
     def _node(self) -> Node:
-        target = self.ledger.get("target")
-        props = target or dict(self.properties)
-        backend = balancers.balancer_for(self, props, leaving=target is not None).backend
+        if self.external_id is None:
+            balancer = balancers.balancer_for(self, self.ledger.get("target"), leaving=True)
+        else:
+            # Adopt data can give an external resource any ledger, so only its template counts.
+            target = {self.BALANCER: self.properties[self.BALANCER], "port": None}
+            targets.vet_target(target)
+            balancer = balancers.balancer_for(self, target)
+        backend = balancer.backend
         try:
             node = backend.node(str(self.resource_id))
         except Gone as error:
@@ -115,6 +122,7 @@ class OctaviaNode(LBNode):
     """
 
     TYPE_NAME = balancers.OCTAVIA_TYPE
+    BALANCER = "pool"
 
     properties_schema = {
         "pool": targets.pool(required=True),
@@ -133,6 +141,7 @@ class RackspaceNode(LBNode):
 
     TYPE_NAME = balancers.RACKSPACE_TYPE
     RULES = (balancers.ANY_PROJECT,)
+    BALANCER = "load_balancer"
     NAMES = True
 
     properties_schema = {

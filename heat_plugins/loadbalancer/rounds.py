@@ -100,7 +100,7 @@ class Rounds:
             # Otherwise a node could be added after the delete that follows has looked for it.
             waiter.landed.wait(LONGEST_WRITE)
         if waiter.error is not None:
-            raise waiter.error
+            raise waiter.error.with_traceback(None)  # Many waiters share one error.
         if not waiter.over:
             busy = self._busy
             raise Overdue(f"timed out waiting for {goal}" + (f": {busy[1]}" if busy else ""))
@@ -133,12 +133,11 @@ class Rounds:
             except Broken as error:
                 self._compare(waiters, backend.nodes(), error)
                 raise
-            self._busy = None
             self._compare(waiters, backend.nodes())
             if any(each.over and each.goal.precedes_change for each in waiters):
                 self._window.expect(clock.now())
             rest = self._write_if_due(backend, [each for each in waiters if not each.over])
-            self._failures = 0
+            self._failures, self._busy = 0, None
         except Busy as error:
             since = self._busy[0] if self._busy else clock.now()
             self._busy = (since, str(error))
@@ -164,9 +163,10 @@ class Rounds:
         at: dict[Endpoint, list[Node]] = collections.defaultdict(list)
         for node in nodes:
             at[node.endpoint].append(node)
+        any_primary = any(node.settings.type != SECONDARY for node in nodes)
         for waiter in waiters:
             goal = waiter.goal
-            goal.see(at[goal.endpoint])
+            goal.see(at[goal.endpoint], any_primary)
             waiter.seen, waiter.change = True, None
             if goal.node is not None and broken:
                 waiter.error = broken

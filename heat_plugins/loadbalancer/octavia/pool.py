@@ -36,6 +36,7 @@ REMOVAL = Lane("removal", 1)
 
 class Pool:
     keeps_marks = True
+    needs_primary = False
     poll_interval = 0.5
 
     def __init__(self, session: Session, pool_id: str) -> None:
@@ -45,41 +46,34 @@ class Pool:
         self._session = session
         self._path = f"/lbaas/pools/{pool_id}"
         self._balancer_id: str | None = None
-        self._idle_since: str | None = None
+        #: Ids of members: those that the pool last named, and those that a listing has covered.
+        self._known: set[str] = set()
+        self._listed: set[str] = set()
 
     def require_idle(self) -> None:
-        self._idle_since = self._require_idle()
-
-    def _require_idle(self) -> str | None:
-        """Returns when the balancer last changed."""
-        balancer_id = self._balancer_id or self._read_pool()
-        reply = self._request(
-            "GET",
-            f"/lbaas/loadbalancers/{balancer_id}",
-            params={"fields": ["provisioning_status", "updated_at"]},
-        )
+        if self._balancer_id is None:
+            self._read_pool()
+        path = f"/lbaas/loadbalancers/{self._balancer_id}"
+        reply = self._request("GET", path, params={"fields": "provisioning_status"})
         try:
-            balancer = reply.json()["loadbalancer"]
-            status = balancer["provisioning_status"]
+            status = reply.json()["loadbalancer"]["provisioning_status"]
         except (KeyError, TypeError):
             raise reply.garbled() from None
-        subject = f"load balancer {balancer_id} of {self.title}"
+        subject = f"load balancer {self._balancer_id} of {self.title}"
         _require_usable(subject, status, "have it failed over, or replace it")
         if status != "ACTIVE":
             raise Busy(f"{subject} is {status}")
-        return balancer.get("updated_at")
 
-    def _read_pool(self) -> str:
-        fields = {"fields": ["provisioning_status", "loadbalancers"]}
+    def _read_pool(self) -> None:
+        fields = {"fields": ["provisioning_status", "loadbalancers", "members"]}
         reply = self._request("GET", self._path, params=fields)
         try:
             pool = reply.json()["pool"]
-            status, balancer_id = pool["provisioning_status"], pool["loadbalancers"][0]["id"]
+            status, self._balancer_id = pool["provisioning_status"], pool["loadbalancers"][0]["id"]
+            self._known = {member["id"] for member in pool["members"]}
         except (KeyError, TypeError, IndexError):
             raise reply.garbled() from None
         _require_usable(self.title, status, "replace it")
-        self._balancer_id = balancer_id
-        return balancer_id
 
     def nodes(self) -> list[Node]:
         found: dict[str, Node] = {}
@@ -95,6 +89,7 @@ class Pool:
             fresh = {node.id: node for node in page if node.id not in found}
             found |= fresh
             if not (more and fresh):
+                self._listed = {*found, *self._known}
                 return list(found.values())
             # The link's own address may be one that only a proxy can reach.
             params = {"marker": page[-1].id}
@@ -118,9 +113,10 @@ class Pool:
         members, first = f"{self._path}/members", changes[0]
         if len(changes) > 1:
             # A batch resets a member that it lists, whoever made it, and takes no condition.
-            # So it goes only if the balancer is as it was before the listing.
-            if self._require_idle() != self._idle_since:
-                raise Busy(f"{self.title} is being changed by someone else")
+            # So it goes only if no member has appeared since the listing.
+            self._read_pool()
+            if not self._known <= self._listed:
+                raise Busy(f"someone else is adding members to {self.title}")
             body = {"members": [_whole(change) for change in changes]}
             self._request("PUT", members, params={"additive_only": "true"}, json=body)
         elif first.node is None:
@@ -152,7 +148,7 @@ class Pool:
             return error
         if absent and kind == "Subnet":
             return Refused(str(error), culprit=absent[2])
-        if reply.status == 409:
+        if reply.status == 409 and "immutable" in said:
             # "Immutable" is said of a pool in ERROR too. The next poll reads the balancer.
             self._read_pool()
             return Busy(str(error))

@@ -32,6 +32,7 @@ REMOVAL = Lane("removal", 10)
 
 class LoadBalancer:
     keeps_marks = False
+    needs_primary = True
     login: Hashable = None
 
     def __init__(self, account: Account, number: str) -> None:

@@ -16,6 +16,7 @@ from heat_plugins.loadbalancer import backend, balancers
 
 class StandIn:
     keeps_marks = True
+    needs_primary = False
     poll_interval = 0.5
     login = None
 
