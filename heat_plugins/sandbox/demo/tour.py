@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import heatclient.client
-import swiftclient
+from keystoneauth1.adapter import Adapter
 
 from heat_plugins.sandbox.balancers import Balancers
 from heat_plugins.sandbox.errors import SandboxError
@@ -134,10 +134,11 @@ class Tour:
 
     def _show_services(self) -> dict[str, list[str]]:
         """Ask each service what it holds, not Heat."""
-        swift = swiftclient.Connection(session=self._session)
+        swift = Adapter(self._session, service_type="object-store")
+        containers = swift.get("", params={"format": "json"}).json()
         holdings = {
             "MAAS machines": [f"{m['hostname']} ({m['status']})" for m in self._maas.machines()],
-            "Swift containers": [container["name"] for container in swift.get_account()[1]],
+            "Swift containers": [container["name"] for container in containers],
             "Pool members": [
                 f"{member['address']}:{member['protocol_port']} ({member['provisioning_status']})"
                 for member in self._balancers.members(self._pool)

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from heat_plugins.sandbox.errors import SandboxError
+from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.service import Service, ini
 
@@ -15,7 +15,7 @@ def _program(name: str) -> str:
     path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/usr/libexec"])
     if found := shutil.which(name, path=path):
         return found
-    raise SandboxError(
+    raise MissingProgram(
         f"mariadb needs the program {name}; on Debian or Ubuntu: sudo apt install mariadb-server"
     )
 

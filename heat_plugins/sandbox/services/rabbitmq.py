@@ -5,7 +5,7 @@ import shutil
 import socket
 from collections.abc import Mapping
 
-from heat_plugins.sandbox.errors import SandboxError
+from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.service import Service
 
@@ -17,7 +17,7 @@ def _program(name: str) -> str:
     path = os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ.get("PATH", "")])
     if found := shutil.which(name, path=path):
         return found
-    raise SandboxError(
+    raise MissingProgram(
         f"rabbitmq needs the program {name}; on Debian or Ubuntu: sudo apt install rabbitmq-server"
     )
 

@@ -17,6 +17,7 @@ import yaml
 from heatclient import exc
 from testtools import content
 
+from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.service import ini
 from heat_plugins.sandbox.services.heat import Heat
@@ -160,7 +161,13 @@ class FunctionalTest(testtools.TestCase):
             settings["object_versioning"] = self.object_versioning
         add, remove = list(self.services), ["maas"] if settings["maas_url"] else []
         (add if self.production else remove).append("production")
-        self.sandbox.up(add, remove, settings, reload=True)
+        try:
+            self.sandbox.up(add, remove, settings, reload=True)
+        except MissingProgram as error:
+            # Installing one takes root. CI and a run that asks for the shape must not skip.
+            if PRODUCTION or os.environ.get("CI"):
+                raise
+            self.skipTest(str(error))
 
     def _write_heat_files(self, options=None, environment=None, policy=None):
         if environment and not isinstance(environment, str):
@@ -184,7 +191,7 @@ class FunctionalTest(testtools.TestCase):
             if stack.status != "DELETE_COMPLETE":
                 stack.delete(wait=False)
                 try:
-                    stack.settle(timeout=120 if self.maas.simulated else 3600)
+                    stack.settle()
                 except AssertionError:
                     self.kill_engine()  # Or it would go on working during the next test.
                     raise

@@ -1,11 +1,13 @@
 """A stack on the sandbox's Heat, driven through its HTTP API."""
 
+import os
 import time
 
 from heatclient import exc
 from keystoneauth1 import exceptions as keystone_exceptions
 
-TIMEOUT = 300
+# Real hardware is slow.
+TIMEOUT = 3600 if os.environ.get("HEAT_PLUGINS_WIPE_MAAS") else 300
 
 
 def wait_for(condition, what, timeout=TIMEOUT):
