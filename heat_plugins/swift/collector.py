@@ -30,7 +30,7 @@ def collect(store: Store, address: Address, journal: Journal) -> Steps[int]:
     most = MOST_SHARED if address.built_in else MOST_SIGNALS
     listing = store.listing(address.container, versions=not address.built_in, enough=most)
     new = {a.entry: a for a in address.arrivals(listing) if a.key not in journal.records}
-    sizes = [each.size for each in (*journal.records.values(), *new)]
+    sizes = [record.size for record in journal.records.values()] + [entry.size for entry in new]
     if len(sizes) > MOST_SIGNALS or len(listing) > most:
         raise Flood(f"{MOST_SIGNALS} signals")
     if sum(size for size in sizes if size <= body.LARGEST) > MOST_BYTES:

@@ -42,8 +42,9 @@ class Inbox:
     def open(self, key: str, headers: Mapping[str, str] | None = None) -> None:
         """Make the container, and prove that Swift takes URLs signed with this key."""
         self.store.put_container(self.container, {**(headers or {}), KEY_HEADER: key})
+        tomorrow = int(clock.now()) + 24 * 3600
         for digest in DIGESTS:
-            probe = self.store.temp_url(self.container, "probe", key, digest, NEVER)
+            probe = self.store.temp_url(self.container, "probe", key, digest, tomorrow)
             if self.store.honours(probe):
                 self._digest = digest
                 return

@@ -1,8 +1,11 @@
 """The signal types under every fault, and with bad input. Swift's part is tested in functional/."""
 
 import json
+import re
+from unittest import mock
 
 import ddt
+import keystoneauth1.exceptions
 
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase
@@ -12,6 +15,7 @@ from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
 from heat_plugins.tests.engine.swift import MemorySwift
 
 HANDLE = {"type": "OS::Swift::SignalHandle"}
+SHA1 = "temp_url_sig=[0-9a-f]{40}&"
 UUID = "00000000-0000-4000-8000-000000000000"
 
 
@@ -47,9 +51,9 @@ class SignalTest(EngineTestCase):
         urls = set()
 
         def send():
-            stacks = self.heat.database.rows("SELECT 1 FROM resource WHERE name = 'wait'")
+            waits = self.heat.database.rows("SELECT 1 FROM resource WHERE name = 'wait'")
             for name, container in list(self.swift.containers.items()):
-                if stacks and container.key and not container.objects:
+                if waits and container.key and not container.objects:
                     container.objects["signal"] = (b'{"data": "up"}', "2026-01-01T00:00:00")
                     urls.add(name)
 
@@ -148,6 +152,38 @@ class SignalTest(EngineTestCase):
         stack = self.assertFailed(self.heat.create(waiting()), "tempurl middleware")
         self.assertComplete(stack.delete())
         self.assertEqual({}, self.swift.containers)
+
+    def test_a_swift_with_no_info_and_no_versioning_still_serves(self):
+        def plain(request, send):
+            if request.url.endswith("/info"):
+                return network.reply(request, 403)
+            if "X-Versions-Location" in request.headers:
+                return network.reply(request, 412, "Versioned Writes is disabled")
+            return send()
+
+        self.heat.network.intercept(plain)
+        stack, url = self.start()
+        self.assertIn("temp_url_prefix=", stack.attribute("handle", "curl_cli"))
+        self.swift.signal(url)
+        self.assertComplete(stack.wait())
+
+    def test_the_url_is_signed_with_a_digest_that_swift_takes(self):
+        def sha1_alone(request, send):
+            if "temp_url_sig" not in request.url:
+                return send()
+            return network.reply(request, 404 if re.search(SHA1, request.url) else 401)
+
+        self.heat.network.intercept(sha1_alone)
+        self.assertIsNotNone(re.search(SHA1, self.start()[1]))
+
+    def test_waiting_outlasts_an_outage_of_keystone(self):
+        stack, url = self.start(waiting(timeout=3600))
+        down = keystoneauth1.exceptions.ConnectFailure("refused")
+        with mock.patch("keystoneauth1.session.Session.get_token", side_effect=down):
+            self.swift.signal(url)
+            self.heat.advance(400)
+            self.assertTrue(stack.in_progress)
+        self.assertComplete(stack.wait())
 
     @ddt.data((503, "down"), (401, ""), (498, "slow down"), (200, "<html>Log in</html>"))
     def test_waiting_outlasts_a_long_outage(self, answer):

@@ -4,114 +4,29 @@ Most cases run Heat's engine in process, where waiting takes no time, with a rea
 ``ThroughTheApiTest`` uses the sandbox's Heat.
 """
 
-import concurrent.futures
 import json
-import subprocess
 import threading
-from pathlib import Path
 from unittest import mock
 
 import ddt
 import requests
-import yaml
 
 from heat_plugins.swift import body, collector
-from heat_plugins.tests.engine import faults, identity, network
-from heat_plugins.tests.engine.base import EngineTestCase
+from heat_plugins.tests.engine import faults, network
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
 from heat_plugins.tests.functional.base import FunctionalTest
-
-ROOT = Path(__file__).parents[3]
-OURS = ("OS::Swift::SignalHandle", "OS::Swift::Signal")
-BUILT_IN = ("OS::Heat::SwiftSignalHandle", "OS::Heat::SwiftSignal")
-
-
-def template(types=OURS, names=("",), **properties):
-    resources, outputs = {}, {}
-    for name in names:
-        handle = {"handle": {"get_resource": f"handle{name}"}}
-        resources[f"handle{name}"] = {"type": types[0]}
-        resources[f"wait{name}"] = {
-            "type": types[1],
-            "properties": handle | {"timeout": 60} | properties,
-        }
-        outputs[f"data{name}"] = {"get_attr": [f"wait{name}", "data"]}
-        outputs[f"url{name}"] = handle["handle"]
-    return hot(resources, outputs)
-
-
-def send(url, content=b""):
-    content = content if isinstance(content, bytes) else json.dumps(content).encode()
-    return requests.put(url, data=content, timeout=120).status_code
-
-
-def at_once(work, number):
-    with concurrent.futures.ThreadPoolExecutor(number) as pool:
-        return list(pool.map(work, range(number)))
-
-
-def curl(command, content):
-    script = f"{command} -sS --fail --data-binary '{json.dumps(content)}'"
-    subprocess.run(["sh", "-c", script], check=True, capture_output=True)
-
-
-def is_fetch(request):
-    return request.method == "GET" and "format=json" not in request.url and "/v1/" in request.url
-
-
-class OnRealSwift(FunctionalTest, EngineTestCase):
-    services = ("swift",)
-
-    def setUp(self):
-        super().setUp()
-        self.reset()
-        self.before = self.account()
-
-    def reset(self):
-        # The engine's virtual clock starts once the sandbox is up.
-        if hasattr(self, "member"):
-            super().reset()
-            url = self.sandbox.service("swift").url
-            self.heat.catalog["object-store"] = url + "/v1/AUTH_{project_id}"
-            token = self.member.session.get_token()
-            self.user = identity.User("member", self.member.project_id, token=token)
-
-    def account(self):
-        """Its key, and the names of its containers."""
-        headers, containers = self.member.swift.get_account()
-        return headers.get("x-account-meta-temp-url-key"), {each["name"] for each in containers}
-
-    def assertGone(self, container):
-        url = f"{self.member.swift.url}/{container}"
-        reply = requests.head(url, headers={"X-Auth-Token": self.user.token}, timeout=60)
-        self.assertEqual(404, reply.status_code)
-        # Swift refuses to delete a container with versions, but one that lands late stays behind
-        # in a hidden container, and shows only when the name is used again.
-        self.member.swift.put_container(container)
-        try:
-            listing = self.member.swift.get_container(container, query_string="versions")[1]
-            self.assertEqual([], listing)
-        finally:
-            self.member.swift.delete_container(container)
-
-    def start(self, wanted=None, **properties):
-        """A stack that is waiting, and its first handle's URL."""
-        stack = self.heat.create(wanted or template(**properties), user=self.user, wait=False)
-        self.heat.run_until(lambda: "_IN_PROGRESS" in stack["wait"].status, 60)
-        self.heat.advance(3)
-        return stack, stack["handle"].data["endpoint"]
-
-    def finish(self, stack):
-        container = stack["handle"].data["endpoint"].split("/")[5]
-        self.assertComplete(stack.delete(), "DELETE")
-        self.assertGone(container)
-
-    def data(self, stack, name=""):
-        return json.loads(stack.outputs[f"data{name}"])
-
-    def fetches(self):
-        return list(filter(is_fetch, self.heat.network.sent))
+from heat_plugins.tests.functional.signals import (
+    BUILT_IN,
+    OURS,
+    ROOT,
+    OnRealSwift,
+    at_once,
+    curl,
+    is_fetch,
+    send,
+    template,
+)
 
 
 class EitherSwift:
@@ -414,61 +329,6 @@ class VersionedTest(EitherSwift, OnRealSwift):
         send(url, {"data": "second"})
         self.assertComplete(stack.update(template(count=2)))
         self.assertEqual({"1": "first", "2": "second"}, self.data(stack))
-        self.finish(stack)
-
-    def map_names(self):
-        text = (ROOT / "etc/heat/environment.d/swift-signals.yaml").read_text()
-        self.heat.map_types(yaml.safe_load(text)["resource_registry"])
-
-    def test_with_the_mapping_a_template_for_heats_own_types_loses_nothing(self):
-        self.map_names()
-        stack, url = self.start(template(BUILT_IN, count=10))
-        at_once(lambda n: send(url, {"id": n}), 10)
-        self.assertEqual(10, len(self.data(self.assertComplete(stack.wait()))))
-        self.finish(stack)
-
-    def test_a_stack_from_before_the_mapping_is_shown_updated_and_deleted(self):
-        both = template(BUILT_IN, names=("", "2"), count=2)
-        stack, url = self.start(both)
-        other = stack["handle2"].data["endpoint"]
-        for number in (1, 2):
-            send(url, {"data": number})
-            send(other, {"data": -number})
-        self.assertComplete(stack.wait())
-        self.member.swift.put_object(stack.id, f"{stack['handle'].id}-notes", b"a bystander")
-        uuids = [each.uuid for each in stack.resources]
-
-        self.map_names()
-        self.assertEqual({"1": 1, "2": 2}, self.data(stack))
-        self.assertEqual(f"curl -i -X PUT '{url}'", stack.attribute("handle", "curl_cli"))
-        self.assertEqual([], stack.dry_run()["replaced"])
-        for act in (stack.update, stack.check, lambda: stack.update(converge=True)):
-            self.assertComplete(act())
-        both["resources"]["wait"]["properties"]["count"] = 3
-        stack.update(both, wait=False)
-        self.heat.advance(10)
-        self.assertTrue(stack.in_progress)
-        send(url, {"data": 3})
-        self.assertEqual({"1": 1, "2": 2, "3": 3}, self.data(self.assertComplete(stack.wait())))
-        self.assertEqual(uuids, [each.uuid for each in stack.resources])
-        self.assertEqual(url, stack.outputs["url"])
-
-        name = stack["handle"].id
-        self.assertComplete(stack.update(template(BUILT_IN, names=("2",), count=2)))
-        self.assertEqual({"1": -1, "2": -2}, json.loads(stack.attribute("wait2", "data")))
-        self.assertComplete(stack.delete())
-        left = [each["name"] for each in self.member.swift.get_container(stack.id)[1]]
-        self.assertEqual([f"{name}-notes"], left)
-        self.member.swift.delete_object(stack.id, left[0])
-        self.member.swift.delete_container(stack.id)
-
-    def test_a_failed_stack_from_before_the_mapping_gets_its_data_and_can_be_deleted(self):
-        stack, url = self.start(template(BUILT_IN, count=2))
-        send(url, {"data": "good"})
-        send(url, b"[]")
-        self.assertFailed(stack.wait())
-        self.map_names()
-        self.assertEqual({"1": "good"}, json.loads(stack.attribute("wait", "data")))
         self.finish(stack)
 
     def test_handles_whose_names_share_a_prefix_do_not_mix(self):
