@@ -26,6 +26,8 @@ class Interfaces:
     """What a node's record says of its interfaces."""
 
     def __init__(self, node: Record) -> None:
+        #: As it was read.
+        self.node = node
         self.system_id: str = node["system_id"]
         self.hostname: str = node["hostname"]
         self.by_id: dict[int, Record] = {each["id"]: each for each in node["interface_set"]}

@@ -1,11 +1,15 @@
-"""OS::MAAS::InterfaceLink. The ledger key ``claim`` holds a ``network.claim.Claim``."""
+"""OS::MAAS::InterfaceLink.
+
+The ledger key ``link`` holds a ``network.claim.Claim``. While the link is ours to remove,
+``claim`` names its region, which is how other resources find that it is taken.
+"""
 
 import dataclasses
 import re
 from typing import Any
 
 from heat_plugins.core import retry, schema
-from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines, names
@@ -13,12 +17,11 @@ from heat_plugins.maas.api.names import Record
 from heat_plugins.maas.network import links, nodes
 from heat_plugins.maas.network.claim import Claim, real_links
 from heat_plugins.maas.network.links import Link, LinkSpec
+from heat_plugins.maas.network.staking import TO_CHANGE, link_id, stake
 from heat_plugins.maas.network.wiring import Interfaces, Wiring, vlan_of
+from heat_plugins.maas.region import holders
 from heat_plugins.maas.resource import IF_EXISTS, REGION, TIMEOUT, IfExists, MaasResource
 
-_TO_CHANGE = (
-    "release it first, or give the link in its Deployment's interfaces, with on_change: REDEPLOY"
-)
 _TO_DELETE = "delete again once it is released, or keep the link with deletion_policy: Retain"
 
 
@@ -45,7 +48,8 @@ class InterfaceLink(MaasResource):
         ),
         **links.PROPERTIES,
         "replace_existing": schema.boolean(
-            "Remove the links that the interface has, and put them back when this one is deleted.",
+            "Remove the links that the interface has, and put them back when this one is deleted. "
+            "Those of other InterfaceLinks stay.",
             default=False,
         ),
         "if_exists": IF_EXISTS,
@@ -84,24 +88,32 @@ class InterfaceLink(MaasResource):
         subnet = wiring.subnet(wanted.subnet) if wanted.subnet else None
         link = wanted.on(subnet)
         if claim and not self._still_serves(claim, wiring, interface, link):
-            nodes.require_editable(node, _TO_CHANGE)
-            yield from self._withdraw(claim, _TO_CHANGE)
+            if not claim.adopted:
+                nodes.require_editable(node, TO_CHANGE)
+            yield from self._withdraw(claim, TO_CHANGE)
             self._save(None)
             yield from self.reconcile()
             return
-        claim = claim or self._stake(node, wiring, interface, link, subnet)
+        claim = claim or stake(wiring, interface, link, subnet, self.wanted, self._holder_of)
         claim.asked = [self.wanted["machine"], self.wanted["interface"]]
         claim.interface = interface["id"]
         if claim.adopted and self.wanted["if_exists"] != IfExists.ADOPT:
-            claim = self._stake(node, wiring, interface, link, subnet)
+            claim = stake(wiring, interface, link, subnet, self.wanted, self._holder_of)
         elif claim.taken and self.wanted["if_exists"] == IfExists.ADOPT:
             claim.adopted = claim.borrowed = True
-        record = self._make(claim, node, wiring, link, subnet)
+        try:
+            record = self._make(claim, wiring, link, subnet)
+        except RemoteError as error:
+            # A refused address must not leave the interface without the links that it had.
+            if not error.transient and claim.id is None:
+                yield from self._withdraw(claim, TO_CHANGE)
+                if not self._in_doubt():
+                    self._save(None)
+            raise
         if not claim.adopted:
-            self._route(claim, node, wiring, record, wanted.default_gateway)
+            self._route(claim, wiring, record, wanted.default_gateway)
         claim.phase = "made"
         self._save(claim)
-        self.resource_id_set(f"{claim.node}:{claim.interface}:{claim.id}")
 
     def dispose(self) -> Steps[None]:
         if claim := self._claim():
@@ -144,11 +156,12 @@ class InterfaceLink(MaasResource):
     # Which interface, and which of its links.
 
     def _claim(self) -> Claim | None:
-        saved = self.ledger.get("claim")
+        saved = self.ledger.get("link")
         return Claim(**saved) if saved else None
 
     def _save(self, claim: Claim | None) -> None:
-        self.ledger.put(claim=claim and dataclasses.asdict(claim))
+        held = (self.region or "default") if claim and not claim.borrowed else None
+        self.ledger.put(link=claim and dataclasses.asdict(claim), claim=held)
 
     def _look(self) -> tuple[Interfaces, Record, Record | None]:
         claim = self._claim()
@@ -195,60 +208,16 @@ class InterfaceLink(MaasResource):
 
     # Changes.
 
-    def _stake(
-        self, node: Record, wiring: Wiring, interface: Record, link: Link, subnet: Record | None
-    ) -> Claim:
-        """Decide what to do, and say why it cannot be done, before anything is changed."""
-        replace, if_exists = self.wanted["replace_existing"], self.wanted["if_exists"]
-        place = f"{interface['name']} of {wiring.hostname}"
-        claim = Claim(
-            wiring.system_id,
-            interface["id"],
-            interface["mac_address"] if interface["type"] == "physical" else None,
-            list(link),
-            [record["id"] for record in interface["links"]],
-            asked=[self.wanted["machine"], self.wanted["interface"]],
-            replacing=replace,
-        )
-        [twin], others = links.pair([link], interface["links"])
-        if twin:
-            if if_exists == IfExists.FAIL and not replace and link.mode != links.LINK_UP:
-                raise PluginError(
-                    f"{place} already has the link {links.describe(twin)}; set if_exists to ADOPT "
-                    "to use it as it is, or to TAKE_OVER to manage it"
-                )
-            claim.id, claim.address = twin["id"], Link.of(twin).address
-            claim.adopted = if_exists == IfExists.ADOPT
-            claim.taken = if_exists == IfExists.TAKE_OVER
-            claim.borrowed = not claim.taken
-            if replace and not claim.adopted:
-                claim.displace(wiring, others)
-            return claim
-        nodes.require_editable(node, _TO_CHANGE)
-        if nodes.as_machine(node) is None and link.mode != links.STATIC:
-            raise InvalidProperty("mode", f"{wiring.hostname} is a device, which takes only STATIC")
-        moves = subnet is not None and vlan_of(subnet) != vlan_of(interface)
-        if moves and interface["type"] == "vlan":
-            raise InvalidProperty("subnet", f"is not on the VLAN of {place}")
-        if others and not replace and (moves or link.mode == links.LINK_UP):
-            why = "moving it to the subnet's VLAN" if moves else "LINK_UP"
-            raise PluginError(
-                f"{why} would remove {', '.join(map(links.describe, others))} from {place}; "
-                "set replace_existing to allow that"
-            )
-        claim.vlan = [vlan_of(interface)] if moves else []
-        claim.displace(wiring, interface["links"] if replace or not others else [])
-        return claim
+    def _holder_of(self, physical_id: str) -> str | None:
+        return holders.other_holder(self, physical_id, self.region or "default")
 
-    def _make(
-        self, claim: Claim, node: Record, wiring: Wiring, link: Link, subnet: Record | None
-    ) -> Record:
+    def _make(self, claim: Claim, wiring: Wiring, link: Link, subnet: Record | None) -> Record:
         interface = wiring.by_id[claim.interface]
         ours = claim.own(interface, self._in_doubt())
         spare = [record for record in real_links(interface) if str(record["id"]) in claim.displaced]
         spare += [] if claim.borrowed else ours[1:]
         if spare or not ours:
-            nodes.require_editable(node, _TO_CHANGE)
+            nodes.require_editable(wiring.node, TO_CHANGE)
         self._save(claim)
         for record in spare:
             wiring.unlink(claim.interface, record["id"])
@@ -257,18 +226,17 @@ class InterfaceLink(MaasResource):
         record = ours[0] if ours else wiring.link(claim.interface, link)
         claim.id, claim.address = record["id"], Link.of(record).address
         self._save(claim)
+        self.resource_id_set(link_id(claim.node, claim.interface, claim.id))
         return record
 
-    def _route(
-        self, claim: Claim, node: Record, wiring: Wiring, record: Record, wanted: bool
-    ) -> None:
+    def _route(self, claim: Claim, wiring: Wiring, record: Record, wanted: bool) -> None:
         if wanted and record["id"] not in wiring.gateways:
-            nodes.require_editable(node, _TO_CHANGE)
+            nodes.require_editable(wiring.node, TO_CHANGE)
             claim.take_route(wiring, record)
             self._save(claim)
             wiring.set_gateway(claim.interface, record)
         elif claim.routes and not wanted:
-            nodes.require_editable(node, _TO_CHANGE)
+            nodes.require_editable(wiring.node, TO_CHANGE)
             claim.give_up_route(wiring, [record])
             claim.routes = False
 

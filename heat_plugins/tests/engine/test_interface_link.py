@@ -146,7 +146,9 @@ class Linking(LinkTestCase):
     )
     @ddt.unpack
     def test_a_failure_names_its_cause_and_leaves_nothing(self, resource, cause):
-        self.assertUndone(self.assertFailed(self.heat.create(alone(resource)), cause))
+        stack = self.assertFailed(self.heat.create(alone(resource)), cause)
+        self.assertEqual(self.before, self.simulator.snapshot())
+        self.assertUndone(stack)
 
     def test_bad_input_is_refused_at_validation(self):
         for resource, cause in (
@@ -225,6 +227,15 @@ class WhatWasThere(LinkTestCase):
         self.assertEqual([], self.writes())
         self.assertComplete(stack.delete())
         self.assertEqual([f"link_up {SUBNET}"], self.links("eth0"))
+
+    def test_another_resources_link_is_neither_taken_nor_replaced(self):
+        first = self.create(static())
+        for choice in ("ADOPT", "TAKE_OVER"):
+            self.assertFailed(self.heat.create(alone(static(if_exists=choice))), first.id)
+        moving = alone(link(subnet="san", replace_existing=True))
+        self.assertFailed(self.heat.create(moving), "another InterfaceLink has it")
+        self.create(link(subnet=V6, replace_existing=True))
+        self.assertEqual([f"auto {V6}", "static 192.0.2.50"], self.links("eth1"))
 
     def test_a_twin_that_someone_adds_later_is_left_alone(self):
         stack = self.create(link())

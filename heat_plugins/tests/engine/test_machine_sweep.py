@@ -28,11 +28,11 @@ class Sweeps(HardwareTestCase):
         self.on_nic("eth0", "set_default_gateway")
         self.before = self.simulator.snapshot()
 
-    def sweep(self, operations, check, sample, after=None):
+    def sweep(self, operations, check, sample):
         def audit(run):
             now = self.simulator.snapshot()
             if run.deleted:
-                after(now) if after else self.assertEqual(self.before, now)
+                self.assertEqual(self.before, now)
                 return
             self.assertEqual(self.before["machines"]["bystander"], now["machines"]["bystander"])
             check(operations.index(run.operation), now)
