@@ -55,12 +55,11 @@ class Picker:
         self._spares: collections.deque[Machine] = collections.deque()
         self._candidates: collections.deque[str] | None = None
 
-    def look(self, *, for_strays: bool) -> None:
+    def look(self) -> None:
         """Call it before a batch of picks, while no other is under way."""
         maas, shunned = self._job.maas, self._avoid | self._order.removed
-        if for_strays:
-            found = strays(self._job, status=Status.ALLOCATED.filter_name)
-            self._spares = collections.deque(m for m in found if m.system_id not in shunned)
+        found = strays(self._job, status=Status.ALLOCATED.filter_name)
+        self._spares = collections.deque(m for m in found if m.system_id not in shunned)
         # Allocate cannot exclude a machine, so while a shunned one is free we choose ourselves.
         shunned |= {m.system_id for m in self._job.roster.members if _may_be_free(m)}
         passing = [Status.READY, Status.RELEASING, Status.DISK_ERASING]

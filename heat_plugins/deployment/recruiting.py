@@ -95,7 +95,7 @@ class Recruiting:
 
     def _pick_all(self, members: list[Member], picker: Picker) -> Steps[None]:
         """A lost reply cannot be traced to one member, so all stop, and the next round looks."""
-        picker.look(for_strays=True)
+        picker.look()
         self._before_allocating()
         errors: list[PluginError] = []
 

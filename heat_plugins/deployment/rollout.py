@@ -139,7 +139,7 @@ class Rollout:
     def _successor(self, member: Member) -> Steps[tuple[Member, Sighting | None]]:
         def attempt() -> Steps[Sighting]:
             yield from nothing()
-            self._picker.look(for_strays=True)
+            self._picker.look()
             return self._picker.pick(successor)
 
         yield from self._picking.enter()

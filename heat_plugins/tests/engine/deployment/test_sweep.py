@@ -1,0 +1,140 @@
+"""Every fault at every request: nothing leaks, is allocated or installed twice, or is touched."""
+
+from unittest import mock
+
+from heat_plugins.deployment import custody, picking
+from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
+from heat_plugins.tests.engine.deployment.test_service import SERVING, ServiceTestCase
+from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
+
+BOND = [
+    {"name": "bond0", "type": "bond", "parents": ["eth0", "eth1"], "links": [{"subnet": SUBNET}]}
+]
+BYSTANDERS = ("bystander", "neighbour")
+
+
+class Sweeps:
+    machines = 4
+
+    def populate(self):
+        self.simulator.set_durations(deploy_seconds=2, release_seconds=1, erase_seconds=1)
+        self.simulator.add_machines(hostname="bystander", status="Deployed", owner="admin")
+        self.simulator.add_machines(hostname="neighbour", status="Allocated", owner="user")
+        self.before = self.simulator.snapshot()
+        self.bystanders = {name: self.simulator.machine(name) for name in BYSTANDERS}
+
+    def sweep(self, steps, set_up=None, **options):
+        """Each step is an operation, how many machines it leaves held, and installs so far."""
+        expected = {operation: rest for operation, *rest in steps}
+
+        def check(run):
+            self.assertEqual(
+                self.bystanders, {n: self.simulator.machine(n) for n in self.bystanders}
+            )
+            ours = [m for m in self.simulator.machines() if m["hostname"] not in self.bystanders]
+            held = [m["status"] for m in ours if m["status"] != "Ready"]
+            installs = sum(m["installs"] for m in ours)
+            self.assertFalse(any(m["freed_unerased"] for m in ours))
+            if run.deleted:
+                self.assertEqual([], held, "leaked")
+                self.assertLessEqual(installs, steps[-1][2], "installed twice")
+                self.assertAsBefore()
+            else:
+                count, total = expected[run.operation]
+                self.assertEqual(["Deployed"] * count, held, "leaked, or allocated twice")
+                self.assertEqual(total, installs, "installed twice")
+            # Only a request that lands after our look can take a machine that we then give back.
+            if run.point and run.point.fault != "late-after-look" and not run.deleted:
+                idle = [m["hostname"] for m in ours if m["allocations"] and not m["installs"]]
+                self.assertEqual([], idle, "allocated twice")
+
+        operations = [*expected, Delete()]
+        return sweep(self, operations, set_up=set_up or self.populate, check=check, **options)
+
+    def assertAsBefore(self):
+        self.assertEqual(self.before, self.simulator.snapshot())
+
+
+class Deployments(Sweeps, FleetTestCase):
+    def test_by_constraints_with_a_reinstall_and_an_erase(self):
+        common = {"on_change": "REDEPLOY", "release": {"erase": True}}
+        first, second = (deployment(user_data=text, **common) for text in "ab")
+        self.sweep([(Create(first), 1, 1), (Update(second), 1, 2)])
+
+    def test_by_name_with_a_bond(self):
+        self.sweep([(Create(deployment(machine="node-002", interfaces=BOND)), 1, 1)])
+
+    def test_replaced(self):
+        first, second = (deployment(user_data=text, on_change="REPLACE") for text in "ab")
+        self.sweep([(Create(first), 1, 1), (Update(second), 1, 2)])
+
+    def test_a_group_that_grows_rolls_and_shrinks(self):
+        def sized(count, text):
+            return group(count=count, user_data=text, on_change="REDEPLOY")
+
+        self.sweep(
+            [
+                (Create(sized(2, "a")), 2, 2),
+                (Update(sized(3, "b")), 3, 5),
+                (Update(sized(1, "b")), 1, 5),
+            ]
+        )
+
+    def test_a_group_that_is_replaced(self):
+        first, second = (group(count=2, user_data=text, on_change="REPLACE") for text in "ab")
+        self.sweep([(Create(first), 2, 2), (Update(second), 2, 4)])
+
+    def test_a_named_group(self):
+        first, second = (group(machines=["node-001", name]) for name in ("node-002", "node-003"))
+        self.sweep([(Create(first), 2, 2), (Update(second), 2, 3)])
+
+
+class Serving(Sweeps, ServiceTestCase):
+    def test_a_serving_group_that_rolls(self):
+        first, second = (
+            group(count=2, distro_series=series, on_change="REDEPLOY", **SERVING)
+            for series in ("jammy", "noble")
+        )
+        self.sweep([(Create(first), 2, 2), (Update(second), 2, 4)])
+
+    def assertAsBefore(self):
+        super().assertAsBefore()
+        self.assertEqual(
+            ({}, {}, set()), (self.web.members, self.swift.containers, self.wrongly_enabled)
+        )
+
+
+class Safeguards(Sweeps, FleetTestCase):
+    """The sweep must be able to fail."""
+
+    def hand_over(self):
+        """The stack's machine is released by hand, and someone else deploys it."""
+        self.release_by_hand("node-001")
+        self.deploy_by_hand("node-001", user="other")
+        self.bystanders["node-001"] = self.simulator.machine("node-001")
+        self.before = self.simulator.snapshot()
+
+    def sweep_a_hand_over(self):
+        update = Update(before=self.hand_over, converge=True)
+        return self.sweep([(Create(deployment()), 1, 1), (update, 1, 1)])
+
+    def test_a_machine_that_became_someone_elses(self):
+        self.sweep_a_hand_over()
+
+    def test_it_fails_without_the_ownership_check(self):
+        def always_ours(_, member, machine, by_agent):
+            return custody.Tenure.FREE if machine.status.name == "READY" else custody.Tenure.OURS
+
+        with mock.patch.object(custody.Custody, "_tenure", always_ours):
+            self.assertRaises(AssertionError, self.sweep_a_hand_over)
+
+    def test_it_fails_without_the_look_before_a_repeat(self):
+        with mock.patch.object(picking.Picker, "look"):
+            error = self.assertRaises(
+                AssertionError,
+                self.sweep,
+                [(Create(deployment()), 1, 1)],
+                kinds=["reply-lost"],
+                full=True,
+            )
+        self.assertIn("allocated twice", str(error))
