@@ -27,7 +27,7 @@ class FleetTestCase(EngineTestCase):
 
     def reset(self):
         super().reset()
-        self.simulator.reset(self.machines, deploy_seconds=20, release_seconds=3, erase_seconds=10)
+        self.simulator.reset(self.machines, deploy_seconds=5, release_seconds=2, erase_seconds=4)
 
     def create(self, template, **options):
         return self.assertComplete(self.heat.create(template, **options), "CREATE")

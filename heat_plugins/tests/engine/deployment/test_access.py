@@ -66,8 +66,10 @@ class Pools(FleetTestCase):
         template = hot({"box": {"type": "My::Box"}})
         self.assertRefused("not authorized", self.as_member, template, environment=environment)
         nested = hot({"outer": {"type": "inner.yaml"}})
-        stack = self.as_member(nested, environment=environment, files={"inner.yaml": template})
-        self.assertFailed(stack, "not authorized")
+        files = {"inner.yaml": template}
+        self.assertRefused(
+            "not authorized", self.as_member, nested, environment=environment, files=files
+        )
         self.assertEqual(0, self.simulator.counters()["writes"])
 
     @ddt.data(

@@ -11,7 +11,8 @@ from heat_plugins.tests.engine.stack import hot
 class Create(FleetTestCase):
     def test_a_machine_is_deployed_marked_and_given_back_as_it_was(self):
         before = self.simulator.snapshot()
-        stack = self.create(deployment(distro_series="22.04", annotations={"role": "web", "n": 1}))
+        template = deployment(distro_series="22.04", annotations={"role": "web", "n": 1})
+        stack = self.create(template)
         machine = self.simulator.machine(stack["box"].id)
         mark = f"heat:{stack.id}:{stack['box'].uuid}"
         self.assertEqual(
@@ -40,7 +41,9 @@ class Create(FleetTestCase):
             "ip_addresses": machine["addresses"],
             "first_address": machine["addresses"][0],
         }
-        self.assertEqual(expected, {name: stack.attribute("box", name) for name in expected})
+        outputs = {name: {"get_attr": ["box", name]} for name in expected}
+        self.assertComplete(stack.update(hot(template["resources"], outputs)))
+        self.assertEqual(expected, stack.outputs)
         self.assertEqual(machine["macs"][0], stack.attribute("box", "interfaces")[0]["mac_address"])
         self.assertEqual("Deployed", stack.attribute("box", "show")["status_name"])
         self.assertComplete(stack.delete(), "DELETE")
@@ -258,7 +261,7 @@ class Release(FleetTestCase):
     def test_a_release_can_end_in_new(self):
         self.simulator.add_machines(hostname="bare", status="Deployed", owner="admin")
         stack = self.create(deployment(machine="bare", if_exists="TAKE_OVER"))
-        self.maas.world.fleet.by_hostname["bare"].commissioned = False
+        self.maas.world.fleet.by_hostname["bare"].script_sets.clear()
         self.assertComplete(stack.delete())
         self.assertEqual(["bare"], self.hosts("New"))
 

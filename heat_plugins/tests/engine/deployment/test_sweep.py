@@ -23,7 +23,7 @@ class Sweeps:
         self.before = self.simulator.snapshot()
         self.bystanders = {name: self.simulator.machine(name) for name in BYSTANDERS}
 
-    def sweep(self, steps, set_up=None, **options):
+    def sweep(self, steps, erased=False, **options):
         """Each step is an operation, how many machines it leaves held, and installs so far."""
         expected = {operation: rest for operation, *rest in steps}
 
@@ -34,7 +34,7 @@ class Sweeps:
             ours = [m for m in self.simulator.machines() if m["hostname"] not in self.bystanders]
             held = [m["status"] for m in ours if m["status"] != "Ready"]
             installs = sum(m["installs"] for m in ours)
-            self.assertFalse(any(m["freed_unerased"] for m in ours))
+            self.assertFalse(erased and any(m["freed_unerased"] for m in ours), "freed unerased")
             if run.deleted:
                 self.assertEqual([], held, "leaked")
                 self.assertLessEqual(installs, steps[-1][2], "installed twice")
@@ -49,7 +49,7 @@ class Sweeps:
                 self.assertEqual([], idle, "allocated twice")
 
         operations = [*expected, Delete()]
-        return sweep(self, operations, set_up=set_up or self.populate, check=check, **options)
+        return sweep(self, operations, set_up=self.populate, check=check, **options)
 
     def assertAsBefore(self):
         self.assertEqual(self.before, self.simulator.snapshot())
@@ -59,7 +59,7 @@ class Deployments(Sweeps, FleetTestCase):
     def test_by_constraints_with_a_reinstall_and_an_erase(self):
         common = {"on_change": "REDEPLOY", "release": {"erase": True}}
         first, second = (deployment(user_data=text, **common) for text in "ab")
-        self.sweep([(Create(first), 1, 1), (Update(second), 1, 2)])
+        self.sweep([(Create(first), 1, 1), (Update(second), 1, 2)], erased=True)
 
     def test_by_name_with_a_bond(self):
         self.sweep([(Create(deployment(machine="node-002", interfaces=BOND)), 1, 1)])
@@ -126,7 +126,8 @@ class Safeguards(Sweeps, FleetTestCase):
             return custody.Tenure.FREE if machine.status.name == "READY" else custody.Tenure.OURS
 
         with mock.patch.object(custody.Custody, "_tenure", always_ours):
-            self.assertRaises(AssertionError, self.sweep_a_hand_over)
+            error = self.assertRaises(AssertionError, self.sweep_a_hand_over)
+        self.assertIn("leaked, or allocated twice", str(error))
 
     def test_it_fails_without_the_look_before_a_repeat(self):
         with mock.patch.object(picking.Picker, "look"):

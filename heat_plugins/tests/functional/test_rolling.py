@@ -1,0 +1,100 @@
+"""The rolling example on real Heat, Swift and Octavia, with the test playing the machines."""
+
+import re
+import threading
+import time
+
+import requests
+
+from heat_plugins.tests.functional import base
+from heat_plugins.tests.functional.test_deployments import EXAMPLES
+
+
+class Machines(threading.Thread):
+    """Signals for each machine a moment after its install, and records who is serving."""
+
+    def __init__(self, simulator, balancers, pool):
+        super().__init__(daemon=True)
+        self._simulator, self._balancers, self._pool = simulator, balancers, pool
+        self.stop = threading.Event()
+        #: Each look: when it began and ended, and the addresses that were enabled.
+        self.timeline = []
+        #: Each install's hostname and address, and the time just before it signalled.
+        self.signals = {}
+        self.error = None
+
+    def run(self):
+        try:
+            while not self.stop.wait(0.2):
+                self._look()
+        except Exception as error:
+            self.error = error
+
+    def _look(self):
+        began = time.time()
+        members = self._balancers.members(self._pool)
+        enabled = {m["address"] for m in members if m["admin_state_up"] and m["weight"]}
+        self.timeline.append((began, time.time(), enabled))
+        for machine in self._simulator.machines("Deployed"):
+            url = re.search(r"'(http[^']*)'", machine["user_data"])[1]
+            if url not in self.signals:
+                self.signals[url] = (machine["hostname"], machine["addresses"][0], time.time())
+                requests.put(url, timeout=60).raise_for_status()
+
+
+class Rolling(base.FunctionalTest):
+    services = ("maas", "swift", "octavia")
+    machines = 12
+
+    def test_a_roll_with_a_kill_and_a_failed_install_keeps_nine_serving(self):
+        self.octavia.set_delay(0.3)
+        pool = self.create_pool()
+        machines = Machines(self.simulator, self.admin.balancers, pool.id)
+        machines.start()
+        self.addCleanup(machines.join)
+        self.addCleanup(machines.stop.set)
+        parameters = {"pool": pool.id, "drain": 1}
+        stack = self.create_stack(
+            (EXAMPLES / "rolling-fleet.yaml").read_text(), parameters=parameters
+        )
+        self.simulator.fail("deployment", stack.outputs()["hostnames"][7])
+        began = time.time()
+
+        stack.update(parameters=parameters | {"series": "noble"}, wait=False)
+        self.wait_for(lambda: self.installs() > 16, "the second three to be installing")
+        self.crash_engine()
+        self.assertIn("Installation failed", stack.update(fails=True))
+        stack.update()
+        machines.stop.set()
+        machines.join()
+
+        self.assertIsNone(machines.error)
+        deployed = self.simulator.machines("Deployed")
+        self.assertEqual(
+            (["noble"] * 12, 25), ([m["distro_series"] for m in deployed], self.installs())
+        )
+        looks = [look for look in machines.timeline if look[0] >= began]
+        self.assertEqual(9, min(len(enabled) for *_, enabled in looks))
+        spells = list(self.spells_of_service(machines.signals.values()))
+        for first, last, enabled in machines.timeline:
+            working = {
+                address for address, since, until in spells if since <= last and first < until
+            }
+            self.assertEqual(set(), enabled - working, f"{first - began:.1f} s into the roll")
+        self.assertEqual(12, len(self.admin.balancers.members(pool.id)))
+
+        stack.delete()
+        self.assertEqual([], self.admin.balancers.members(pool.id))
+        self.assertEqual(12, len(self.simulator.machines("Ready")))
+        self.assertEqual(
+            [], [c for c in self.admin.swift.get_account()[1] if stack.id in c["name"]]
+        )
+
+    def installs(self):
+        return sum(machine["installs"] for machine in self.simulator.machines())
+
+    def spells_of_service(self, signals):
+        """From each install's signal until MAAS says that its machine left Deployed."""
+        for hostname, address, since in signals:
+            ends = [c["time"] for c in self.simulator.timeline(hostname) if c["from"] == "Deployed"]
+            yield address, since, min((end for end in ends if end > since), default=float("inf"))
