@@ -54,6 +54,11 @@ def start(user: User, template: dict[str, Any]) -> Stack:
     return Stack(user.heat, f"bench-{uuid.uuid4().hex[:8]}", template)
 
 
+def engine_processes(sandbox: Sandbox) -> list[psutil.Process]:
+    heat = sandbox.get(Heat)
+    return [psutil.Process(pid) for pid in heat.engine_workers() or [heat.process.pid]]
+
+
 def neighbour_seconds(user: User) -> float:
     """A stack of one resource that needs the same MAAS."""
     zone = {"type": "OS::MAAS::Zone", "properties": {"name": f"z{uuid.uuid4().hex[:8]}"}}
@@ -99,17 +104,20 @@ def measure(sandbox: Sandbox, case: Case) -> Figures:
 
 
 def _create(sandbox: Sandbox, user: User, case: Case, figures: Figures) -> Stack:
-    engine = psutil.Process(sandbox.get(Heat).process.pid)
+    engines = engine_processes(sandbox)
 
     def cpu() -> float:
-        return sum(engine.cpu_times()[:2])
+        return sum(sum(engine.cpu_times()[:2]) for engine in engines)
 
-    memory = peak = engine.memory_info().rss
+    def resident() -> int:
+        return sum(engine.memory_info().rss for engine in engines)
+
+    memory = peak = resident()
     cpu_before, started = cpu(), time.monotonic()
     stack = start(user, case.template())
     visits = {"neighbour_busy": 1, "neighbour_waiting": 60} if case.neighbour else {}
     while (elapsed := time.monotonic() - started) < PATIENCE:
-        peak = max(peak, engine.memory_info().rss)
+        peak = max(peak, resident())
         for name in [name for name, due in visits.items() if elapsed >= due]:
             figures[name] = neighbour_seconds(user)
             del visits[name]

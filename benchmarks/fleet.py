@@ -39,12 +39,12 @@ COLUMNS = {
 }
 
 
-def run_cases(cases: list[Case], lanes: int) -> list[Figures]:
+def run_cases(cases: list[Case], lanes: int, *services: str) -> list[Figures]:
     with contextlib.ExitStack() as lifetime, concurrent.futures.ThreadPoolExecutor(lanes) as pool:
         free: queue.SimpleQueue[Sandbox] = queue.SimpleQueue()
         for _ in range(lanes):
             sandbox = lifetime.enter_context(Sandbox.temporary())
-            sandbox.up(["maas"])
+            sandbox.up(["maas", *services])
             free.put(sandbox)
 
         def one(case: Case) -> Figures:
@@ -97,9 +97,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=["light", "heavy"], help="run one half")
     parser.add_argument("--plot", type=Path, help="write the chart to this file")
+    parser.add_argument(
+        "--production", action="store_true", help="only 5,000, on MariaDB, RabbitMQ and two workers"
+    )
     arguments = parser.parse_args()
-    rows = [] if arguments.only == "heavy" else run_cases(LIGHT, LANES)
-    rows += [] if arguments.only == "light" else run_cases(HEAVY, 1)
+    if arguments.production:
+        rows = run_cases(HEAVY[-1:], 1, "production")
+    else:
+        rows = [] if arguments.only == "heavy" else run_cases(LIGHT, LANES)
+        rows += [] if arguments.only == "light" else run_cases(HEAVY, 1)
     print(table(rows))
     if arguments.plot:
         chart.draw(rows, arguments.plot)

@@ -37,6 +37,20 @@ def resource_exists(stack_id: str, resource_uuid: str) -> bool:
     return any(row.uuid == resource_uuid for row in rows.values())
 
 
+def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
+    """By uuid, that data value of each live resource with this id, in any project."""
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(
+        heat_context.get_admin_context(), physical_id
+    )
+    return {
+        row.uuid: entry.value
+        for row in rows
+        if (row.action, row.status) != ("DELETE", "COMPLETE")
+        for entry in row.data
+        if entry.key == key and not entry.redact
+    }
+
+
 class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 

@@ -6,6 +6,8 @@ from typing import Any, ClassVar
 
 from heat.common import exception
 from keystoneauth1 import exceptions as keystone_errors
+from oslo_db import exception as db_errors
+from oslo_log import log
 
 from heat_plugins.core import marks, policy, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError
@@ -29,6 +31,8 @@ from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.resource import IfExists, MaasResource
 from heat_plugins.swift import access as swift_access
 from heat_plugins.swift import inbox
+
+LOG = log.getLogger(__name__)
 
 EDIT_INTERFACES = policy.rule(
     "maas:edit_interfaces",
@@ -111,14 +115,14 @@ class FleetResource(MaasResource):
         )
         machines = fleet.Fleet(shift, order, self._outcome, self._before_allocating)
         plan = machines.prepare(unhealthy=self.unhealthy)
-        self._beat(job)
+        self._save(job)
         self.unhealthy = False
         # Keys are remembered until every machine has lost them.
         self.ledger.put(annotations=sorted(job.annotations) or None)
         if SIGNAL_URL in (props["user_data"] or ""):
             job.readiness = self._open_inbox(props["ready_timeout"])
         yield from machines.carry_out(plan)
-        self._beat(job)
+        self._save(job)
         self.ledger.put(annotations=sorted(filter(job.annotations.get, job.annotations)) or None)
 
     def dispose(self) -> Steps[None]:
@@ -190,11 +194,18 @@ class FleetResource(MaasResource):
         return Shift(job, functools.partial(self._beat, job))
 
     def _beat(self, job: Job) -> None:
+        # No member acts before its intent is saved, so without a database they simply wait.
+        try:
+            self._save(job)
+        except db_errors.DBConnectionError:
+            LOG.warning("%s waits for the database", self)
+
+    def _save(self, job: Job) -> None:
         if job.roster.flush():
             self.roster_changed(job.roster)
         if job.doubt:
-            job.doubt = False
             self.note_doubt()
+            job.doubt = False
         while job.notes:
             note = job.notes.popleft()
             self._events += 1

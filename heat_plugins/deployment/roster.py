@@ -113,11 +113,16 @@ class Roster:
             texts: dict[int, str | None] = {}
             for shard in dirty:
                 self._encode(shard, texts)
-        for shard in sorted(texts, reverse=True):
-            if (text := texts[shard]) is None:
-                self._store.data_delete(f"{PREFIX}{shard}")
-            else:
-                self._store.data_set(f"{PREFIX}{shard}", text)
+        try:
+            for shard in sorted(texts, reverse=True):
+                if (text := texts[shard]) is None:
+                    self._store.data_delete(f"{PREFIX}{shard}")
+                else:
+                    self._store.data_set(f"{PREFIX}{shard}", text)
+        except Exception:
+            with self._lock:
+                self._dirty |= texts.keys()
+            raise
         self._written = changed
         return bool(texts)
 

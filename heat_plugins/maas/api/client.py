@@ -52,6 +52,7 @@ class Maas:
             )
         self._root = settings.url.rstrip("/").removesuffix("/api/2.0") + "/api/2.0/"
         self._session = http.new_session()
+        self._has_answered = False
         self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
 
     def get(self, route: Route, params: Params | None = None, **options: Any) -> Any:
@@ -108,24 +109,34 @@ class Maas:
         else:
             # MAAS refuses a multipart body without parts.
             options = {"headers": {"Content-Type": "application/x-www-form-urlencoded"}}
-        settings = self.settings
-        with self._slots:
-            reply = http.send(
-                self._session,
-                method,
-                self._root + path,
-                service="MAAS",
-                label=path + (f"?op={op}" if op else ""),
-                timeout=settings.request_timeout,
-                tls_advice=f"For a private CA, set ca_file in {settings.source}",
-                params=query,
-                auth=self._sign,
-                verify=False if settings.insecure else settings.ca_file or True,
-                **options,
-            )
+        reply = self._send(method, path, f"?op={op}" if op else "", params=query, **options)
         if not reply.ok:
             secrets = [value for name, value in fields if _SECRET_FIELD.search(name)]
             raise self._refusal(reply, [*self._key, *secrets] if reply.status == 401 else secrets)
+        return reply
+
+    def _send(self, method: str, path: str, suffix: str, **options: Any) -> http.Reply:
+        settings = self.settings
+        try:
+            with self._slots:
+                reply = http.send(
+                    self._session,
+                    method,
+                    self._root + path,
+                    service="MAAS",
+                    label=path + suffix,
+                    timeout=settings.request_timeout,
+                    tls_advice=f"For a private CA, set ca_file in {settings.source}",
+                    auth=self._sign,
+                    verify=False if settings.insecure else settings.ca_file or True,
+                    **options,
+                )
+        except RemoteError as error:
+            # A MAAS that has never answered is more likely misconfigured than restarting.
+            if not self._has_answered and error.patience is None:
+                error.patience = 5
+            raise
+        self._has_answered = True
         return reply
 
     def _sign(self, request: requests.PreparedRequest) -> requests.PreparedRequest:

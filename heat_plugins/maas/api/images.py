@@ -51,7 +51,8 @@ def require(maas: Maas, series: str | None, kernel: str | None) -> None:
         resources = [each for each in resources if each["name"].rpartition("/")[2] == short]
         if not resources:
             raise InvalidProperty(
-                "distro_series", f"MAAS has no image {series!r}; it has {', '.join(known) or 'none'}"
+                "distro_series",
+                f"MAAS has no image {series!r}; it has {', '.join(known) or 'none'}",
             )
     kernels = {resource["architecture"].partition("/")[2] for resource in resources}
     if kernel and kernel != "generic" and kernel not in kernels:

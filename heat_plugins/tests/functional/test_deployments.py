@@ -147,6 +147,6 @@ class Misconfigured(base.FunctionalTest):
         self.assertIn("[maas:west]", self.refused(deployment(region="west")))
         self.assertEqual(0, sum(machine["allocations"] for machine in self.simulator.machines()))
         self.sandbox.stop("maas")
-        stack = self.create_stack(deployment(timeout=5), fails=True)
+        stack = self.create_stack(deployment(), fails=True)
         self.assertIn("is unreachable: Connection refused", stack.reason)
         stack.delete()

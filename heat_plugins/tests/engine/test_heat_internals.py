@@ -1,0 +1,103 @@
+"""Each private part of Heat that core/heat_internals.py leans on, and what breaks without it."""
+
+import inspect
+import re
+from pathlib import Path
+from unittest import mock
+
+import ddt
+from heat.engine import resource
+
+import heat_plugins
+from heat_plugins import catalog
+from heat_plugins.core import heat_internals, ledger, policy
+from heat_plugins.core.resource import Reconciler
+from heat_plugins.entry import mapping
+from heat_plugins.tests.engine.base import EngineTestCase
+from heat_plugins.tests.engine.deployment.base import deployment
+from heat_plugins.tests.engine.identity import MEMBER
+
+SIGNATURES = {
+    "_add_event": ["action", "status", "reason"],
+    "_needs_update": ["after", "before", "after_props", "before_props", "prev_resource"],
+    "_prepare_update_props": ["after", "before"],
+    "_show_resource": [],
+}
+#: The parts of Heat's resource that our types override on purpose.
+HOOKS = re.compile(
+    r"__\w+__|handle_\w+|check_\w+_complete|validate(_external)?|needs_replace_failed"
+    r"|get_live_state|get_reference_id|add_dependencies|_resolve_attribute|attributes_schema"
+    r"|always_replace_on_check_failed|default_client_name|support_status|prepare_abandon"
+)
+
+
+@ddt.ddt
+class HeatInternals(EngineTestCase):
+    maas_options = {"machines": 1, "deploy_seconds": 1}
+
+    @ddt.data(*SIGNATURES)
+    def test_the_private_method_is_as_we_know_it_and_heat_still_calls_it(self, name):
+        parameters = list(inspect.signature(getattr(resource.Resource, name)).parameters)[1:]
+        self.assertEqual(SIGNATURES[name], parameters[:5])
+        self.assertIn(f"self.{name}(", inspect.getsource(resource.Resource))
+
+    def test_no_type_shadows_a_part_of_heat_by_accident(self):
+        shadowed = {
+            f"{ancestor.__name__}.{name}"
+            for kind in catalog.resource_types().values()
+            if issubclass(kind, Reconciler)
+            for ancestor in kind.__mro__
+            if ancestor.__module__.startswith("heat_plugins.")
+            and ancestor is not heat_internals.Bridge
+            for name in vars(ancestor)
+            if hasattr(resource.Resource, name) and not HOOKS.fullmatch(name)
+        }
+        self.assertEqual(set(), shadowed)
+
+    def test_heats_database_and_policy_are_reached_only_from_the_pinned_modules(self):
+        package = Path(heat_plugins.__file__).parent
+        private = re.compile(r"from heat\.(objects|db|policies)|import heat\.(objects|db|policies)")
+        users = {
+            str(path.relative_to(package))
+            for path in package.rglob("*.py")
+            if path.relative_to(package).parts[0] not in ("tests", "sandbox")
+            and private.search(path.read_text())
+        }
+        self.assertEqual({"core/heat_internals.py", "nova/heat_server.py"}, users)
+
+    def test_registered_rules_are_enforced_by_heat_and_by_us(self):
+        offered = self.heat.call("list_resource_types", MEMBER)
+        self.assertEqual(
+            {"OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup"},
+            {name for name in offered if name.startswith("OS::MAAS::")},
+        )
+        context = self.heat.context(MEMBER)
+        context.is_admin = True
+        self.heat.set_policy({"maas:any_pool": "is_admin:True", "maas:take_over": "role:member"})
+        self.assertFalse(policy.allows(context, "maas:any_pool"))
+        self.assertTrue(policy.allows(context, "maas:take_over"))
+        self.assertFalse(policy.allows(context, "never:registered"))
+
+    def test_a_failed_registration_disables_the_types(self):
+        self.assertIn("OS::MAAS::Machine", mapping.resource_mapping())
+        with mock.patch.object(heat_internals, "register_rules", side_effect=AttributeError):
+            self.assertEqual({}, mapping.resource_mapping())
+
+    def test_stacks_and_resources_are_found_until_they_are_deleted(self):
+        stack = self.heat.create(deployment())
+        box = stack["box"]
+
+        def known():
+            return self.heat.timeline.call(
+                lambda: (
+                    heat_internals.stack_exists(stack.id),
+                    heat_internals.resource_exists(stack.id, box.uuid),
+                    heat_internals.data_of_holders(box.id, ledger.KEY),
+                )
+            )
+
+        self.assertEqual((True, True, {box.uuid: box.data[ledger.KEY]}), known())
+        stack.update(deployment() | {"resources": {}})
+        self.assertEqual((True, False, {}), known())
+        stack.delete()
+        self.assertEqual((False, False, {}), known())

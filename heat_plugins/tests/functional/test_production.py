@@ -1,0 +1,82 @@
+"""Heat as operators run it: MariaDB, RabbitMQ and two engine workers, each killed in turn."""
+
+import psutil
+
+from heat_plugins.sandbox.services.heat import Heat
+from heat_plugins.tests.engine.deployment.base import deployment, group
+from heat_plugins.tests.engine.stack import hot
+from heat_plugins.tests.functional import base
+
+
+class Production(base.FunctionalTest):
+    services = ("maas", "octavia")
+    production = True
+    machines = 12
+
+    def workers_talking_to_maas(self):
+        workers = map(psutil.Process, self.sandbox.get(Heat).engine_workers())
+        return [
+            worker
+            for worker in workers
+            if any(c.raddr and c.raddr.port == self.maas.port for c in worker.net_connections())
+        ]
+
+    def deploying(self):
+        return [machine["hostname"] for machine in self.simulator.machines("Deploying")]
+
+    def finish(self, names):
+        for name in names:
+            self.simulator.hardware("deployed", name)
+
+    def test_a_group_outlives_a_worker_the_database_and_the_broker(self):
+        self.sandbox.restart("heat")
+        self.simulator.set_durations(deploy_seconds=None)
+        stack = self.create_stack(group(count=9), wait=False)
+        self.wait_for(lambda: len(self.deploying()) == 9, "all nine to be deploying")
+
+        [worker] = self.workers_talking_to_maas()
+        worker.kill()
+        self.finish(self.deploying()[:3])
+        asked = len(self.simulator.journal())
+        stack.update(wait=False)
+        self.wait_for(
+            lambda: any("not_status" in entry["params"] for entry in self.simulator.journal(asked)),
+            "another worker to take the group up",
+        )
+
+        self.sandbox.kill("mariadb")
+        self.finish(self.deploying()[:3])
+        self.wait_for(lambda: "waits for the database" in self.engine_log(), "a save to fail")
+        self.sandbox.start("mariadb")
+
+        self.sandbox.kill("rabbitmq")
+        self.finish(self.deploying())
+        self.sandbox.start("rabbitmq")
+        stack.wait()
+
+        machines = self.simulator.machines()
+        self.assertEqual(
+            [("Deployed", 1, 1)] * 9 + [("Ready", 0, 0)] * 3,
+            sorted((m["status"], m["allocations"], m["installs"]) for m in machines),
+        )
+        stack.delete()
+        self.assertEqual(12, len(self.simulator.machines("Ready")))
+
+    def test_watches_and_batches_are_right_with_a_stack_spread_over_both_workers(self):
+        self.sandbox.restart("heat")
+        self.octavia.set_delay(0.3)
+        pool = self.create_pool()
+        targets = [{"pool": pool.id, "port": 80}]
+        box = deployment({"depends_on": "gate"}, load_balancers=targets)["resources"]["box"]
+        resources = {"gate": {"type": "OS::Heat::None"}} | {f"box{n}": box for n in range(10)}
+        stack = self.create_stack(hot(resources))
+        self.assertEqual(2, len(self.workers_talking_to_maas()))
+        deployed = self.simulator.machines("Deployed")
+        self.assertEqual([1] * 10, [machine["installs"] for machine in deployed])
+        self.assertEqual(
+            sorted(machine["addresses"][0] for machine in deployed),
+            sorted(member["address"] for member in self.admin.balancers.members(pool.id)),
+        )
+        stack.delete()
+        self.assertEqual([], self.admin.balancers.members(pool.id))
+        self.assertEqual(12, len(self.simulator.machines("Ready")))

@@ -1,0 +1,161 @@
+"""The MAAS client over real sockets: TLS, timeouts, and replies that are not MAAS's."""
+
+import datetime
+import ipaddress
+import socket
+from pathlib import Path
+
+import ddt
+import fixtures
+import testtools
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas, Settings
+from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
+
+
+def private_certificate(directory):
+    key = ec.generate_private_key(ec.SECP256R1())
+    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "private CA")])
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
+    certificate = (
+        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
+        .sign(key, hashes.SHA256())
+    )
+    pem, unlocked = serialization.Encoding.PEM, serialization.NoEncryption()
+    files = {"certfile": Path(directory, "cert.pem"), "keyfile": Path(directory, "key.pem")}
+    files["certfile"].write_bytes(certificate.public_bytes(pem))
+    files["keyfile"].write_bytes(
+        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, unlocked)
+    )
+    return {option: str(path) for option, path in files.items()}
+
+
+class ClientTestCase(testtools.TestCase):
+    def serve(self, **options):
+        simulator = Simulator(machines=1)
+        return simulator.control, self.enterContext(Server(simulator, **options)).url
+
+    def connect(self, url, **settings):
+        return Maas(Settings(url, **{"api_key": API_KEY} | settings))
+
+    def failure(self, call, *args, **kwargs):
+        return self.assertRaises(RemoteError, call, *args, **kwargs)
+
+
+class Tls(ClientTestCase):
+    def test_a_private_ca_is_refused_until_ca_file_names_it(self):
+        files = private_certificate(self.useFixture(fixtures.TempDir()).path)
+        control, url = self.serve(**files)
+        error = self.failure(self.connect(url).get, "version")
+        self.assertEqual((Verdict.FINAL, []), (error.verdict, control.journal()))
+        self.assertIn("set ca_file in [maas]", str(error))
+        self.assertEqual(
+            "3.7.3", self.connect(url, ca_file=files["certfile"]).get("version")["version"]
+        )
+        self.assertEqual("3.7.3", self.connect(url, insecure=True).get("version")["version"])
+
+    def test_https_to_a_plain_port_fails_for_good(self):
+        _, url = self.serve()
+        error = self.failure(
+            self.connect(url.replace("http", "https"), request_timeout=5).get, "version"
+        )
+        self.assertEqual(Verdict.FINAL, error.verdict)
+
+
+@ddt.ddt
+class BadReplies(ClientTestCase):
+    def setUp(self):
+        super().setUp()
+        self.control, self.url = self.serve()
+        self.maas = self.connect(self.url, request_timeout=0.5)
+
+    @ddt.data("html", "cut-short", "endless", "lose-reply", "hold-after")
+    def test_a_read_may_be_repeated_and_a_write_is_unclear(self, kind):
+        self.addCleanup(self.control.release_held)
+        self.control.fault(kind, times=2)
+        self.assertEqual(Verdict.RETRY, self.failure(self.maas.get, "machines").verdict)
+        self.assertEqual(
+            Verdict.UNCLEAR, self.failure(self.maas.post, "machines", op="allocate").verdict
+        )
+        self.assertEqual(1, len(machines.select(self.maas)))
+
+    @ddt.data(301, 302, 307, 308)
+    def test_another_host_never_gets_the_key(self, status):
+        elsewhere, url = self.serve()
+        self.control.fault("redirect", status=status, location=f"{url}/api/2.0/machines/")
+        self.assertIn("not followed", str(self.failure(self.maas.get, "machines")))
+        self.assertEqual([], elsewhere.journal())
+
+    def test_a_closed_port_means_that_nothing_happened(self):
+        with socket.socket() as unused:
+            unused.bind(("127.0.0.1", 0))
+            maas = self.connect(f"http://127.0.0.1:{unused.getsockname()[1]}/MAAS")
+            error = self.failure(maas.post, "machines", op="allocate")
+        self.assertEqual(Verdict.RETRY, error.verdict)
+        self.assertIn("unreachable: Connection refused", str(error))
+
+    @ddt.data(
+        (409, 5, Verdict.RETRY, False),
+        (503, 10, Verdict.UNCLEAR, False),
+        (500, None, Verdict.UNCLEAR, False),
+        (502, None, Verdict.UNCLEAR, True),
+        (504, None, Verdict.UNCLEAR, True),
+        (403, None, Verdict.FINAL, False),
+    )
+    @ddt.unpack
+    def test_each_status_has_its_verdict(self, status, retry_after, verdict, late):
+        self.control.fault("refuse", status=status, retry_after=retry_after)
+        error = self.failure(self.maas.post, "machines", op="allocate")
+        self.assertEqual(
+            (verdict, late, retry_after), (error.verdict, error.may_land_late, error.retry_after)
+        )
+        self.assertNotIn("<", str(error))
+
+    def test_a_wrong_path_is_not_taken_for_a_deleted_object(self):
+        self.assertIsNone(self.maas.find(("machines", "nosuch")))
+        self.assertFalse(self.failure(self.maas.find, "nosuch").gone)
+        self.assertFalse(self.failure(self.connect(self.url + "/x").find, ("zones", "a")).gone)
+
+    @ddt.data("..", ".", "", "a/b", "../machines")
+    def test_a_name_cannot_leave_its_segment(self, name):
+        self.assertRaises(PluginError, self.maas.delete, ("zones", name))
+        self.assertEqual([], self.control.journal())
+
+    @ddt.data("x?op=release", "a b#c", "%2e%2e", "зона", "a\r\nHost: x")
+    def test_other_text_stays_text(self, name):
+        self.assertRaises(RemoteError, self.maas.get, ("machines", name), {"q": name})
+        [entry] = self.control.journal()
+        self.assertEqual((None, {"q": name}), (entry["op"] or None, entry["params"]))
+
+    def test_a_secret_that_maas_quotes_back_is_hidden(self):
+        values = {
+            "architecture": "amd64/generic",
+            "power_type": "ipmi",
+            "power_parameters_power_address": "192.0.2.9",
+        }
+        secret = {
+            "power_parameters_power_pass": "hunter2",
+            "power_parameters_power_driver": "hunter2",
+        }
+        error = self.failure(self.maas.post, "machines", values | secret)
+        self.assertIn("***", str(error))
+        self.assertNotIn("hunter2", str(error))
+
+    @ddt.data(
+        {"api_key": "only:two"},
+        {"api_key": "a:b:c\nd"},
+        {"url": "maas:5240"},
+        {"url": "http://u:pw@h/"},
+    )
+    def test_bad_settings_are_named_and_not_quoted(self, bad):
+        error = self.assertRaises(
+            NotConfigured, Maas, Settings(**{"url": self.url, "api_key": API_KEY} | bad)
+        )
+        self.assertNotIn(*bad.values(), str(error))
