@@ -40,6 +40,15 @@ class Directory:
     def nodes(self, *routes: str, **filters: Any) -> list[Record]:
         return [node for route in routes for node in self.maas.get(route, filters)]
 
+    def members(self, key: str, name: str) -> list[Record]:
+        """The machines, devices and rack controllers with this zone, domain or one of ``tags``."""
+        racks = [
+            rack
+            for rack in self.listed("rackcontrollers")
+            if name in (rack["tag_names"] if key == "tags" else [rack[key]["name"]])
+        ]
+        return self.nodes("machines", "devices", **{key: name}) + racks
+
     def device(self, text: str) -> Record | None:
         """By system id, hostname or MAC address."""
         mac = names.as_mac(text)

@@ -107,5 +107,5 @@ class Domain(RegionObject):
     def dependants(self, directory: Directory, record: Record) -> list[str]:
         # MAAS refuses too, but with a 500 and a Python exception's text.
         records = directory.maas.get("dnsresources", {"domain": record["id"]})
-        nodes = directory.nodes("machines", "devices", "rackcontrollers", domain=record["name"])
+        nodes = directory.members("domain", record["name"])
         return [each["fqdn"] for each in (*records, *nodes)]

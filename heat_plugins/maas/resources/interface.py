@@ -224,8 +224,7 @@ class Interface(RegionObject):
             if interface and all(each.get("type") == "vlan" for each in above):
                 with undo.unless_obsolete():
                     wiring.edit(interface["id"], vlan=vlan, mtu=mtu)
-                real = [Link(*link) for link in links if link[0] != "LINK_UP"]
-                undo.relink(wiring, interface["id"], real)
+                undo.relink(wiring, interface["id"], [Link(*link) for link in links])
         undo.put_back_gateways(wiring, [*noted["gateways"], *undo.note_gateways(wiring)])
         if self.calm:
             self.ledger.put(found=None)

@@ -82,8 +82,7 @@ class Tag(RegionObject):
     def discard(self, directory: Directory, record: Record) -> None:
         if not record["definition"]:
             self._retag(directory, record, remove=set(self.ledger.get("tagged", [])))
-            kinds = ("machines", "devices", "rackcontrollers")
-            if others := directory.nodes(*kinds, tags=record["name"]):
+            if others := directory.members("tags", record["name"]):
                 self.put_back(directory, record)
                 self.report(f"Left tag {record['name']} in MAAS: {others[0]['hostname']} has it")
                 return

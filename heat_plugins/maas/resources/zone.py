@@ -33,5 +33,4 @@ class Zone(RegionObject):
         directory.maas.delete(self.route_to(record["name"]))
 
     def dependants(self, directory: Directory, record: Record) -> list[str]:
-        nodes = directory.nodes("machines", "devices", "rackcontrollers", zone=record["name"])
-        return [node["hostname"] for node in nodes]
+        return [node["hostname"] for node in directory.members("zone", record["name"])]
