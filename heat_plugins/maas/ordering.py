@@ -169,15 +169,14 @@ class _Stack:
     def order_special_cases(self) -> None:
         by_name = collections.defaultdict(list)
         for node in self.of("Interface"):
-            # A VLAN interface without a name is called <parent>.<vid>.
-            names_given = node.texts("name") or [f"{parent}." for parent in _parents(node)]
             for machine in self.machines(node):
-                for name in names_given:
+                for name in node.texts("name") or ["."]:
                     by_name[tuple(machine.items()), name].append(node)
         for node in self.of("Interface"):
             for machine in self.machines(node):
                 for parent in _parents(node):
-                    for name in (parent, re.sub(r"(?<=\.)\d+$", "", parent)):
+                    # A VLAN interface without a name is called <parent>.<vid>.
+                    for name in (parent, ".") if "." in parent else (parent,):
                         self._after(node, by_name[tuple(machine.items()), name])
 
         tags = {name: tag for tag in self.of("Tag") for name in tag.texts("name")}

@@ -158,6 +158,8 @@ class Tenure(Table, MaasResource):
         policy = IfExists(self.wanted["if_exists"])
         key = self.key_in(values)
         found = [each for each in self.candidates(directory, key) if self.has_key(each, key)]
+        if found and not self.calm and (record := self.recover(directory)):
+            return record  # Our own request has landed since the last look.
         if self.hold is Hold.ADOPTED:
             # What was adopted stays the one that is meant, unless the template names another.
             adopted = self.held(directory)

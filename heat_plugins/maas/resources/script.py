@@ -133,6 +133,9 @@ class Script(RegionObject):
         return super().make(directory, {name: v for name, v in values.items() if v != []})
 
     def edit(self, directory: Directory, record: Record, changes: Values) -> None:
+        if "tags" in changes and not changes.keys() & {"hardware_type", "destructive"}:
+            derived = [tag for tag in record["tags"] if tag in _DERIVED]
+            changes = changes | {"tags": derived + changes["tags"]}
         directory.maas.put(self.route_to(record["name"]), self.form(changes), slash=False)
 
     def remove(self, directory: Directory, record: Record) -> None:

@@ -191,7 +191,7 @@ EXAMPLES = [
         "http://images.example.com/ephemeral-v3/stable/ ubuntu/jammy",
         {"arches": ["amd64"], "labels": ["*"]},
         {"arches": ["amd64", "arm64"], "labels": ["*"]},
-        ("POST", "boot-sources/1/selections/", {"os": "ubuntu", "release": "jammy", "arches": "amd64"}),
+        ("POST", "boot-sources/1/selections/", {"os": "ubuntu", "release": "jammy", "arches": "amd64", "labels": "*"}),
         "ubuntu/jammy",
     ),
     Example(

@@ -1,6 +1,7 @@
 """Fabrics, VLANs, subnets, DHCP, devices and interfaces."""
 
 import ddt
+from heat_plugins.tests.engine import network
 
 from heat_plugins.tests.engine.region import RegionTestCase, maas, ref
 from heat_plugins.tests.engine.stack import hot
@@ -11,7 +12,11 @@ ON_IT = {"subnet": CIDR}
 
 
 def subnet(**props):
-    return hot({"net": maas("Subnet", cidr=CIDR, **props)})
+    outputs = {
+        "gateway": {"get_attr": ["net", "gateway_ip"]},
+        "description": {"get_attr": ["net", "description"]},
+    }
+    return hot({"net": maas("Subnet", cidr=CIDR, **props)}, outputs)
 
 
 @ddt.ddt
@@ -89,13 +94,13 @@ class NetworkTest(RegionTestCase):
         )
         self.assertComplete(stack.update(subnet(**props)))
         self.assertHas("subnets", CIDR, dns_servers=[], managed=True)
-        self.assertEqual("", stack.attribute("net", "gateway_ip"))
+        self.assertEqual({"gateway": "", "description": ""}, stack.outputs)
 
     def test_a_change_that_maas_accepts_and_ignores_is_a_failure(self):
         stack = self.heat.create(subnet())
 
         def ignore_writes(request, send):
-            return self.heat.network.reply(request, 200, "{}") if request.method == "PUT" else send()
+            return network.reply(request, 200, "{}") if request.method == "PUT" else send()
 
         self.heat.network.intercept(ignore_writes)
         stack.update(subnet(gateway_ip="203.0.113.1"))
@@ -109,7 +114,7 @@ class NetworkTest(RegionTestCase):
         self.assertIn('has gateway_ip "203.0.113.9", not "203.0.113.1"', stack["net"].reason)
         self.assertComplete(stack.update(converge=True))
         self.assertHas("subnets", CIDR, gateway_ip="203.0.113.1", rdns_mode=0)
-        self.assertEqual("ours", stack.attribute("net", "description"))
+        self.assertEqual({"gateway": "203.0.113.1", "description": "ours"}, stack.outputs)
         self.assertComplete(stack.check())
 
     def test_other_spellings_are_no_change(self):
