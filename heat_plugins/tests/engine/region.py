@@ -178,8 +178,16 @@ EXAMPLES = [
         {"rrdata": "two"},
         "dnsresources",
         "note.maas",
-        {"resource_records": [{"fqdn": "note.maas", "rrtype": "TXT", "rrdata": "one", "ttl": None}]},
-        {"resource_records": [{"fqdn": "note.maas", "rrtype": "TXT", "rrdata": "two", "ttl": None}]},
+        {
+            "resource_records": [
+                {"fqdn": "note.maas", "rrtype": "TXT", "rrdata": "one", "ttl": None}
+            ]
+        },
+        {
+            "resource_records": [
+                {"fqdn": "note.maas", "rrtype": "TXT", "rrdata": "two", "ttl": None}
+            ]
+        },
         ("POST", "dnsresourcerecords/", {"fqdn": "note.maas", "rrtype": "TXT", "rrdata": "one"}),
         "note.maas",
     ),
@@ -191,7 +199,11 @@ EXAMPLES = [
         "http://images.example.com/ephemeral-v3/stable/ ubuntu/jammy",
         {"arches": ["amd64"], "labels": ["*"]},
         {"arches": ["amd64", "arm64"], "labels": ["*"]},
-        ("POST", "boot-sources/1/selections/", {"os": "ubuntu", "release": "jammy", "arches": "amd64", "labels": "*"}),
+        (
+            "POST",
+            "boot-sources/1/selections/",
+            {"os": "ubuntu", "release": "jammy", "arches": "amd64", "labels": "*"},
+        ),
         "ubuntu/jammy",
     ),
     Example(
@@ -270,7 +282,9 @@ class RegionTestCase(EngineTestCase):
         return self.heat.create(hot(resources))
 
     def writes(self):
-        return [f"{e['method']} {e['path']}" for e in self.simulator.journal() if e["method"] != "GET"]
+        return [
+            f"{e['method']} {e['path']}" for e in self.simulator.journal() if e["method"] != "GET"
+        ]
 
     def assertAsFound(self, found=None):
         """Names only what differs."""

@@ -91,4 +91,6 @@ class MachineWaitTest(EngineTestCase):
             if not run.deleted:
                 self.assertEqual(2, len(self.simulator.machines("Deployed")))
 
-        sweep(self, [Create(wait(status="Deployed")), Delete()], set_up=set_up, check=check, sample=4)
+        sweep(
+            self, [Create(wait(status="Deployed")), Delete()], set_up=set_up, check=check, sample=4
+        )

@@ -1,8 +1,8 @@
 """Fabrics, VLANs, subnets, DHCP, devices and interfaces."""
 
 import ddt
-from heat_plugins.tests.engine import network
 
+from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.region import RegionTestCase, maas, ref
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
@@ -146,13 +146,29 @@ class NetworkTest(RegionTestCase):
         self.assertNotIn("fabric-0/42", self.snapshot()["vlans"])
 
     @ddt.data(
-        ("ipranges/", {"type": "reserved", "start_ip": "203.0.113.5", "end_ip": "203.0.113.6"}, "the range from 203.0.113.5"),
-        ("reservedips/", {"ip": "203.0.113.5", "mac_address": "52:54:00:cc:00:01"}, "reserved IP 203.0.113.5"),
+        (
+            "ipranges/",
+            {"type": "reserved", "start_ip": "203.0.113.5", "end_ip": "203.0.113.6"},
+            "the range from 203.0.113.5",
+        ),
+        (
+            "reservedips/",
+            {"ip": "203.0.113.5", "mac_address": "52:54:00:cc:00:01"},
+            "reserved IP 203.0.113.5",
+        ),
         ("dhcp-snippets/", {"name": "theirs", "value": "#"} | ON_IT, "DHCP snippet theirs"),
-        ("static-routes/", {"source": 1, "destination": CIDR, "gateway_ip": "192.0.2.9"}, "route via 192.0.2.9"),
+        (
+            "static-routes/",
+            {"source": 1, "destination": CIDR, "gateway_ip": "192.0.2.9"},
+            "route via 192.0.2.9",
+        ),
         ("dnsresources/", {"fqdn": "a.maas", "ip_addresses": "203.0.113.5"}, "address 203.0.113.5"),
-        ("nodes/{node}/interfaces/eth1/?op=link_subnet", {"mode": "AUTO"} | ON_IT, "a link of node-001"),
-    )  # fmt: skip
+        (
+            "nodes/{node}/interfaces/eth1/?op=link_subnet",
+            {"mode": "AUTO"} | ON_IT,
+            "a link of node-001",
+        ),
+    )
     @ddt.unpack
     def test_a_subnet_does_not_take_along_what_is_not_ours(self, path, params, named):
         stack = self.heat.create(subnet())
@@ -177,7 +193,9 @@ class NetworkTest(RegionTestCase):
         kinds = {"pool": "ResourcePool"}
         resource = maas(kinds.get(kind, kind.title()), name="it")
         stack = self.create(it=maas("VLAN", fabric="0", vid=7) if kind == "vlan" else resource)
-        self.by_hand(method, path, {k: stack["it"].id if v == "ID" else v for k, v in params.items()})
+        self.by_hand(
+            method, path, {k: stack["it"].id if v == "ID" else v for k, v in params.items()}
+        )
         theirs = self.snapshot()
         self.assertFailed(stack.delete(), "is still used by", named)
         self.assertAsFound(theirs)
@@ -241,7 +259,9 @@ class InterfaceTest(RegionTestCase):
         self.assertAsFound()
 
     def test_a_bond_with_someone_elses_link_or_child_stays(self):
-        bond = maas("Interface", machine="node-001", type="bond", name="b", parents=["eth0", "eth1"])
+        bond = maas(
+            "Interface", machine="node-001", type="bond", name="b", parents=["eth0", "eth1"]
+        )
         stack = self.create(bond=bond)
         self.by_hand("POST", "nodes/{node}/interfaces/b/?op=link_subnet", {"mode": "DHCP"})
         self.assertFailed(stack.delete(), "the link DHCP")

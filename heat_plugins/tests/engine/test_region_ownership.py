@@ -68,7 +68,9 @@ class BuiltInTest(RegionTestCase):
         self.assertAsFound()
 
     def test_two_resources_cannot_hold_one_setting_and_adopt_writes_nothing(self):
-        self.assertComplete(self.heat.create(setting("node_timeout", 9, if_exists="ADOPT")).delete())
+        self.assertComplete(
+            self.heat.create(setting("node_timeout", 9, if_exists="ADOPT")).delete()
+        )
         self.assertEqual([], self.writes())
         self.heat.create(setting("node_timeout", 45))
         self.assertFailed(self.heat.create(setting("node_timeout", 50)), "another Heat resource")
@@ -191,7 +193,9 @@ class SharingTest(RegionTestCase):
         self.assertAsFound()
 
     def test_an_abandoned_stack_is_adopted_with_what_it_must_restore(self):
-        template = hot({"a": maas("Fabric", name="x"), "b": maas("VLAN", fabric="0", vid=0, mtu=900)})
+        template = hot(
+            {"a": maas("Fabric", name="x"), "b": maas("VLAN", fabric="0", vid=0, mtu=900)}
+        )
         data = self.heat.create(template).abandon()
         self.assertComplete(self.assertComplete(self.heat.create(template, adopt=data)).delete())
         self.assertAsFound()
@@ -214,7 +218,9 @@ class DnsTest(RegionTestCase):
                     "zone": maas("Domain", name="example.com"),
                     "a": maas("DNSRecord", fqdn="example.com", rrdata=" ".join(addresses)),
                     "same": maas("DNSRecord", fqdn="www.example.com", rrdata=addresses[0]),
-                    "mx": maas("DNSRecord", name="@", domain=ref("zone"), rrtype="MX", rrdata="1 a"),
+                    "mx": maas(
+                        "DNSRecord", name="@", domain=ref("zone"), rrtype="MX", rrdata="1 a"
+                    ),
                     "srv": maas(
                         "DNSRecord", fqdn="_x._tcp.example.com", rrtype="SRV", rrdata="0 0 80 www"
                     ),
@@ -230,7 +236,9 @@ class DnsTest(RegionTestCase):
 
     def test_someone_elses_record_and_reservation_outlive_ours(self):
         self.by_hand("POST", "ipaddresses/?op=reserve", {"ip": "192.0.2.80"})
-        self.by_hand("POST", "dnsresourcerecords/", {"fqdn": "a.maas", "rrtype": "TXT", "rrdata": "x"})
+        self.by_hand(
+            "POST", "dnsresourcerecords/", {"fqdn": "a.maas", "rrtype": "TXT", "rrdata": "x"}
+        )
         theirs = self.snapshot()
         stack = self.create(it=maas("DNSRecord", name="a", ip_addresses=["192.0.2.80"], ttl=5))
         self.assertComplete(self.assertComplete(stack).delete())

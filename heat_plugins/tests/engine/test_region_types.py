@@ -43,7 +43,9 @@ class EveryTypeTest(RegionTestCase):
 
         self.assertComplete(stack.delete())
         self.assertAsFound()
-        fleet = [e for e in self.simulator.journal() if e["path"] == "machines/" and not e["params"]]
+        fleet = [
+            e for e in self.simulator.journal() if e["path"] == "machines/" and not e["params"]
+        ]
         self.assertEqual([], fleet)
 
     @each_type
