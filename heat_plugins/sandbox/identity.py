@@ -45,7 +45,8 @@ class Account:
         """A new keystoneauth session, whose catalog is that of the moment of its first use."""
         from keystoneauth1 import identity, session
 
-        made = session.Session(identity.V3Password(**self.credentials()), timeout=300)
+        credentials: dict[str, Any] = self.credentials()
+        made = session.Session(identity.V3Password(**credentials), timeout=300)
         made.session.trust_env = False  # No proxy reaches this machine's loopback.
         return made
 

@@ -43,6 +43,13 @@ def _lives(known: _Entry) -> bool:
     return now is not None and now.alive and now.birth == known.birth
 
 
+def await_reaping(pids: Sequence[int], patience: float = 5) -> None:
+    """An ended process still answers ``kill -0`` until init collects it, if init ever does."""
+    deadline = time.monotonic() + patience
+    while time.monotonic() < deadline and any(e and not e.alive for e in map(_entry, pids)):
+        time.sleep(0.05)
+
+
 class Process:
     """The leader of a session of its own, recorded in ``pid_file``, working in ``home``."""
 
@@ -79,9 +86,10 @@ class Process:
         leader, _ = self._recorded()
         return [entry.pid for entry in self._family() if entry.pid != leader]
 
-    def stop(self, grace: float) -> None:
-        """End the leader and all that it started; after ``grace`` seconds, with SIGKILL."""
+    def stop(self, grace: float) -> list[int]:
+        """End the leader and its workers, by force after ``grace`` seconds. Return their ids."""
         family = self._family()
+        ended = [entry.pid for entry in family]
         if grace and (pid := self.pid):
             self._signal([entry for entry in family if entry.pid == pid], signal.SIGTERM, grace)
         # A supervisor may have forked again in the meantime.
@@ -92,6 +100,7 @@ class Process:
             child.poll()
         self.pid_file.unlink(missing_ok=True)
         self._birth_file.unlink(missing_ok=True)
+        return ended
 
     def _recorded(self) -> tuple[int, str]:
         try:

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from heat_plugins.sandbox import catalog, services
+from heat_plugins.sandbox import catalog, process, services
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.identity import Identity
 from heat_plugins.sandbox.service import Service
@@ -50,7 +50,10 @@ class Sandbox:
         try:
             yield sandbox
         finally:
-            keeper.communicate()
+            try:
+                sandbox.down()
+            finally:
+                keeper.communicate()
 
     @property
     def exists(self) -> bool:
@@ -114,7 +117,7 @@ class Sandbox:
     def down(self) -> None:
         """End every process. State and ports are kept for the next ``up``."""
         with self._locked():
-            self._stop_all_but(set())
+            process.await_reaping(self._stop_all_but(set()))
 
     def start(self, name: str) -> None:
         """Start one service, whatever else is down, and return when it answers."""
@@ -182,12 +185,12 @@ class Sandbox:
             raise
         return wanted
 
-    def _stop_all_but(self, wanted: set[str]) -> None:
+    def _stop_all_but(self, wanted: set[str]) -> list[int]:
         every = [kind(self) for kind in set(services.known().values())]
         # Those with state to save go last, when nothing writes to them any more.
-        for service in sorted(every, key=lambda service: service.grace):
-            if service.name not in wanted:
-                service.process.stop(service.grace)
+        every.sort(key=lambda service: service.grace)
+        doomed = [service for service in every if service.name not in wanted]
+        return [pid for service in doomed for pid in service.process.stop(service.grace)]
 
     def _publish(self) -> None:
         endpoints = {k: url for each in self.services() for k, url in each.endpoints().items()}

@@ -20,7 +20,7 @@ def main() -> None:
             leftover.unlink()
     application = core.initialize_application(
         "public",
-        post_log_configured_function=lambda: seeded.exists() or _migrate(),
+        post_log_configured_function=lambda: None if seeded.exists() else _migrate(),
         config_files=[f"{etc}/keystone.conf"],
     )
     if not seeded.exists():

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 
 from heat_plugins.sandbox.identity import REGION, STACK_DOMAIN
-from heat_plugins.sandbox.service import Service, ini
+from heat_plugins.sandbox.service import Sections, Service, ini
 
 
 class Keystone(Service):
@@ -24,7 +24,7 @@ class Keystone(Service):
             ],
             "stack_domain": [STACK_DOMAIN, *identity.stack_domain_admin],
         }
-        configuration = {
+        configuration: Sections = {
             "DEFAULT": {"use_stderr": True, "transport_url": "fake://"},
             "oslo_messaging_notifications": {"driver": "noop"},
             "database": {

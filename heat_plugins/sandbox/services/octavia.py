@@ -6,7 +6,7 @@ from typing import Any
 
 import requests
 
-from heat_plugins.sandbox.service import Service, ini
+from heat_plugins.sandbox.service import Sections, Service, ini
 
 DELAY = 2.0
 #: An address that Octavia refuses for a member.
@@ -26,7 +26,7 @@ class Octavia(Service):
         return {"load-balancer": self.url}
 
     def files(self) -> Mapping[str, str]:
-        configuration = {
+        configuration: Sections = {
             "DEFAULT": {"use_stderr": True, "transport_url": "fake://", "host": "sandbox"},
             "database": {
                 "connection": f"sqlite:///{self.data}/octavia.db",
