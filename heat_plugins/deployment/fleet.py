@@ -1,6 +1,6 @@
 """A set of deployed machines, brought to what the template asks for, phase by phase."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps
@@ -73,9 +73,7 @@ class Fleet:
         if self._addresses_pass_on():
             yield from shift.give_back(self._dispensable(plan), self._sightings)
 
-        rolling = dict.fromkeys(
-            m for m in plan.staying if m.get("complete") and (m in plan.wipe or m in plan.replace)
-        )
+        rolling = self._rolling(plan)
         others = [m for m in (*plan.staying, *self._recruiting.newcomers) if m not in rolling]
         self._sightings |= self._recruiting.newcomers
         self._recruiting.newcomers.clear()
@@ -86,7 +84,7 @@ class Fleet:
         ]
         self._sightings.clear()
         yield from shift.run(work, "deployed")
-        if not outcome.fatal and self._complete(plan) >= needed:
+        if not outcome.fatal and self._complete(plan, rolling) >= needed:
             turns = (self._rollout.roll(m, replace=m in plan.replace) for m in rolling)
             yield from shift.run(turns, "reinstalled")
         if outcome.fatal or self._complete(plan) < needed:
@@ -100,6 +98,17 @@ class Fleet:
                 f"{self._complete(plan)} of {plan.size} deployed, which min_count allows: "
                 + summarize(missing)
             )
+
+    def _rolling(self, plan: Plan) -> dict[Member, None]:
+        """Those that may be serving and must take turns; any that is already out goes first."""
+        due = [
+            member
+            for member in plan.staying
+            if (member in plan.wipe or member in plan.replace)
+            and member.get("served")
+            and self._sightings[member].status is Status.DEPLOYED
+        ]
+        return dict.fromkeys(sorted(due, key=lambda member: bool(member.get("complete"))))
 
     def _recruit(self, plan: Plan, needed: int) -> Steps[None]:
         recruiting = self._recruiting
@@ -140,10 +149,10 @@ class Fleet:
             and (self._order.by_name or not member.get("complete") or member.index not in waiting)
         ]
 
-    def _complete(self, plan: Plan) -> int:
+    def _complete(self, plan: Plan, expected: Container[Member] = ()) -> int:
         surplus = set(plan.surplus)
-        members = self._job.roster.members
-        return len({m.index for m in members if m.get("complete") and m not in surplus})
+        members = (m for m in self._job.roster.members if m not in surplus)
+        return len({m.index for m in members if m.get("complete") or m in expected})
 
     def _failure(self, plan: Plan, needed: int) -> PluginError:
         outcome = self._outcome

@@ -135,16 +135,8 @@ class BadReplies(ClientTestCase):
         self.assertEqual((None, {"q": name}), (entry["op"] or None, entry["params"]))
 
     def test_a_secret_that_maas_quotes_back_is_hidden(self):
-        values = {
-            "architecture": "amd64/generic",
-            "power_type": "ipmi",
-            "power_parameters_power_address": "192.0.2.9",
-        }
-        secret = {
-            "power_parameters_power_pass": "hunter2",
-            "power_parameters_power_driver": "hunter2",
-        }
-        error = self.failure(self.maas.post, "machines", values | secret)
+        values = {"architecture": "hunter2", "power_parameters_power_pass": "hunter2"}
+        error = self.failure(self.maas.post, "machines", values)
         self.assertIn("***", str(error))
         self.assertNotIn("hunter2", str(error))
 

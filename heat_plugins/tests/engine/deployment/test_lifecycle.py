@@ -260,8 +260,8 @@ class Release(FleetTestCase):
 
     def test_a_release_can_end_in_new(self):
         self.simulator.add_machines(hostname="bare", status="Deployed", owner="admin")
-        stack = self.create(deployment(machine="bare", if_exists="TAKE_OVER"))
         self.maas.world.fleet.by_hostname["bare"].script_sets.clear()
+        stack = self.create(deployment(machine="bare", if_exists="TAKE_OVER"))
         self.assertComplete(stack.delete())
         self.assertEqual(["bare"], self.hosts("New"))
 

@@ -26,6 +26,10 @@ def seeds():
     return range(int(first), int(last) + 1) if first else range(int(last))
 
 
+def is_write(request):
+    return request.method != "GET"
+
+
 @dataclasses.dataclass
 class Tenant:
     """A stack, and what its user has asked for since it last completed an update."""
@@ -71,6 +75,7 @@ class Soak(FleetTestCase):
         self.dice, self.story = random.Random(seed), []
         random.seed(seed)
         self.tenants, self.bystanders, self.wrongs = [], {}, []
+        self.fault = None
         self.heat.network.intercept(self.audit_write)
         moves = {
             self.create_one: 4, self.update_one: 8, self.delete_one: 2, self.cancel_one: 1,
@@ -192,11 +197,12 @@ class Soak(FleetTestCase):
     # What happens to them.
 
     def spoil_request(self):
-        kind = self.dice.choice([kind for kind in faults.ALL if kind != "late-after-look"])
-        if self.dice.random() < 0.7:
-            faults.ALL[kind](self.heat, lambda request: request.method != "GET")
-        else:
-            faults.ALL[kind](self.heat, self.dice.randint(1, 8))
+        if self.fault is None or self.fault.met:
+            kind = self.dice.choice([kind for kind in faults.ALL if kind != "late-after-look"])
+            which = self.dice.choice([is_write, is_write, self.dice.randint(1, 8)])
+            if self.fault:
+                self.fault.finish()
+            self.fault = faults.ALL[kind](self.heat, which)
 
     def spoil_hardware(self):
         self.simulator.fail(self.dice.choice(["deployment", "release"]))

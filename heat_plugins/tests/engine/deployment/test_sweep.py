@@ -28,9 +28,8 @@ class Sweeps:
         expected = {operation: rest for operation, *rest in steps}
 
         def check(run):
-            self.assertEqual(
-                self.bystanders, {n: self.simulator.machine(n) for n in self.bystanders}
-            )
+            now = {n: self.simulator.machine(n) for n in self.bystanders}
+            self.assertEqual(self.bystanders, now, "a bystander changed")
             ours = [m for m in self.simulator.machines() if m["hostname"] not in self.bystanders]
             held = [m["status"] for m in ours if m["status"] != "Ready"]
             installs = sum(m["installs"] for m in ours)
@@ -110,7 +109,7 @@ class Safeguards(Sweeps, FleetTestCase):
     def hand_over(self):
         """The stack's machine is released by hand, and someone else deploys it."""
         self.release_by_hand("node-001")
-        self.deploy_by_hand("node-001", user="other")
+        self.deploy_by_hand("node-001")
         self.bystanders["node-001"] = self.simulator.machine("node-001")
         self.before = self.simulator.snapshot()
 
@@ -127,7 +126,7 @@ class Safeguards(Sweeps, FleetTestCase):
 
         with mock.patch.object(custody.Custody, "_tenure", always_ours):
             error = self.assertRaises(AssertionError, self.sweep_a_hand_over)
-        self.assertIn("leaked, or allocated twice", str(error))
+        self.assertIn("a bystander changed", str(error))
 
     def test_it_fails_without_the_look_before_a_repeat(self):
         with mock.patch.object(picking.Picker, "look"):
