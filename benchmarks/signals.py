@@ -146,6 +146,8 @@ def run(sandbox: Sandbox | None = None) -> Figures:
         for scenario, count in ((idle, IDLE + 1), (steady, STEADY), (burst, BURST)):
             for name, kind in TYPES.items():
                 with contextlib.closing(Trial(cloud, user, kind, count)) as trial:
+                    if name == "built_in" and "/heat-signals-" in trial.url:
+                        raise RuntimeError("this Heat maps its own signal types to ours")
                     figures[name] |= scenario(trial)
     return figures | {"misses": misses(figures["ours"], figures["built_in"])}
 

@@ -9,6 +9,7 @@ import requests
 
 from heat_plugins.tests.engine import identity
 from heat_plugins.tests.engine.base import EngineTestCase
+from heat_plugins.tests.engine.harness import Heat
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional.base import FunctionalTest
 
@@ -50,22 +51,28 @@ def is_fetch(request):
     return request.method == "GET" and "format=json" not in request.url and "/v1/" in request.url
 
 
-class OnRealSwift(FunctionalTest, EngineTestCase):
+class OnRealSwift(FunctionalTest):
     services = ("swift",)
+    heat = None
+    assertComplete = EngineTestCase.assertComplete
+    assertFailed = EngineTestCase.assertFailed
 
     def setUp(self):
         super().setUp()
-        self.reset()
+        token = self.member.session.get_token()
+        self.user = identity.User("member", self.member.project_id, token=token)
         self.before = self.account()
+        self.reset()
+        self.addCleanup(lambda: self.heat.cleanUp())
 
     def reset(self):
-        # The engine's virtual clock starts once the sandbox is up.
-        if hasattr(self, "member"):
-            super().reset()
-            url = self.sandbox.service("swift").url
-            self.heat.catalog["object-store"] = url + "/v1/AUTH_{project_id}"
-            token = self.member.session.get_token()
-            self.user = identity.User("member", self.member.project_id, token=token)
+        """A fresh engine. A sweep asks for one before each run."""
+        if self.heat is not None:
+            self.heat.cleanUp()
+        self.heat = Heat()
+        self.heat.setUp()
+        url = self.sandbox.service("swift").url
+        self.heat.catalog["object-store"] = url + "/v1/AUTH_{project_id}"
 
     def account(self):
         """Its key, and the names of its containers."""
