@@ -73,7 +73,7 @@ def _serve(
             yield from _save(ledger, **dict.fromkeys(_KEYS))
             raise look.taken()
         adding = look.node is None
-        changes["id"] = owner.node_id = look.node and look.node.id
+        changes["id"] = owner.node_id = look.node.id if look.node else None
         changes["claim"] = None
     if adding:
         changes["claim"] = goals.claim_for(settings)

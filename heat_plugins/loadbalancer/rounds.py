@@ -36,6 +36,8 @@ LOG = log.getLogger(__name__)
 #: A balancer that stays busy is polled less often: at this share of the time so far, up to a limit.
 SLOWDOWN = 0.1
 LONGEST_POLL = 10.0
+#: While changes gather, the least time between the listings that answer newcomers.
+SHORTEST_POLL = 0.5
 #: Refusals that one round may spend on finding the bad nodes of a batch.
 MOST_REFUSALS = 20
 #: How long a cancelled waiter waits for the write that carries its change.
@@ -200,7 +202,7 @@ class Rounds:
                     self._window.written(arrivals, clock.now())
                 return backend.poll_interval
         self._gather_until = min(closings, default=0.0)
-        return min(backend.poll_interval, gathering.FIRST_WINDOW if closings else LONGEST_POLL)
+        return min(backend.poll_interval, SHORTEST_POLL) if closings else backend.poll_interval
 
     def _write(self, backend: Backend, batch: list[_Waiter]) -> None:
         """Send the batch or, halving it at each refusal, the first part that is accepted."""
@@ -261,7 +263,7 @@ def _end(waiters: Iterable[_Waiter], error: PluginError) -> None:
 
 
 def _is_secondary(waiter: _Waiter) -> bool:
-    settings = waiter.change and waiter.change.settings
+    settings = waiter.change.settings if waiter.change else None
     return settings is not None and settings.type == SECONDARY
 
 

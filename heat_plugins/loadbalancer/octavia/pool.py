@@ -124,8 +124,8 @@ class Pool:
         elif first.settings is None:
             self._request("DELETE", f"{members}/{first.node.id}")
         else:
-            body = {"member": _mutable(first.settings)}
-            self._request("PUT", f"{members}/{first.node.id}", json=body)
+            member = _mutable(first.settings)
+            self._request("PUT", f"{members}/{first.node.id}", json={"member": member})
         return {}
 
     def _request(self, method: str, path: str, **options: Any) -> http.Reply:

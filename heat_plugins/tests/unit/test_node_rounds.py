@@ -39,6 +39,7 @@ class Rounds(testtools.TestCase):
         super().setUp()
         self.now = 1_800_000_000.0
         self.useFixture(fixtures.MockPatchObject(clock, "now", lambda: self.now))
+        self.useFixture(fixtures.FakeLogger())
         self.addCleanup(shared.forget_all)
         self.addCleanup(random.setstate, random.getstate())
         random.seed(0)
