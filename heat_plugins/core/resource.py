@@ -99,8 +99,16 @@ class Reconciler(heat_internals.Bridge):
         """Resolved properties: the new ones in an update, the last complete ones in a delete."""
         if self._wanted is None:
             stored = self.frozen_definition().properties(self.properties_schema, self.context)
-            return dict(stored)
+            return self._values(stored)
         return self._wanted
+
+    def _values(self, props: Any) -> Properties:
+        # An external resource need not give even its required properties.
+        optional = self.external_id is not None
+        return {
+            key: None if optional and key not in props.data and schema.required() else props[key]
+            for key, schema in props.props.items()
+        }
 
     def deadline(self, timeout: float | None = None) -> float:
         """When a wait that starts now must give up."""
@@ -233,7 +241,7 @@ class Reconciler(heat_internals.Bridge):
     # Check and adopt.
 
     def handle_check(self) -> Run:
-        self._wanted = dict(self.properties)
+        self._wanted = self._values(self.properties)
         return Run(self._check())
 
     def _check(self) -> Steps[None]:

@@ -85,9 +85,11 @@ class Simulated(base.FunctionalTest):
         mistakes = {
             "MAAS has no machine 'nosuch'": deployment(machine="nosuch"),
             "MAAS has no subnet '203.0.113.0/24'": link(subnet="203.0.113.0/24"),
-            "outside the subnet": link(subnet=SUBNET, mode="STATIC", ip_address="203.0.113.5"),
+            "outside the subnet": link(subnet="1", mode="STATIC", ip_address="203.0.113.5"),
             "no free machine matches cpu_count=999": deployment(constraints={"cpu_count": 999}),
         }
+        outside = link(subnet=SUBNET, mode="STATIC", ip_address="203.0.113.5")
+        self.assertIn("203.0.113.5 is outside subnet 192.0.2.0/24", self.refused(outside))
         stacks = {cause: self.create_stack(each, wait=False) for cause, each in mistakes.items()}
         for cause, stack in stacks.items():
             self.assertIn(cause, stack.wait(fails=True))
