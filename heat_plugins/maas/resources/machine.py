@@ -230,7 +230,7 @@ class MaasMachine(MaasResource):
                 return None
             raise
 
-    def _require_pool(self, pool: str) -> None:
+    def _require_pool(self, pool: str | None) -> None:
         pools = self.access.pools
         if pools is not None and pool not in pools:
             raise policy.Denied(f"pool: must be one of this project's ({', '.join(sorted(pools))})")

@@ -278,11 +278,20 @@ class Changing(LinkTestCase):
         self.assertFailed(stack.update(alone(static(subnet="nosuch"))), "no subnet")
         self.assertEqual(["static 192.0.2.50"], self.links("eth1"))
 
-    def test_moving_off_a_machine_in_use_makes_the_new_link_first(self):
+    def test_moves_to_another_machine_together_with_its_deployment(self):
+        def template(hostname, **more):
+            deployment = {"type": "OS::MAAS::Deployment", "properties": {"machine": hostname}}
+            return hot({"it": link(machine=hostname, **more), "os": deployment})
+
         self.add("m2")
-        stack = self.create(link())
-        self.deploy("m1")
-        self.assertEqual(["it"], stack.dry_run(alone(link(machine="m2")))["replaced"])
+        self.before = self.simulator.snapshot()
+        stack = self.assertComplete(self.heat.create(template("m1")))
+        self.assertEqual(2, len(self.simulator.machine("m1")["addresses"]))
+        self.assertFailed(stack.update(template("m1", subnet=V6)), stack.id, "REDEPLOY")
+        self.assertComplete(stack.update(template("m2")))
+        self.assertEqual(self.before["machines"]["m1"], self.simulator.snapshot()["machines"]["m1"])
+        self.assertEqual(2, len(self.simulator.machine("m2")["addresses"]))
+        self.assertUndone(stack)
 
     @ddt.data("allocate", "deploy")
     def test_a_machine_in_use_is_never_changed(self, op):

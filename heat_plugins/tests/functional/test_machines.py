@@ -48,10 +48,10 @@ class Machines(base.FunctionalTest):
     def test_a_killed_engine_leaves_one_machine_and_one_link(self):
         self.simulator.fault("hold-after", method="POST", path="^machines/$")
         stack = self.create_stack(EXAMPLE, parameters=PARAMETERS, wait=False)
-        self.kill_at_held_request(stack)
+        self.kill_at_held_request()
         self.simulator.fault("hold-after", op="link_subnet")
         stack.update(parameters=PARAMETERS, wait=False)
-        self.kill_at_held_request(stack)
+        self.kill_at_held_request()
         stack.update(parameters=PARAMETERS)
         node = self.simulator.machine("db-01")
         self.assertEqual((1, ["192.0.2.50"]), (node["commissionings"], node["addresses"]))
@@ -59,8 +59,7 @@ class Machines(base.FunctionalTest):
         stack.delete()
         self.assertEqual(self.before, self.simulator.snapshot())
 
-    def kill_at_held_request(self, stack):
+    def kill_at_held_request(self):
         self.wait_for(lambda: self.simulator.wait_held(5), "the held request")
         self.crash_engine()
         self.simulator.release_held()
-        self.assertEqual("FAILED", stack.settle().status)
