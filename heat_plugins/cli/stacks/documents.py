@@ -3,6 +3,7 @@
 import codecs
 import collections
 import json
+import re
 import urllib.parse
 import urllib.request
 from pathlib import Path
@@ -80,14 +81,31 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
 
 
-def parse(content: bytes, name: str) -> dict[str, Any]:
-    """A JSON or YAML mapping. Errors give the line, and never quote it: it may hold a password."""
+class _TextLoader(_Loader):
+    """Leaves 22.10, 0012 and 52:54:00:12:34:56 as they were typed."""
+
+
+for _tag in ("bool", "float", "int", "value"):
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TextLoader.construct_yaml_str)
+
+
+def parse(content: bytes, name: str, *, as_text: bool = False) -> dict[str, Any]:
+    """A JSON or YAML mapping. Errors give the line, and never quote it: it may hold a password.
+
+    With ``as_text``, numbers and YAML's booleans stay text, for a caller that knows their types.
+    """
     text = decode(content, name)
+    loader, number = (_TextLoader, str) if as_text else (_Loader, None)
     try:
         try:
-            document = json.loads(text, object_pairs_hook=lambda pairs: _unique(pairs, name))
+            document = json.loads(
+                text,
+                object_pairs_hook=lambda pairs: _unique(pairs, name),
+                parse_int=number,
+                parse_float=number,
+            )
         except json.JSONDecodeError:
-            documents = [each for each in yaml.load_all(text, _Loader) if each is not None]
+            documents = [each for each in yaml.load_all(text, loader) if each is not None]
             if len(documents) > 1:
                 raise PluginError(f"{name} holds more than one YAML document") from None
             document = documents[0] if documents else {}
@@ -97,7 +115,9 @@ def parse(content: bytes, name: str) -> dict[str, Any]:
         return json.loads(json.dumps(document))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise PluginError(f"{name}, line {line}: {error.problem}{_hint(text)}") from None
+        # An unquoted password that starts with * or ! is read as an alias or a tag.
+        problem = re.sub(r"(alias|tag|handle) ['\"].*", r"\1; quote the value", str(error.problem))
+        raise PluginError(f"{name}, line {line}: {problem}{_hint(text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise PluginError(f"{name}, line {line}: {error.reason}") from None
@@ -114,6 +134,9 @@ def _unique(pairs: list[tuple[str, Any]], name: str) -> dict[str, Any]:
 
 def _hint(text: str) -> str:
     """Text copied from a web page looks right, but YAML does not take this for a space."""
+    if jinja := re.search(r"^\s*\{[%#]|[:-] \{\{", text, re.MULTILINE):
+        line = text.count("\n", 0, jinja.end()) + 1
+        return f" (line {line} looks like Jinja; render the file first)"
     before, found, _ = text.partition("\N{NO-BREAK SPACE}")
     line = before.count("\n") + 1
     return f" (line {line} has a no-break space)" if found else ""
