@@ -1,0 +1,1 @@
+"""Reading a live MAAS region into a draft. Nothing here writes to MAAS."""

@@ -1,0 +1,219 @@
+"""A region's machines: the deployed ones in groups of their like, the others one by one."""
+
+import collections
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from heat_plugins.cli.importing import vetting
+from heat_plugins.cli.importing.draft import Draft, Place
+from heat_plugins.cli.importing.live.region import RegionReader, natural
+from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
+from heat_plugins.core import marks, retry
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.deployment import properties as deployment_properties
+from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.api import images, machines
+from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.enlistment import entry, tags
+from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.resources.machine import MaasMachine
+
+#: So that a group of the longest names is still a small part of a template.
+LARGEST_GROUP = 1000
+
+
+class _Likeness(NamedTuple):
+    """What the members of a group have in common."""
+
+    zone: str
+    pool: str
+    tag: str
+    series: str
+    #: Only the owner's key can take a machine over.
+    owner: str
+    kernel: str
+    ephemeral: bool
+
+
+class FleetReader:
+    def __init__(
+        self, directory: Directory, selection: Selection, draft: Draft, region: RegionReader
+    ) -> None:
+        self._directory = directory
+        self._selection = selection
+        self._draft = draft
+        self._region = region
+        self._image = functools.cache(self._available_image)
+
+    def read(self, split_by: str | None) -> None:
+        wants = self._selection.wants
+        if not any(map(wants, MACHINE_KINDS)):
+            return
+        fleet = self._listed()
+        ids = {machine.system_id for machine in fleet}
+        groups: dict[_Likeness, dict[Any, Machine]] = collections.defaultdict(dict)
+        for machine in filter(self._is_unclaimed, fleet):
+            place = self._place(machine, split_by)
+            grouped = machine.status is Status.DEPLOYED and wants(DeploymentGroup)
+            # A system id is tried first, and a hostname can look like one.
+            name = machine.record["fqdn"] if machine.hostname in ids else machine.hostname
+            member: Any = name
+            if wants(MaasMachine) and (self._selection.inventory or not grouped):
+                member = self._add_machine(machine, place, name)
+            if grouped:
+                groups[_likeness(machine, place)][member] = machine
+            elif wants(DeploymentGroup) and occupancy.in_use(machine):
+                self._draft.note(machine, f"it is {machine.status_name}, so it is in no group")
+        for likeness, members in sorted(groups.items()):
+            for names in machines.chunks(list(members), LARGEST_GROUP):
+                self._add_group(likeness, {name: members[name] for name in names})
+
+    def _listed(self) -> list[Machine]:
+        """Zone by zone, as MAAS takes minutes to list thousands of machines."""
+        chosen, found = self._selection, {}
+        zones = chosen.zones or [each["name"] for each in self._all("zones")]
+        for zone, pool in itertools.product(zones, chosen.pools or [None]):
+            filters = {"zone": zone, "pool": pool, "tags": list(chosen.tags) or None}
+            select = functools.partial(machines.select, self._directory.maas, **filters)
+            found |= {each.system_id: each.without_hardware() for each in retry.patiently(select)}
+        return sorted(found.values(), key=lambda machine: natural(machine.hostname))
+
+    def _all(self, route: str) -> list[Any]:
+        return retry.patiently(lambda: self._directory.listed(route))
+
+    def _is_unclaimed(self, machine: Machine) -> bool:
+        if (holder := Provenance.on(machine)).mark:
+            self._draft.skip(f"machine {machine}", f"it belongs to {holder}")
+        elif mark := entry.mark_on(machine):
+            stack = marks.stack_of(mark)
+            self._draft.skip(f"machine {machine}", f"it belongs to a resource of stack {stack}")
+        else:
+            return True
+        return False
+
+    @functools.cached_property
+    def _automatic(self) -> set[str]:
+        """Tags that MAAS sets by itself."""
+        return {tag["name"] for tag in self._all("tags") if tag["definition"]}
+
+    def _place(self, machine: Machine, split_by: str | None) -> Place:
+        # The tags that chose the machines are on all of them, so they would divide nothing.
+        ranked = sorted(
+            machine.record["tag_names"] if split_by == "tag" else [],
+            key=lambda tag: (tag in self._selection.tags, tag in self._automatic, tag),
+        )
+        return Place(machine.record["zone"]["name"], machine.pool or "", next(iter(ranked), ""))
+
+    def _add_machine(self, machine: Machine, place: Place, name: str) -> Any:
+        """Power settings stay in MAAS, which keeps them when a template gives none."""
+        record = machine.record
+
+        def named(type_name: str, text: str) -> Any:
+            return self._region.link(f"OS::MAAS::{type_name}", "name", text, text)
+
+        own_tags = sorted(set(record["tag_names"]) - self._automatic)
+        given = {
+            "hostname": machine.hostname,
+            "domain": named("Domain", record["domain"]["name"]),
+            "architecture": record["architecture"],
+            "pxe_mac": (record.get("boot_interface") or {}).get("mac_address"),
+            "power_type": record["power_type"],
+            "zone": named("Zone", place.zone),
+            "pool": named("ResourcePool", place.pool),
+            "tags": [named("Tag", tag) for tag in own_tags],
+            "description": record.get("description"),
+            "min_hwe_kernel": record.get("min_hwe_kernel"),
+        }
+        properties = {}
+        for key, value in given.items():
+            try:
+                if vetting.holds_a_secret(value):
+                    raise InvalidProperty(key, "it may hold a secret")
+                if value:
+                    Settings.parse({key: vetting.literal(value)})
+                    tags.vet(own_tags if key == "tags" else None)
+                    properties[key] = vetting.cleaned(MaasMachine, key, value)
+            except InvalidProperty as error:
+                self._draft.skip(f"a property of machine {machine}", str(error))
+        if not properties.keys() & {"hostname", "pxe_mac"}:
+            self._draft.skip(f"machine {machine}", "a template could not name it")
+            return name
+        if machine.status is not Status.READY and not occupancy.in_use(machine):
+            # Taking it over should not switch on what someone has left New or failed.
+            properties["commission"] = False
+        return self._draft.add(MaasMachine, machine.hostname, properties, place=place).link(name)
+
+    def _add_group(self, likeness: _Likeness, members: dict[Any, Machine]) -> None:
+        zone, pool, tag, series, owner, kernel, ephemeral = likeness
+        label = [each for each in (zone, pool) if each != "default"]
+        label += [tag, series, kernel, "ephemeral" * ephemeral, owner]
+        image = self._image(series, kernel)
+        group = self._draft.add(
+            DeploymentGroup,
+            " ".join(label),
+            {
+                **image,
+                "ephemeral": ephemeral or None,
+                "annotations": _shared_annotations(list(members.values())),
+                "machines": list(members),
+            },
+            place=Place(zone, pool, tag),
+            comment=f"{len(members)} in zone {zone} and pool {pool}. "
+            f"TAKE_OVER needs the key of MAAS user {owner}.",
+        )
+        for key, value in (("distro_series", series), ("hwe_kernel", kernel)):
+            if value and key not in image:
+                self._draft.skip(f"the {key} of {group.name}", f"MAAS no longer has {value}")
+        if locked := [each.hostname for each in members.values() if each.record.get("locked")]:
+            self._draft.note(group.name, f"unlock {', '.join(locked)} before TAKE_OVER")
+
+    def _available_image(self, series: str, kernel: str) -> dict[str, str]:
+        """A group that names an image which MAAS lacks is refused."""
+        for image in ({"distro_series": series, "hwe_kernel": kernel}, {"distro_series": series}):
+            check = functools.partial(
+                images.require, self._directory.maas, series, image.get("hwe_kernel")
+            )
+            try:
+                retry.patiently(check)
+            except InvalidProperty:
+                continue
+            return {key: value for key, value in image.items() if value}
+        return {}
+
+
+def _likeness(machine: Machine, place: Place) -> _Likeness:
+    system, series, kernel = (
+        machine.record.get(key) or "" for key in ("osystem", "distro_series", "hwe_kernel")
+    )
+    return _Likeness(
+        place.zone,
+        place.pool,
+        place.tag,
+        f"{system}/{series}" if series and system not in ("", "ubuntu") else series,
+        machine.owner or "",
+        # A release's own kernel is the default, and naming it would hinder a change of release.
+        "" if kernel.removeprefix("ga-").replace(".", "").isdigit() else kernel,
+        bool(machine.record.get("ephemeral_deploy")),
+    )
+
+
+def _shared_annotations(members: Sequence[Machine]) -> dict[str, str]:
+    """Release clears annotations, so these are the ones that a reinstall will put back."""
+    shared = {}
+    for key, value in sorted(members[0].annotations.items()):
+        unfit = vetting.names_a_secret(key) or vetting.holds_a_secret(value)
+        if unfit or vetting.is_code(key, value):
+            continue
+        if all(machine.annotations.get(key) == value for machine in members):
+            try:
+                # This refuses the keys that start with heat-.
+                shared = deployment_properties.annotations(shared | {key: value})
+            except InvalidProperty:
+                continue
+    return shared

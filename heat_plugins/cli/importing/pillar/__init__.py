@@ -1,0 +1,1 @@
+"""Reading the ``maas:region:`` pillar of salt-formula-maas into a draft."""

@@ -1,0 +1,61 @@
+"""Which values may go in a template: those that its schema takes, and that are no secrets."""
+
+import re
+from typing import Any
+
+from heat.common import exception
+from heat.engine import properties
+from heat.engine.hot import template as hot
+
+from heat_plugins.cli.importing.draft import File, Link, Parameter
+from heat_plugins.core.errors import InvalidProperty
+
+_SECRET_NAME = re.compile(
+    r"pass(word|wd|phrase)?(?![a-z])|secret|token|credential|community|key(?![a-z])|k_g$", re.I
+)
+_SECRET_TEXT = re.compile(
+    r"://[^/\s]*@"
+    r"|(password|passwd|secret|token|api_?key|signature|[?&]sig)[\"']?\s*[=:]"
+    r"|\bsecret\s+\S+\s*;"
+    r"|PRIVATE KEY-----",
+    re.I,
+)
+
+
+def names_a_secret(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def holds_a_secret(value: Any) -> bool:
+    """A password in a URL, an assignment such as ``token=``, or a DHCP server's key."""
+    return isinstance(value, str) and _SECRET_TEXT.search(value) is not None
+
+
+def is_code(key: str, value: Any) -> bool:
+    """Whether Heat would call this entry of a map, or its client would read a file for it."""
+    nested = key == "type" and str(value).endswith((".yaml", ".template"))
+    return nested or key in hot.HOTemplate20210416.functions
+
+
+def cleaned(kind: Any, name: str, value: Any) -> Any:
+    """The property as the type will understand it. Raises InvalidProperty."""
+    if isinstance(value, Parameter | File | Link):
+        return value
+    try:
+        schema = properties.Property(kind.properties_schema[name], name)
+        schema.get_value(literal(value), validate=True)
+    except (ValueError, TypeError, exception.HeatException) as error:
+        raise InvalidProperty(name, str(error)) from None
+    field = getattr(kind, "FIELDS", {}).get(name)
+    return field.cleaned(name, value) if field else value
+
+
+def literal(value: Any) -> Any:
+    """With each reference spelled out."""
+    if isinstance(value, dict):
+        return {key: literal(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [literal(item) for item in value]
+    if isinstance(value, Parameter):
+        return value.name
+    return value.literal if isinstance(value, Link) else value
