@@ -10,7 +10,7 @@ WORKERS ?= $(if $(HEAT_PLUGINS_WIPE_MAAS),1,4)
 ONLY ?=
 
 BIN := $(VENV)/bin
-STESTR := env -u HEAT_PLUGINS_SANDBOX $(BIN)/stestr
+STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
 EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
 	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"], sep=",")')
 export PATH := $(abspath $(BIN)):$(PATH)

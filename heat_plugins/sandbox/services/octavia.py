@@ -10,7 +10,7 @@ from heat_plugins.sandbox.service import Sections, Service, ini
 
 DELAY = 2.0
 #: An address that Octavia refuses for a member.
-RESERVED_ADDRESS = "192.0.2.254"
+RESERVED_ADDRESS = "192.0.2.249"
 
 
 class Octavia(Service):
