@@ -75,13 +75,14 @@ class Custody:
         by_id = {member.system_id: member for member in members}
         sightings = dict.fromkeys(members, Sighting(Tenure.GONE))
         asked = clock.now()
-        marked = [m.system_id for m in members if not m.get("adopted") and not m.get("taken")]
-        for machine in machines.by_ids(self._maas, marked, agent_name=self._mark):
-            member = by_id.pop(machine.system_id)
-            sightings[member] = self._judge(member, machine, True, asked)
-        for machine in machines.by_ids(self._maas, by_id):
-            member = by_id[machine.system_id]
-            sightings[member] = self._judge(member, machine, False, asked)
+        likely = [m.system_id for m in members if not m.get("adopted") and not m.get("taken")]
+        # No record says whether it has our agent_name, so that takes two questions; and a late
+        # allocation or release can slip between them. Nothing is asked twice of a machine found.
+        for turn, by_agent in enumerate((True, False, True, False)):
+            question = {"agent_name" if by_agent else "not_agent_name": self._mark}
+            for machine in machines.by_ids(self._maas, by_id if turn else likely, **question):
+                member = by_id.pop(machine.system_id)
+                sightings[member] = self._judge(member, machine, by_agent, asked)
         return sightings
 
     def look(self, member: Member) -> Sighting:

@@ -97,10 +97,10 @@ class Deployment(FleetResource):
 
     def describe(self) -> Any:
         if self.external_id is not None:
-            return self._external().record
+            return _shown(self._external())
         machine = machines.read(self.maas, str(self.resource_id))
         if machine and (self.access.reaches(machine) or Provenance.on(machine).mark == self.mark):
-            return machine.record
+            return _shown(machine)
         return None
 
     def attribute(self, name: str) -> Any:
@@ -111,3 +111,11 @@ class Deployment(FleetResource):
         for member in reversed(self.members()):
             return member.system_id if name == "system_id" else member.get(name)
         return None
+
+
+def _shown(machine: Machine) -> dict[str, Any]:
+    # `resource show` prints these in place of the attributes of the same names.
+    return machine.record | {
+        "status": machine.status_name,
+        "interfaces": machine.interface_summary(),
+    }

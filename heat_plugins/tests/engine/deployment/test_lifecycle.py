@@ -3,7 +3,8 @@
 import ddt
 
 from heat_plugins.sandbox.maas import USER_KEY
-from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment
+from heat_plugins.tests.engine import faults
+from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, op
 from heat_plugins.tests.engine.stack import hot
 
 
@@ -168,6 +169,13 @@ class Network(FleetTestCase):
         plain = [{"name": "eth0", "links": [link]}]
         self.assertComplete(stack.update(deployment(interfaces=plain, on_change="REDEPLOY")))
         self.assertEqual(["192.0.2.77"], stack.attribute("box", "ip_addresses"))
+        self.assertComplete(stack.delete())
+        self.assertEqual(before, self.simulator.snapshot())
+
+    def test_an_allocation_that_lands_between_two_reads_is_still_seen_as_ours(self):
+        before = self.simulator.snapshot()
+        stack = self.create(deployment(interfaces=self.BONDED))
+        faults.LateAfterLook(self.heat, op("allocate"))
         self.assertComplete(stack.delete())
         self.assertEqual(before, self.simulator.snapshot())
 

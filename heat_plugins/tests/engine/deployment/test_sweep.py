@@ -51,7 +51,14 @@ class Sweeps:
         return sweep(self, operations, set_up=self.populate, check=check, **options)
 
     def assertAsBefore(self):
-        self.assertEqual(self.before, self.simulator.snapshot())
+        after = self.simulator.snapshot()
+        changed = [
+            (kind, name)
+            for kind, objects in self.before.items()
+            for name in objects | after[kind]
+            if objects.get(name) != after[kind].get(name)
+        ]
+        self.assertEqual([], changed, "not as it was found")
 
 
 class Deployments(Sweeps, FleetTestCase):
