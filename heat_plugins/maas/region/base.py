@@ -103,13 +103,24 @@ class RegionObject(Tenure):
         if record and self.hold is not Hold.MADE and self.wanted["if_exists"] == IfExists.ADOPT:
             self.hand_back(directory, record)
             record = None
-        if record and self._needs_another(record, values):
+        record = record or self._start_afresh(directory, values)
+        if self.hold is Hold.ADOPTED:
+            return
+        if name := self._needs_another(record, values):
             self._let_go(directory, record)
-            record = None
-        record = record or self.obtain(directory, values)
+            record = self._start_afresh(directory, values)
+            if self.hold is not Hold.MADE and self._needs_another(record, values):
+                raise InvalidProperty(name, f"MAAS cannot change it on {self.label(record)}")
         if self.hold is not Hold.ADOPTED:
             record = self._align(directory, record, values)
             yield from self.finish(directory, record, values)
+
+    def _start_afresh(self, directory: Directory, values: Values) -> Record:
+        """What was noted of an earlier object does not apply to the next."""
+        self.ledger.put(managed=sorted(filter(self._is_edited, values)), sent=None)
+        if self.vault.get("edits"):
+            self.vault.put(edits=None)
+        return self.obtain(directory, values)
 
     def needs_replacement(self, props: Properties) -> bool:
         fixed = any(field.change is Change.REPLACE for field in self.FIELDS.values())
@@ -126,11 +137,12 @@ class RegionObject(Tenure):
         differing = [name for name in values if found.get(name, values[name]) != values[name]]
         return {self.FIELDS[name].change: name for name in differing}
 
-    def _needs_another(self, record: Record, values: Values) -> bool:
+    def _needs_another(self, record: Record, values: Values) -> str | None:
+        """The property that no edit can change."""
         needed = self.changes_needed(record, values)
         if Change.REFUSE in needed:
             raise InvalidProperty(needed[Change.REFUSE], f"MAAS cannot change it on a {self.NOUN}")
-        return bool(needed.keys() - {Change.EDIT})
+        return needed.get(Change.REPLACE) or needed.get(Change.REMAKE)
 
     def _align(self, directory: Directory, record: Record, values: Values) -> Record:
         own = {name: value for name, value in values.items() if self._is_edited(name)}
@@ -206,7 +218,6 @@ class RegionObject(Tenure):
         else:
             self.discard(directory, record)
         self.tidy(directory)
-        self.ledger.put(managed=None, sent=None)
 
     def discard(self, directory: Directory, record: Record) -> None:
         if others := self.dependants(directory, record):
@@ -241,8 +252,6 @@ class RegionObject(Tenure):
         self.put_back(directory, record)
         if self.hold is Hold.BORROWED:
             self.tidy(directory)
-        self.vault.put(edits=None)
-        self.ledger.put(managed=None, sent=None)
         self.keep(record, Hold.ADOPTED)
 
     # Check and attributes.

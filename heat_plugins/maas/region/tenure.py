@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 from heat_plugins.core import clock, heat_internals, ledger, marks, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import holders
 from heat_plugins.maas.region.directory import Directory
 from heat_plugins.maas.region.fields import Values
 from heat_plugins.maas.region.table import Table, with_mark
@@ -101,13 +100,21 @@ class Tenure(Table, MaasResource):
         return f"{self.TYPE_NAME} {self.region or ''}".strip()
 
     def stranger(self, record: Record) -> str | None:
-        """The mark of another resource that holds it. One that was retained holds nothing."""
+        """The mark of another resource that holds it. One that was retained holds nothing.
+
+        MAAS keeps no mark on many objects, so the ledgers of this Heat's resources count too.
+        """
         mark = self.mark_on(record)
         if mark == self.mark:
             return None
         if mark and heat_internals.resource_exists(marks.stack_of(mark), marks.resource_of(mark)):
             return mark
-        return holders.other_holder(self, self.id_of(record), self._claim())
+        for uuid, text in heat_internals.data_of_holders(self.id_of(record), ledger.KEY).items():
+            entries = ledger.decode(text)
+            holds_it = entries.get("claim") == self._claim() and not entries.get("adopting")
+            if holds_it and uuid != self.uuid:
+                return entries["mark"]
+        return None
 
     # Finding ours.
 

@@ -96,7 +96,7 @@ class BootResource(RegionObject):
             change=Change.REMAKE,
         ),
         "sha256": fields.text(
-            "The image's SHA-256, which saves reading it twice. Default: that of what is read.",
+            "The image's SHA-256, to check it by. Default: that of what is read.",
             clean=lambda text: fields.matching("[0-9a-f]{64}", "is not a SHA-256")(text.lower()),
             read=lambda record: _newest_file(record).get("sha256"),
         ),
@@ -139,6 +139,12 @@ class BootResource(RegionObject):
     def complete(self, directory: Directory, values: Values) -> Values:
         return values | ({"sha256": self._sha256} if self._sha256 else {})
 
+    def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
+        needed = super().changes_needed(record, values)
+        if Change.REMAKE in needed and not any(name in values for name in _SOURCES):
+            needed[Change.REFUSE] = needed[Change.REMAKE]  # There would be no way back.
+        return needed
+
     def reconcile(self) -> Steps[None]:
         self._source = self._sha256 = None
         directory = self.begin()
@@ -160,10 +166,10 @@ class BootResource(RegionObject):
         if not source.size:
             raise InvalidProperty(source.where, "is empty")
         version, digest = self.ledger.get("source", (None, None))
-        given, old = values.get("sha256"), _newest_file(present)
+        given = values.get("sha256")
         if version != source.version:
             digest = given
-            if given is None or (old.get("complete") and given != old["sha256"]):
+            if given is None or _newest_file(present).get("complete"):
                 digest = yield from self._stream(source, lambda piece: None)
                 self.ledger.put(source=[source.version, digest])
         if given not in (None, digest):

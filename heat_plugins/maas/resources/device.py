@@ -12,7 +12,7 @@ from heat_plugins.maas.region import directory as refs
 from heat_plugins.maas.region import fields
 from heat_plugins.maas.region.base import RegionObject
 from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Values
+from heat_plugins.maas.region.fields import Values
 
 _LINK = ("subnet", "ip_address")
 
@@ -55,7 +55,6 @@ class Device(RegionObject):
         "parent": fields.reference(
             refs.MACHINE,
             "The machine that it runs on. MAAS deletes the device when that is released.",
-            change=Change.REMAKE,
         ),
         "description": fields.remark(),
         "subnet": fields.reference(

@@ -1,7 +1,5 @@
 """OS::MAAS::Script."""
 
-import json
-
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api.names import Record
 from heat_plugins.maas.region import fields
@@ -86,7 +84,7 @@ class Script(RegionObject):
             "for_hardware",
             "Run it only on this hardware, such as pci:8086:1918.",
             each=fields.plain,
-            write=json.dumps,
+            write=lambda ids: ",".join(ids) or "[]",  # MAAS reads no text as no change.
         ),
     }
 
@@ -133,9 +131,6 @@ class Script(RegionObject):
         return super().make(directory, {name: v for name, v in values.items() if v != []})
 
     def edit(self, directory: Directory, record: Record, changes: Values) -> None:
-        if "tags" in changes and not changes.keys() & {"hardware_type", "destructive"}:
-            derived = [tag for tag in record["tags"] if tag in _DERIVED]
-            changes = changes | {"tags": derived + changes["tags"]}
         directory.maas.put(self.route_to(record["name"]), self.form(changes), slash=False)
 
     def remove(self, directory: Directory, record: Record) -> None:

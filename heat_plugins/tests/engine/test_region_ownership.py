@@ -90,7 +90,7 @@ class BuiltInTest(RegionTestCase):
                 "zone": maas("Zone", name="default", description="Hall A", **TAKE_OVER),
                 "pool": maas("ResourcePool", name="default", **TAKE_OVER),
                 "apt": maas("PackageRepository", name="main_archive", url=mirror, **TAKE_OVER),
-                "test": maas("Script", name="smartctl-validate", timeout=9, **TAKE_OVER),
+                "test": maas("Script", name="20-maas-01-install-lldpd", timeout=9, **TAKE_OVER),
             }
         )
 
@@ -176,6 +176,16 @@ class SharingTest(RegionTestCase):
         self.assertHas("zones", "x")
         self.assertComplete(stack.delete())
         self.assertAsFound()
+
+    def test_taking_over_what_maas_cannot_edit_makes_it_again_or_says_so(self):
+        self.by_hand(
+            "POST", "reservedips/", {"ip": "192.0.2.9", "mac_address": "52:54:00:cc:00:01"}
+        )
+        mac = "52:54:00:cc:00:02"
+        self.create(it=maas("ReservedIP", ip="192.0.2.9", mac_address=mac, **TAKE_OVER))
+        self.assertHas("reservedips", "192.0.2.9", mac_address=mac)
+        stack = self.create(it=maas("User", username="other", is_superuser=True, **TAKE_OVER))
+        self.assertFailed(stack, "is_superuser: MAAS cannot change it")
 
     def test_a_rolled_back_take_over_leaves_it_adopted(self):
         self.by_hand("POST", "zones/", {"name": "x", "description": "theirs"})

@@ -1,17 +1,108 @@
 """What every type that stands for an object of the region does."""
 
 import hashlib
+import os
 
 import ddt
 
 from heat_plugins import catalog
 from heat_plugins.maas.region.base import RegionObject
+from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.identity import MEMBER
 from heat_plugins.tests.engine.region import EXAMPLES, RegionTestCase, maas
 from heat_plugins.tests.engine.stack import hot
-from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
+from heat_plugins.tests.engine.sweep import VARIABLE, Create, Delete, Update, sweep
 
+FULL = bool(os.environ.get(VARIABLE))
 each_type = ddt.data(*EXAMPLES)
+
+
+def a_share_of_types(share):
+    """These tests exercise the base more than the type, so only a full run takes every type."""
+    return each_type if FULL else ddt.data(*EXAMPLES[share::4])
+
+
+ALL_PROPERTIES = [
+    ("Fabric", {"name": "f"}, {"description": "x", "class_type": "10g"}),
+    ("VLAN", {"fabric": 0, "vid": 7}, {"name": "n", "description": "x", "mtu": 9000}),
+    (
+        "Domain",
+        {"name": "a"},
+        {
+            "ttl": 5,
+            "authoritative": False,
+            "forward_dns_servers": ["192.0.2.5"],
+            "is_default": True,
+        },
+    ),
+    ("Tag", {"name": "t"}, {"comment": "x", "definition": "//node", "kernel_opts": "quiet"}),
+    ("DHCPSnippet", {"name": "s", "value": "#"}, {"node": "node-001", "enabled": False}),
+    ("DHCPSnippet", {"name": "s", "value": "#"}, {"subnet": 1, "iprange": "192.0.2.200"}),
+    ("DNSRecord", {"name": "a", "rrtype": "MX", "rrdata": "1 b"}, {"ttl": 0}),
+    (
+        "Subnet",
+        {"cidr": "10.0.0.0/8"},
+        {
+            "description": "x",
+            "rdns_mode": 0,
+            "allow_dns": False,
+            "active_discovery": True,
+            "disabled_boot_architectures": ["pxe"],
+        },
+    ),
+    (
+        "PackageRepository",
+        {"name": "r", "url": "ppa:a/b"},
+        {
+            "distributions": ["noble", "jammy"],
+            "components": ["main"],
+            "arches": ["s390x"],
+            "disabled_pockets": ["backports"],
+            "disable_sources": True,
+            "key": "k",
+        },
+    ),
+    (
+        "Script",
+        {"name": "s", "script": "#!/bin/sh"},
+        {
+            "title": "x",
+            "description": "x",
+            "tags": ["a", "cpu"],
+            "hardware_type": "cpu",
+            "parallel": "any",
+            "timeout": 5,
+            "destructive": True,
+            "may_reboot": True,
+            "recommission": True,
+            "apply_configured_networking": True,
+            "for_hardware": ["pci:8086:1918"],
+        },
+    ),
+    (
+        "Device",
+        {
+            "hostname": "d",
+            "mac_addresses": ["52:54:00:dd:00:01"],
+            "zone": "default",
+            "domain": "maas",
+            "parent": "node-001",
+        },
+        {"description": "x"},
+    ),
+    (
+        "Interface",
+        {
+            "machine": "node-001",
+            "type": "bridge",
+            "name": "br0",
+            "parent": "eth1",
+            "bridge_stp": True,
+            "bridge_fd": 3,
+        },
+        {"tags": ["a", "b"], "accept_ra": False},
+    ),
+]
 
 
 @ddt.ddt
@@ -48,7 +139,7 @@ class EveryTypeTest(RegionTestCase):
         ]
         self.assertEqual([], fleet)
 
-    @each_type
+    @a_share_of_types(0)
     def test_one_that_was_deleted_by_hand_fails_the_check_and_is_made_again(self, example):
         stack = self.heat.create(example.template())
         self.remove_by_hand(example, stack)
@@ -67,7 +158,7 @@ class EveryTypeTest(RegionTestCase):
         path = "/".join(example.type.route_to(identity))
         self.by_hand("DELETE", path + "/" * (example.kind != "Script"))
 
-    @each_type
+    @a_share_of_types(1)
     def test_one_that_exists_is_named_then_adopted_without_a_write_then_taken_over(self, example):
         self.by_hand(*example.by_hand)
         theirs = self.snapshot()
@@ -91,7 +182,7 @@ class EveryTypeTest(RegionTestCase):
         else:
             self.assertAsFound()
 
-    @each_type
+    @a_share_of_types(2)
     def test_another_resources_is_neither_adopted_nor_taken_over(self, example):
         self.heat.create(example.template())
         owner = self.snapshot()
@@ -101,7 +192,7 @@ class EveryTypeTest(RegionTestCase):
             self.assertComplete(rival.delete())
         self.assertAsFound(owner)
 
-    @each_type
+    @a_share_of_types(3)
     def test_an_external_one_is_only_read(self, example):
         def external(name):
             resource = {"type": f"OS::MAAS::{example.kind}", "external_id": name}
@@ -139,6 +230,19 @@ class EveryTypeTest(RegionTestCase):
         self.directory().maas.exchange("PUT", route, body=b"image")
         self.simulator.clear_journal()
 
+    @ddt.data(*ALL_PROPERTIES)
+    @ddt.unpack
+    def test_every_property_is_set_and_goes_back_when_taken_out(self, kind, least, rest):
+        stack = self.assertComplete(self.create(it=maas(kind, **least)))
+        bare = self.snapshot()
+        self.assertComplete(stack.update(hot({"it": maas(kind, **least, **rest)})))
+        self.assertNotEqual(bare, self.snapshot())
+        self.assertComplete(stack.check())
+        self.assertComplete(stack.update(hot({"it": maas(kind, **least)})))
+        self.assertAsFound(bare)
+        self.assertComplete(stack.delete())
+        self.assertComplete(self.create(it=maas(kind, **least, **rest)).check())
+
     @each_type
     def test_no_fault_leaks_or_loses_it(self, example):
         edit = Update(example.template(edited=True))
@@ -149,7 +253,10 @@ class EveryTypeTest(RegionTestCase):
             else:
                 self.assertShows(example, edited=run.operation is edit)
 
-        sweep(self, [Create(example.template()), edit, Delete()], check=check, sample=3)
+        kinds = list(faults.ALL)
+        kinds = kinds if FULL else [kinds[EXAMPLES.index(example) % len(kinds)]]
+        steps = [Create(example.template()), edit, Delete()]
+        sweep(self, steps, check=check, kinds=kinds, sample=1)
 
 
 IMAGE = {

@@ -153,7 +153,7 @@ def _edit(call: Call, old: Script) -> None:
     form.check()
     new.title = form.text("title", old.title)
     new.description = form.text("description", old.description)
-    new.for_hardware = form.words("for_hardware", old.for_hardware)
+    new.for_hardware = [w for w in form.words("for_hardware", old.for_hardware) if w != "[]"]
     # MAAS tags a script with its kind of hardware.
     implied = [_NUMBERED["hardware_type"][new.hardware_type][0].lower()]
     implied += ["destructive"] * new.destructive
