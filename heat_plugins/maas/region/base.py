@@ -4,10 +4,10 @@ import hashlib
 import json
 from typing import Any, ClassVar
 
-from heat_plugins.core import retry, schema
+from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.resource import Properties
-from heat_plugins.core.steps import Run, Steps, nothing
+from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.names import Record
 from heat_plugins.maas.region.directory import Directory
 from heat_plugins.maas.region.fields import Change, Use, Values
@@ -256,18 +256,11 @@ class RegionObject(Tenure):
 
     # Check and attributes.
 
-    def handle_check(self) -> Run:
-        if self.external_id is None:
-            return super().handle_check()
-        return Run(retry.persist(self._find_external))
-
-    def _find_external(self) -> Steps[None]:
-        """It has no properties to compare."""
-        self.describe()
-        yield from nothing()
-
     def inspect(self) -> Steps[None]:
         directory = Directory(self.maas)
+        if self.external_id is not None:
+            self.look_up(directory, self.external_id)  # It has no properties to compare.
+            return
         record = self.held(directory)
         if record is None:
             raise PluginError(f"its {self.NOUN} is gone from MAAS, or is now someone else's")

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from heat_plugins.core import clock, heat_internals, ledger, marks, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.maas.api.names import Record
+from heat_plugins.maas.region import holders
 from heat_plugins.maas.region.directory import Directory
 from heat_plugins.maas.region.fields import Values
 from heat_plugins.maas.region.table import Table, with_mark
@@ -109,12 +110,7 @@ class Tenure(Table, MaasResource):
             return None
         if mark and heat_internals.resource_exists(marks.stack_of(mark), marks.resource_of(mark)):
             return mark
-        for uuid, text in heat_internals.data_of_holders(self.id_of(record), ledger.KEY).items():
-            entries = ledger.decode(text)
-            holds_it = entries.get("claim") == self._claim() and not entries.get("adopting")
-            if holds_it and uuid != self.uuid:
-                return entries["mark"]
-        return None
+        return holders.other_holder(self, self.id_of(record), self._claim())
 
     # Finding ours.
 

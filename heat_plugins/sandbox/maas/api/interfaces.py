@@ -207,7 +207,7 @@ def _params(call: Call, kind: str, current: dict[str, Any]) -> dict[str, Any]:
             params[name] = number
     params["mtu"] = form.integer("mtu", current.get("mtu"), low=552)
     if "accept_ra" in form:
-        params["accept-ra"] = form.switch("accept_ra")
+        params["accept-ra"] = form.switch("accept_ra") if form.text("accept_ra") else None
     return {name: value for name, value in params.items() if value is not None}
 
 
