@@ -53,6 +53,17 @@ def connect(args: argparse.Namespace, service_type: str) -> adapter.Adapter:
     )
 
 
+def catalog(service: adapter.Adapter) -> Any:
+    """The caller's service catalog, or None for credentials that come without one."""
+    auth: Any = service.session.auth
+    if not hasattr(auth, "get_access"):
+        return None
+    try:
+        return auth.get_access(service.session).service_catalog
+    except keystone_errors.ClientException as error:
+        raise _not_delivered(error, writing=False) from None
+
+
 class Heat:
     """Raises RemoteError, which is ``gone`` only where Heat itself says so."""
 
