@@ -46,8 +46,10 @@ def connect(args: argparse.Namespace) -> Maas:
 def heat_conf(args: argparse.Namespace) -> Any:
     """heat.conf, found as Heat finds it, in a ConfigOpts that nothing else shares."""
     conf = cfg.ConfigOpts()
+    words = [f"--config-file={path}" for path in args.config_file or ()]
+    words += [f"--config-dir={path}" for path in getattr(args, "config_dir", None) or ()]
     try:
-        conf([f"--config-file={path}" for path in args.config_file or ()], project="heat")
+        conf(words, project="heat", prog="heat-engine")
     except (cfg.ConfigFileParseError, UnicodeError) as error:
         # The parser's message would quote a line, which may be the key.
         name = getattr(error, "config_file", "heat.conf")

@@ -1,0 +1,172 @@
+"""Each MAAS of heat.conf: its section, TLS, version, clock, key and rights."""
+
+import dataclasses
+import email.utils
+import re
+import urllib.parse
+from typing import Any
+
+from heat_plugins.cli.checks.finding import Check, Finding, Findings
+from heat_plugins.cli.checks.site import RESTART, TIMEOUT, Site
+from heat_plugins.core import clock, http, retry
+from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.maas import config
+from heat_plugins.maas.api.client import Maas, Settings
+
+#: Before 3.0 MAAS has no workload annotations.
+OLDEST = (3, 0)
+TESTED = ((3, 6), (3, 7))
+#: Seconds of difference at which MAAS refuses a signed request, and at which we warn.
+FATAL_SKEW, WORRYING_SKEW = 300, 60
+
+
+def regions(site: Site) -> list[str | None]:
+    """Also those without a url, which the engine passes over in silence."""
+    named = sorted(name.removeprefix("maas:") for name in site.written if name.startswith("maas:"))
+    return [None, *named] if site.written.get("maas") else [*named]
+
+
+def none(site: Site, check: Check) -> Findings:
+    yield check.warn(
+        "heat.conf names no MAAS, so the OS::MAAS types cannot be used",
+        f"add a section [maas] with url and api_key_file, and {RESTART}",
+    )
+
+
+def region(name: str | None, site: Site, check: Check) -> Findings:
+    def part(what: str) -> Check:
+        return Check(f"{check.name} {what}")
+
+    try:
+        settings = dataclasses.replace(config.settings(name, site.conf), request_timeout=TIMEOUT)
+        maas = Maas(settings)
+        grants = _grants(name, site.conf)
+    except PluginError as error:
+        yield check.fail(error, f"correct [{check.name}] as in heat-plugins.conf.sample")
+        return
+    yield from site.review(check, check.name, config.OPTIONS)
+    try:
+        reply = retry.patiently(lambda: _ask_version(settings))
+    except RemoteError as error:
+        if "failed TLS" in str(error):
+            yield part("tls").fail(
+                error,
+                f"set ca_file in {settings.source} to the CA of MAAS's certificate, and use "
+                "the scheme, port and host name in url that the certificate is served for",
+            )
+        else:
+            yield check.fail(
+                error, f"see that MAAS is up, and that url in {settings.source} ends in /MAAS"
+            )
+        return
+    yield _tls(part("tls"), settings)
+    yield _version(part("version"), reply.json()["version"])
+    yield _clock(part("clock"), reply.headers.get("Date"))
+    try:
+        user = retry.patiently(lambda: maas.get("users", op="whoami"))
+    except RemoteError as error:
+        yield part("key").fail(
+            error,
+            "synchronise the clocks with NTP"
+            if "clocks" in str(error)
+            else "use a key that `maas apikey --username NAME` prints on the region controller",
+        )
+        return
+    yield part("key").ok(f"accepted, as the MAAS user {user['username']}")
+    yield _rights(part("rights"), user)
+    if grants:
+        yield from _pools(part("pools"), maas, grants)
+
+
+def _ask_version(settings: Settings) -> http.Reply:
+    """Unsigned, so that a bad key or a wrong clock does not hide the rest."""
+    root = settings.url.rstrip("/").removesuffix("/api/2.0")
+    with http.new_session() as session:
+        reply = http.send(
+            session,
+            "GET",
+            f"{root}/api/2.0/version/",
+            service="MAAS",
+            timeout=TIMEOUT,
+            verify=False if settings.insecure else settings.ca_file or True,
+        )
+    if not reply.ok:
+        raise reply.error(http.readable(reply.text))
+    if not isinstance(body := reply.json(), dict) or "version" not in body:
+        raise reply.garbled()
+    return reply
+
+
+def _tls(check: Check, settings: Settings) -> Finding:
+    url = urllib.parse.urlsplit(settings.url)
+    if url.scheme == "https" and not settings.insecure:
+        return check.ok(f"the certificate of {url.netloc} is verified")
+    if url.scheme == "https":
+        return check.warn(
+            "the certificate is not verified, so anyone on the path can take the key",
+            f"replace insecure by ca_file in {settings.source}",
+        )
+    if url.hostname in ("127.0.0.1", "::1", "localhost"):
+        return check.ok(f"none, but {url.netloc} is on loopback")
+    return check.warn(
+        f"every request carries the key to {url.netloc} in clear text",
+        f"turn on TLS in MAAS, and use its https address in {settings.source}",
+    )
+
+
+def _version(check: Check, text: object) -> Finding:
+    match = re.match(r"([0-9]{1,3})\.([0-9]{1,3})", str(text))
+    release = (int(match[1]), int(match[2])) if match else None
+    tested = " or ".join(f"{major}.{minor}" for major, minor in TESTED)
+    if release in TESTED:
+        return check.ok(f"MAAS {text}")
+    if release and release < OLDEST:
+        return check.fail(f"MAAS {text} has no workload annotations", f"upgrade MAAS to {tested}")
+    return check.warn(
+        f"MAAS {text or 'of an unknown version'} is not one whose API the client follows",
+        f"use MAAS {tested}, or first try your templates on spare machines",
+    )
+
+
+def _clock(check: Check, date: str | None) -> Finding:
+    if not (parsed := email.utils.parsedate_tz(date)):
+        return check.skip("MAAS's reply has no date", "compare the two hosts' clocks by hand")
+    skew = email.utils.mktime_tz(parsed) - clock.now()
+    detail = f"MAAS is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} this host"
+    if abs(skew) < WORRYING_SKEW:
+        return check.ok(detail)
+    report = check.fail if abs(skew) >= FATAL_SKEW else check.warn
+    return report(f"{detail}; signed requests allow {FATAL_SKEW} s", "run NTP on both hosts")
+
+
+def _rights(check: Check, user: dict[str, Any]) -> Finding:
+    if user.get("is_superuser"):
+        return check.ok("an administrator")
+    return check.warn(
+        "not an administrator: it can deploy, but cannot enlist machines or change interfaces, "
+        "storage or the region's objects",
+        "use an administrator's key, unless deploying is all that you need",
+    )
+
+
+def _grants(name: str | None, conf: Any) -> dict[str, frozenset[str]]:
+    text = ",".join(conf[config.section_name(name)].project_pools)
+    projects = {pair.partition(":")[0].strip() for pair in re.split("[,\n]", text)} - {""}
+    return {project: config.project_pools(name, project, conf) for project in sorted(projects)}
+
+
+def _pools(check: Check, maas: Maas, grants: dict[str, frozenset[str]]) -> Findings:
+    existing = {pool["name"] for pool in retry.patiently(lambda: maas.get("resourcepools"))}
+    granted = {pool for pools in grants.values() for pool in pools}
+    if missing := sorted(granted - existing):
+        yield check.warn(
+            f"project_pools names pools that MAAS does not have: {', '.join(missing)}",
+            f"create them, or use those that it has: {', '.join(sorted(existing))}",
+        )
+    if names := [project for project in grants if not re.fullmatch("[0-9a-f-]{32,64}", project)]:
+        yield check.warn(
+            f"project_pools takes project ids, and these look like names: {', '.join(names)}",
+            "use what `openstack project show -f value -c id NAME` prints",
+        )
+    if not missing and not names:
+        yield check.ok(f"MAAS has the pools of project_pools: {', '.join(sorted(granted))}")
