@@ -19,7 +19,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
 	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
 
-.PHONY: demo venv test lint test-quick test-functional sweep bench clean
+.PHONY: docs check-install demo venv test lint test-quick test-functional sweep bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.sandbox
@@ -49,6 +49,12 @@ sweep: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks
+
+docs: $(INSTALLED)
+	$(BIN)/python -W ignore -m tools.docs
+
+check-install: $(INSTALLED)
+	$(BIN)/python -m tools.check_install
 
 clean:
 	rm -rf $(VENV) .tox .stestr build dist *.egg-info
