@@ -1,0 +1,196 @@
+"""python -m tools.check_install: follow docs/install.md beside a separately installed Heat.
+
+The sandbox supplies Keystone, Heat's API, the database, the message bus, Swift and MAAS. Its own
+engine is replaced by the heat-engine command of a new virtual environment.
+"""
+
+import configparser
+import contextlib
+import getpass
+import importlib.metadata
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from heatclient import client, exc
+
+from heat_plugins.sandbox.sandbox import Sandbox
+from heat_plugins.sandbox.services.heat import Heat
+from heat_plugins.sandbox.services.maas import Maas
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGE = ROOT / "docs/install.md"
+#: The page's shell asks this process for each restart, and waits for the answer.
+STAND_INS = """
+systemctl() { [ "$*" = "restart $HEAT_SERVICE" ]; echo "$RESTART"; read -r _; }
+sudo() { [ "${*:1:4}" = "-E -H -u $HEAT_USER" ]; "${@:5}"; }
+"""
+RESTART = "check_install: restarting heat-engine"
+AFTERWARDS = """
+"$HEAT_PYTHON" -m pip check
+cd "$HEAT_ETC"
+PATH=$(dirname "$HEAT_PYTHON"):$PATH
+heat-plugins doctor --strict --config-file heat.conf --config-dir heat.conf.d
+cat > trial.yaml <<EOF
+heat_template_version: 2021-04-16
+resources:
+  node: {type: "OS::MAAS::Deployment"}
+  handle: {type: "OS::Swift::SignalHandle"}
+EOF
+heat-plugins stack present trial -t trial.yaml
+heat-plugins stack absent trial
+"""
+
+
+def script(page: str, host: dict[str, object]) -> str:
+    """The page's sh blocks, with this host's values in place of those in the first."""
+    first, *rest = re.findall(r"^```sh\n(.*?)^```$", page, re.DOTALL | re.MULTILINE)
+    if unknown := host.keys() - set(re.findall(r"^(\w+)=", first, re.MULTILINE)):
+        raise SystemExit(f"the page's first block does not set {', '.join(sorted(unknown))}")
+    values = [f"{name}={shlex.quote(str(value))}\n" for name, value in host.items()]
+    return "".join([first, *values, *rest])
+
+
+class Host:
+    """A Heat that was installed and configured before anyone had heard of heat-plugins."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self.sandbox = sandbox
+        self.directory = sandbox.directory / "host"
+        self.etc = self.directory / "etc"
+        self.python = self.directory / "venv/bin/python"
+        self.log = self.directory / "heat-engine.log"
+        self.engine: subprocess.Popen[bytes] | None = None
+        self.environment = {
+            name: value
+            for name, value in sandbox.get(Heat).environment().items()
+            if name not in ("PYTHONPATH", "VIRTUAL_ENV")
+        }
+
+    def install_heat(self) -> None:
+        subprocess.run([sys.executable, "-m", "venv", self.directory / "venv"], check=True)
+        # It must be the version of the API and the database that it joins.
+        wanted = [f"openstack-heat=={importlib.metadata.version('openstack-heat')}", "PyMySQL"]
+        commands = [[str(self.python), "-m", "pip", "install"]]
+        if uv := shutil.which("uv"):
+            commands.insert(0, [uv, "pip", "install", "--python", str(self.python)])
+        if all(subprocess.call([*c, "--quiet", *wanted], env=self.environment) for c in commands):
+            raise SystemExit("could not install Heat")
+
+    def configure_heat(self) -> None:
+        conf = configparser.RawConfigParser(default_section="none")
+        conf.read(self.sandbox.get(Heat).etc / "heat.conf")
+        conf.remove_section("maas")
+        for option in ("plugin_dirs", "reauthentication_auth_method"):
+            conf.remove_option("DEFAULT", option)
+        self.etc.mkdir()
+        with (self.etc / "heat.conf").open("w") as file:
+            conf.write(file)
+
+    def packages(self) -> dict[str, str]:
+        command = [str(self.python), "-I", "-m", "pip", "list", "--format=json"]
+        listed = json.loads(subprocess.check_output(command, env=self.environment))
+        return {package["name"]: package["version"] for package in listed}
+
+    def restart(self) -> list[str]:
+        """Returns the types that the new engine lists."""
+        self.stop()
+        command = [str(self.python.with_name("heat-engine")), f"--config-file={self.etc}/heat.conf"]
+        if (self.etc / "heat.conf.d").exists():
+            command.append(f"--config-dir={self.etc}/heat.conf.d")
+        with self.log.open("ab") as log:
+            self.engine = subprocess.Popen(
+                command,
+                cwd=self.directory,
+                env=self.environment,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        session = self.sandbox.identity.admin.session()
+        heat = client.Client("1", session=session, service_type="orchestration")
+        deadline = time.monotonic() + 600
+        while self.engine.poll() is None and time.monotonic() < deadline:
+            try:
+                return [each.resource_type for each in heat.resource_types.list()]
+            except exc.HTTPException:
+                time.sleep(1)
+        raise SystemExit(f"{self.log.read_text()[-4000:]}\nheat-engine did not start")
+
+    def stop(self) -> None:
+        if self.engine is not None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.engine.pid, signal.SIGKILL)
+            self.engine.wait()
+            self.engine = None
+
+    def clone(self) -> Path:
+        """The working tree's files, so that an edit is checked before it is committed."""
+        clone = self.directory / "clone"
+        command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        for name in subprocess.check_output(command, cwd=ROOT, text=True).split("\0"):
+            if (ROOT / name).is_file():
+                (clone / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(ROOT / name, clone / name)
+        return clone
+
+    def follow(self, page: str) -> None:
+        maas = self.sandbox.get(Maas)
+        values: dict[str, object] = {
+            "HEAT_PYTHON": self.python,
+            "HEAT_ETC": self.etc,
+            "HEAT_USER": getpass.getuser(),
+            "MAAS_URL": maas.url,
+            "MAAS_KEY_FILE": self.sandbox.get(Heat).etc / "maas.key",
+            "OPENRC": self.sandbox.directory / "openrc",
+        }
+        with subprocess.Popen(
+            ["bash", "-euc", STAND_INS + script(page, values) + AFTERWARDS],
+            cwd=self.clone(),
+            env=self.environment | {"RESTART": RESTART},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        ) as shell:
+            assert shell.stdin and shell.stdout
+            for line in shell.stdout:
+                if not line.startswith("Requirement already satisfied"):
+                    print(line, end="", flush=True)
+                if line.strip() == RESTART:
+                    self.restart()
+                    print(file=shell.stdin, flush=True)
+        if shell.returncode:
+            raise SystemExit(f"{self.log.read_text()[-4000:]}\na command of {PAGE.name} failed")
+
+
+def main() -> None:
+    with Sandbox.temporary() as sandbox:
+        print("Starting the sandbox, and installing Heat apart from it", flush=True)
+        sandbox.up(["maas", "swift", "production"])
+        sandbox.stop(Heat.name)
+        host = Host(sandbox)
+        host.install_heat()
+        host.configure_heat()
+        before = host.packages()
+        try:
+            if "OS::MAAS::Deployment" in host.restart():
+                raise SystemExit("the engine has the plugins before they are installed")
+            host.follow(PAGE.read_text("utf-8"))
+        finally:
+            host.stop()
+        after = host.packages()
+    if changed := sorted(name for name in before if after.get(name) != before[name]):
+        raise SystemExit(f"installing changed {', '.join(changed)}")
+    added = ", ".join(sorted(after.keys() - before.keys()))
+    print(f"{PAGE.name} works. It added {added}, and changed none of {len(before)} packages.")
+
+
+if __name__ == "__main__":
+    main()
