@@ -90,6 +90,16 @@ class HeatsServer(ComputeTestCase):
         self.assertIn(first, self.nova.servers)
         self.assertIn("image", ledger.decode(relative.data[ledger.KEY]))
 
+    def test_restoring_a_snapshot_names_its_image_and_drops_the_description(self):
+        resource = self.load(self.create())
+        restored = resource.handle_restore(
+            resource.t, {"resource_data": {"snapshot_image_id": "s"}}
+        )
+        props = restored.properties(resource.properties_schema)
+        self.assertEqual(
+            ["s", None, 1024], [props[k] for k in ("image", "image_name", "flavor_ram")]
+        )
+
     def test_a_report_becomes_an_event(self):
         stack = self.create()
         self.load(stack).report("hello")
