@@ -95,7 +95,9 @@ def _examine(args: argparse.Namespace) -> Findings:
     regions: dict[str, Examination] = {
         section_name(name): functools.partial(maas.region, name) for name in maas.regions(site)
     }
-    examinations = OF_HEAT | (regions or {"maas": maas.none}) | {"rackspace": rackspace.account}
+    regions = regions or {"maas": maas.none}
+    examinations = OF_HEAT | regions
+    examinations["rackspace"] = rackspace.account
     for name, examination in examinations.items():
         yield from _guarded(examination, site, Check(name))
 

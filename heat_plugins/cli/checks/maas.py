@@ -16,7 +16,7 @@ from heat_plugins.maas.api.client import Maas, Settings
 #: Before 3.0 MAAS has no workload annotations.
 OLDEST = (3, 0)
 TESTED = ((3, 6), (3, 7))
-#: Seconds of difference at which MAAS refuses a signed request, and at which we warn.
+#: The age in seconds at which MAAS refuses a signed request, and the difference that we warn of.
 FATAL_SKEW, WORRYING_SKEW = 300, 60
 
 
@@ -135,8 +135,10 @@ def _clock(check: Check, date: str | None) -> Finding:
     detail = f"MAAS is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} this host"
     if abs(skew) < WORRYING_SKEW:
         return check.ok(detail)
-    report = check.fail if abs(skew) >= FATAL_SKEW else check.warn
-    return report(f"{detail}; signed requests allow {FATAL_SKEW} s", "run NTP on both hosts")
+    report = check.fail if skew >= FATAL_SKEW else check.warn
+    return report(
+        f"{detail}; it refuses a request that seems {FATAL_SKEW} s old", "run NTP on both"
+    )
 
 
 def _rights(check: Check, user: dict[str, Any]) -> Finding:

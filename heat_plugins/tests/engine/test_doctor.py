@@ -270,7 +270,7 @@ class ServicesTest(DoctorTestCase):
         del self.conf["maas"]
         self.assertFinds("warn", "maas", "names no MAAS")
 
-    @ddt.data(("warn", 100), ("fail", 400), ("fail", -400))
+    @ddt.data(("warn", 100), ("fail", 400), ("warn", -400))
     @ddt.unpack
     def test_the_clock(self, result, skew):
         self.skew = skew
