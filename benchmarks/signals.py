@@ -45,6 +45,7 @@ class Trial:
         self.stack = Stack(user.heat, f"signals-{uuid.uuid4().hex[:8]}", template)
         self.stack.wait_for_resource("wait", "CREATE_IN_PROGRESS")
         self.url = self.stack.resource("handle").attributes["endpoint"]
+        self.ours = "/heat-signals-" in self.url
         self.log = sandbox.service("swift").requests()
 
     def send(self, number: int) -> bool:
@@ -87,9 +88,9 @@ def intact(data: str | None) -> int:
 def burst(trial: Trial) -> Figures:
     with concurrent.futures.ThreadPoolExecutor(AT_ONCE) as pool:
         accepted = sum(pool.map(trial.send, range(BURST)))
+    # Heat's own type loses signals, and would only wait for its timeout.
+    took = trial.seconds_until("CREATE_COMPLETE", time.monotonic()) if trial.ours else None
     counted = intact(trial.stack.resource("wait").attributes["data"])
-    # A stack that has lost signals would only wait for its timeout.
-    took = trial.seconds_until("CREATE_COMPLETE", time.monotonic()) if counted == BURST else None
     return {
         "burst_accepted": accepted,
         "burst_counted": counted,
@@ -146,7 +147,7 @@ def run(sandbox: Sandbox | None = None) -> Figures:
         for scenario, count in ((idle, IDLE + 1), (steady, STEADY), (burst, BURST)):
             for name, kind in TYPES.items():
                 with contextlib.closing(Trial(cloud, user, kind, count)) as trial:
-                    if name == "built_in" and "/heat-signals-" in trial.url:
+                    if name == "built_in" and trial.ours:
                         raise RuntimeError("this Heat maps its own signal types to ours")
                     figures[name] |= scenario(trial)
     return figures | {"misses": misses(figures["ours"], figures["built_in"])}

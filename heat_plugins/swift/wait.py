@@ -220,6 +220,9 @@ class Signal(SwiftResource):
         """Late signals too, at the cost of one listing for all attributes together."""
         if self._tally is None:
             address, journal = Address.of(self.wanted["handle"]), Journal(self)
+            if self.status == self.IN_PROGRESS and self.ledger.get("running"):
+                # The wait is fetching them; doing so here too could outlast Heat's RPC timeout.
+                return Tally(journal.records.values())
             known = bool(journal.records)
             try:
                 with unless_gone():

@@ -73,6 +73,16 @@ class SignalTest(EngineTestCase):
         operations = [Create(waiting()), Update(waiting(timeout=300), converge=True), Delete()]
         sweep(self, operations, set_up=set_up, check=check)
 
+    def test_showing_a_wait_in_progress_fetches_nothing(self):
+        stack, url = self.start(waiting(count=2))
+        self.swift.signal(url, {"data": "first"})
+        self.heat.advance(2)
+        self.swift.signal(url, {"data": "second"})
+        self.heat.network.sent.clear()
+        self.assertEqual('{"1": "first"}', stack.attribute("wait", "data"))
+        self.assertEqual([], self.heat.network.sent)
+        self.assertEqual('{"1": "first", "2": "second"}', stack.wait().outputs["data"])
+
     def test_a_member_may_use_both_types(self):
         stack, url = self.start(user=MEMBER)
         self.swift.signal(url)
