@@ -14,7 +14,8 @@ _SECRET_NAME = re.compile(
     r"pass(word|wd|phrase)?(?![a-z])|secret|token|credential|community|key(?![a-z])|k_g$", re.I
 )
 _SECRET_TEXT = re.compile(
-    r"://[^/\s]*@"
+    # A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
+    r"https?://[^/\s]*@|://[^/\s:]*:\S*@"
     r"|(password|passwd|secret|token|api_?key|signature|[?&]sig)[\"']?\s*[=:]"
     r"|\bsecret\s+\S+\s*;"
     r"|PRIVATE KEY-----",

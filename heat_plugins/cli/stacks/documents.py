@@ -77,8 +77,12 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
+def _as_typed(loader: _Loader, node: Any) -> Any:
+    return loader.construct_scalar(node)
+
+
 # As in Heat, a date such as the template's version is text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _as_typed)
 
 
 class _TextLoader(_Loader):
@@ -86,7 +90,7 @@ class _TextLoader(_Loader):
 
 
 for _tag in ("bool", "float", "int", "value"):
-    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _TextLoader.construct_yaml_str)
+    _TextLoader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_typed)
 
 
 def parse(content: bytes, name: str, *, as_text: bool = False) -> dict[str, Any]:

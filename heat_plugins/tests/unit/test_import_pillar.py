@@ -166,6 +166,20 @@ class MeaningTest(PillarTestCase):
             (nic(7)["mac"], "STATIC"), (interface["mac"], interface["links"][0]["mode"])
         )
 
+    def test_what_only_resembles_a_secret_costs_no_resource(self):
+        power = {"power_type": "virsh", "power_address": "qemu+ssh://ubuntu@host/system"}
+        fabrics = {"f": {"description": "password: hunter2"}}
+        result = self.convert(machine(power_parameters=power) | {"fabrics": fabrics})
+        self.assertNotIn("parameters", result.template)
+        self.assertEqual({"name": "f", "if_exists": "ADOPT"}, result.properties["fabric_f"])
+
+    def test_partitions_are_in_order_and_the_last_may_take_the_rest(self):
+        schema = {f"part{n}": {"size": "1G"} for n in range(1, 10)}
+        schema["part10"] = {"size": "100%", "mount": "/"}
+        layout = {"disk": {"sda": {"type": "physical", "partition_schema": schema}}}
+        storage = self.convert(machine(disk_layout=layout)).properties["machine_m"]["storage"]
+        self.assertEqual({"name": "sda-part10", "disk": "sda"}, storage["partitions"][-1])
+
     def test_a_subnets_vlan_counts_only_on_request(self):
         pillar = {"subnets": {"a": SUBNETS["a"] | {"fabric": "f", "vlan": "42"}}}
         self.assertNotIn("vid", self.convert(pillar).properties["subnet_a"])

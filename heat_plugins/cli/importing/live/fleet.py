@@ -76,10 +76,11 @@ class FleetReader:
 
     def _listed(self) -> list[Machine]:
         """Zone by zone, as MAAS takes minutes to list thousands of machines."""
-        chosen, found = self._selection, {}
+        chosen = self._selection
+        found: dict[str, Machine] = {}
         zones = chosen.zones or [each["name"] for each in self._all("zones")]
-        for zone, pool in itertools.product(zones, chosen.pools or [None]):
-            filters = {"zone": zone, "pool": pool, "tags": list(chosen.tags) or None}
+        for zone, pool in itertools.product(zones, chosen.pools or [""]):
+            filters = {"zone": zone, "pool": pool or None, "tags": list(chosen.tags) or None}
             select = functools.partial(machines.select, self._directory.maas, **filters)
             found |= {each.system_id: each.without_hardware() for each in retry.patiently(select)}
         return sorted(found.values(), key=lambda machine: natural(machine.hostname))
@@ -205,7 +206,7 @@ def _likeness(machine: Machine, place: Place) -> _Likeness:
 
 def _shared_annotations(members: Sequence[Machine]) -> dict[str, str]:
     """Release clears annotations, so these are the ones that a reinstall will put back."""
-    shared = {}
+    shared: dict[str, str] = {}
     for key, value in sorted(members[0].annotations.items()):
         unfit = vetting.names_a_secret(key) or vetting.holds_a_secret(value)
         if unfit or vetting.is_code(key, value):

@@ -13,9 +13,11 @@ from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.maas.api.names import Record
 from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.resources.script import Script
+from heat_plugins.maas.resources.ssh_key import SSHKey
+from heat_plugins.maas.resources.tag import Tag
+from heat_plugins.maas.resources.vlan import VLAN
 
-#: Left in MAAS, which keeps them whatever becomes of the resource: scripts often hold passwords.
-_LEFT_IN_MAAS = {"script": ("script",)}
 #: The properties that name a resource, where its key is not the best for that.
 _NAMED_BY = {
     "ip_range": ("start_ip",),
@@ -36,7 +38,7 @@ class RegionReader:
 
     def read(self) -> None:
         for kind in filter(self._selection.wants, REGION_KINDS):
-            for record in self._unambiguous(kind, filter(_is_users(kind), self._listed(kind))):
+            for record in self._unambiguous(kind, self._listed(kind)):
                 try:
                     retry.patiently(functools.partial(self._add, kind, record))
                 except RemoteError:
@@ -58,6 +60,7 @@ class RegionReader:
             self._draft.skip(f"every {kind.NOUN}", f"{why} them")
             return []
         records = [each for each in records if self._selection.admits(kind, each)]
+        records = [each for each in records if not _comes_by_itself(kind, each)]
         return sorted(records, key=lambda each: (natural(kind.label(each)), kind.id_of(each)))
 
     def _unambiguous(self, kind: Any, records: Iterable[Record]) -> Iterable[Record]:
@@ -78,15 +81,16 @@ class RegionReader:
         if mark := kind.mark_on(record):
             raise PluginError(f"it belongs to a resource of stack {marks.stack_of(mark)}")
         given = kind.to_properties(self._directory, record)
-        if kind_name(kind) == "vlan" and record["vid"] == 0:
+        if kind is VLAN and record["vid"] == 0:
             given.pop("name", None)
+        if kind is Script:
+            # Scripts often hold passwords, and MAAS keeps the text when a template gives none.
+            given.pop("script", None)
         label = _name_for(kind, record, given)
         properties = {}
         for name, value in given.items():
             field = kind.FIELDS[name]
             needed = name in kind.KEY or field.schema.required
-            if name in _LEFT_IN_MAAS.get(kind_name(kind), ()):
-                continue
             if field.refers:
                 properties[name] = self._reference(kind, record, name, value)
             elif not vetting.holds_a_secret(value):
@@ -146,13 +150,11 @@ def natural(text: str) -> list[tuple[int, str]]:
     return [(len(word), word) if word[0] in "0123456789" else (0, word) for word in words]
 
 
-def _is_users(kind: Any) -> Any:
-    """Not MAAS's own scripts, nor the tags that Machine resources make and remove."""
-    if kind_name(kind) == "script":
-        return lambda record: not record["default"]
-    if kind_name(kind) == "tag":
-        return lambda record: not (record["comment"] or "").startswith("Made by heat-plugins")
-    return lambda record: True
+def _comes_by_itself(kind: Any, record: Record) -> bool:
+    """MAAS's own scripts, and the tags that Machine resources make and remove."""
+    if kind is Tag:
+        return (record["comment"] or "").startswith("Made by heat-plugins")
+    return kind is Script and record["default"]
 
 
 def _label(kind: Any, record: Record) -> str:
@@ -161,7 +163,7 @@ def _label(kind: Any, record: Record) -> str:
 
 
 def _name_for(kind: Any, record: Record, given: dict[str, Any]) -> str:
-    if kind_name(kind) == "ssh_key":
+    if kind is SSHKey:
         return " ".join(given["key"].split()[2:]) or kind.id_of(record)
     words = [str(given.get(name, "")) for name in _NAMED_BY.get(kind_name(kind), kind.KEY)]
     if any(map(vetting.holds_a_secret, words)):

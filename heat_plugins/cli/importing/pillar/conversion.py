@@ -41,6 +41,9 @@ class Conversion:
         properties = {}
         for name, value in present(given).items():
             if vetting.holds_a_secret(value):
+                if name in ("description", "comment", "title"):
+                    self.draft.skip(entry[name], "it may hold a secret")
+                    continue
                 value = self.hidden(entry, f"{kind_name(kind)} {label} {name}", name, value)
             try:
                 properties[name] = vetting.cleaned(kind, name, value)

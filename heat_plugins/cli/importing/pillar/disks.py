@@ -77,7 +77,7 @@ def _disk(lists: _Lists, disk: Entry) -> None:
         if not members:
             raise disk.refuse("needs devices or partitions")
     if kind == "raid":
-        level = disk["level"].required().choice("0", "1", "5", "6", "10")
+        level = str(disk["level"].required().number())
         lists["raids"].append({"name": name, "level": level, "members": members})
     if kind == "lvm":
         volumes = [
@@ -98,4 +98,6 @@ def _slice(lists: _Lists, entry: Entry, name: str, device: str) -> dict[str, Any
         raise entry["type"].refuse(f"{kind!r} is not a type of filesystem, such as ext4")
     if kind or mount:
         lists["filesystems"].append(present({"device": device, "type": kind, "mount": mount}))
-    return {"name": name, "size": _size(entry["size"].required())}
+    # The formula's own samples have this, though it takes no percentage.
+    rest = entry["size"].word() == "100%"
+    return present({"name": name, "size": None if rest else _size(entry["size"])})

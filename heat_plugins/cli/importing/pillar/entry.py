@@ -150,7 +150,9 @@ class Entry:
 
     @property
     def _sort(self) -> str:
-        return {dict: "a map", list: "a list"}.get(type(self.value), "a single value")
+        if isinstance(self.value, dict):
+            return "a map"
+        return "a list" if isinstance(self.value, list) else "a single value"
 
 
 def _shown(key: str) -> str:

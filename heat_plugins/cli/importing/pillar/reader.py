@@ -42,7 +42,8 @@ def _region(document: dict[str, Any]) -> Entry:
         raise BadPillar(f"maas:region is there for each of {', '.join(found)}; keep one")
     if not found:
         raise BadPillar("there is no maas:region in it")
-    return Entry(*found.values(), path="maas:region").required()
+    [region] = found.values()
+    return Entry(region, "maas:region").required()
 
 
 def _domain(job: Conversion, entry: Entry) -> None:

@@ -109,7 +109,7 @@ def _images(job: Conversion, region: Entry) -> None:
         url, system, release = (entry[key].word() for key in ("url", "os", "release"))
         job.once(entry, "url, os and release", (url.rstrip("/"), system, release))
         source = sources.get(url.rstrip("/"))
-        given = {
+        selection = {
             "boot_source": source.link(source.properties["url"]) if source else url,
             "os": system,
             "release": release,
@@ -117,7 +117,7 @@ def _images(job: Conversion, region: Entry) -> None:
             # Otherwise the machines would not find their image for up to an hour.
             "wait_for_import": release in wanted or None,
         }
-        job.add(entry, BootSourceSelection, entry.key, given)
+        job.add(entry, BootSourceSelection, entry.key, selection)
 
 
 def _boot_resource(job: Conversion, entry: Entry) -> None:
