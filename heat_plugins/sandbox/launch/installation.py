@@ -14,6 +14,7 @@ def describe() -> dict[str, str]:
         listed = (file for file in heat.files or () if file.name == paste.name)
         paste = next((Path(file.locate()).resolve() for file in listed), paste)
     return {
+        "version": heat.version,
         "api_paste": str(paste),
         "plugin_dir": str(Path(__file__).resolve().parents[2] / "entry"),
     }

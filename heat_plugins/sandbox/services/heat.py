@@ -56,6 +56,10 @@ class Heat(Service):
         self.after = (MariaDB.name, RabbitMQ.name) if self.production else ()
         self.python: str = sandbox.setting("heat_python", sys.executable)
 
+    @property
+    def version(self) -> str:
+        return _installation(self.python)["version"]
+
     def check(self) -> None:
         super().check()
         _installation(self.python)
