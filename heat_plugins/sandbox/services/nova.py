@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import ini
+from heat_plugins.sandbox.service import Sections, ini
 from heat_plugins.sandbox.services.compute_base import ComputePart
 from heat_plugins.sandbox.services.glance import Glance
 from heat_plugins.sandbox.services.neutron import Neutron
@@ -65,6 +65,11 @@ class Nova(ComputePart):
             "glance": {"endpoint_override": self.sandbox.get(Glance).url},
         }
         return {"nova.conf": ini(self.common_options(), options)}
+
+    def heat_options(self) -> Sections:
+        # Heat 22 asks for Nova's newest microversion, even one that its client does not know.
+        separate = self.sandbox.setting("heat_python")
+        return {"DEFAULT": {"max_nova_api_microversion": "2.96"}} if separate else {}
 
     def populate(self) -> None:
         with self.as_admin() as nova:
