@@ -104,9 +104,7 @@ class RegionObject(Tenure):
             self.hand_back(directory, record)
             record = None
         record = record or self._start_afresh(directory, values)
-        if self.hold is Hold.ADOPTED:
-            return
-        if name := self._needs_another(record, values):
+        if self.hold is not Hold.ADOPTED and (name := self._needs_another(record, values)):
             self._let_go(directory, record)
             record = self._start_afresh(directory, values)
             if self.hold is not Hold.MADE and self._needs_another(record, values):
