@@ -156,6 +156,13 @@ class Compute(heat_server.Bridge):
             or (observing and self.ledger.get("mark"))
         )
 
+    def parse_live_resource_data(self, resource_properties: Any, resource_data: Any) -> Any:
+        live = super().parse_live_resource_data(resource_properties, resource_data)
+        # Heat spells live networks with address and port, so a template that names only the
+        # network differs from them, and --converge would unplug a healthy server.
+        live.pop(self.NETWORKS, None)
+        return live
+
     def update_template_diff_properties(self, after_props: Any, before_props: Any) -> Any:
         """Heat compares the ids that were chosen, so its rebuild and resize policies apply."""
         going_back = self.stack.action == self.stack.ROLLBACK

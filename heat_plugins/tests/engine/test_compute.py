@@ -118,6 +118,12 @@ class Choosing(ComputeTestCase):
         self.update(stack, wait_for=60, auto_floating_ip=True)
         self.assertEqual((first, []), (stack["server"].id, self.nova.actions))
 
+    def test_converge_does_not_unplug_the_server(self):
+        stack = self.create(auto_floating_ip=True)
+        ports, outputs = self.nova.ports(stack["server"].id), stack.outputs
+        self.assertComplete(stack.update(converge=True))
+        self.assertEqual((ports, outputs), (self.nova.ports(stack["server"].id), stack.outputs))
+
     def test_a_description_that_still_fits_the_server_changes_nothing(self):
         stack = self.create(
             image_name=None, flavor_ram=None, image="ubuntu-22.04", flavor="id-small"

@@ -52,8 +52,9 @@ class StoredData(samples.World):
         self.assertEqual(sample["outputs"], stack.outputs)
         self.assertComplete(stack.check())
         self.assertComplete(stack.update(converge=True))
-        # The stack has a new id, which annotations follow; and opening an inbox is a PUT.
-        harmless = ("op=set_workload_annotations", "swift.test")
+        # The stack has a new id, which annotations follow; opening an inbox is a PUT; and
+        # Heat's own server writes its tags again.
+        harmless = ("op=set_workload_annotations", "swift.test", f"{stack['it'].id}/tags")
         changes = [w["url"] for w in writes if not any(each in w["url"] for each in harmless)]
         self.assertEqual(([], []), (changes, self.web.writes))
         self.assertEqual(sample["outputs"], stack.outputs)
