@@ -45,7 +45,7 @@ class Install:
 
     def _install(self) -> Steps[Machine]:
         seen = yield from self._hold.look()
-        seen = yield from takeover.follow(self._job, self._member, seen, self._order.if_exists)
+        seen = yield from takeover.follow(self._job, self._member, seen, self._order)
         if self._member.get("adopted"):
             if seen.status is not Status.DEPLOYED:
                 state = f"is {seen.machine.status_name}" if seen.found else "is gone"

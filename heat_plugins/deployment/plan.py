@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.deployment.custody import Sighting, Tenure
 from heat_plugins.deployment.order import OnChange, Order
-from heat_plugins.deployment.recipe import without_image
 from heat_plugins.deployment.roster import STRAY, Member
 from heat_plugins.deployment.takeover import is_adopted
 from heat_plugins.maas.api.machines import Machine
@@ -136,9 +135,10 @@ def _changes(order: Order, member: Member, name: str | None, seen: Sighting) -> 
     installed = member.get("installed")
     if installed is None or seen.found is None:
         return []
+    recipe = order.recipe(member, name)
     if member.get("adopted") and order.if_exists is IfExists.TAKE_OVER:
-        installed = without_image(installed)
-    return order.recipe(member, name).changes(installed, seen.machine)
+        installed = recipe.as_found()
+    return recipe.changes(installed, seen.machine)
 
 
 def _judge(

@@ -15,6 +15,7 @@ from heat_plugins.maas.api.machines import Machine
 SIGNAL_URL = "%signal_url%"
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 STAND_IN = "xxxxxx"
+_IMAGE = {"distro_series", "hwe_kernel"}
 
 #: A short digest of each property that only an install can change.
 Fingerprint = dict[str, str]
@@ -35,11 +36,6 @@ def substitute(value: Any, names: Mapping[str, str]) -> Any:
 def digest(value: Any) -> str:
     text = json.dumps(_without_blanks(value), sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def without_image(fingerprint: Fingerprint) -> Fingerprint:
-    """The template is taken at its word for user data, but MAAS knows the image."""
-    return {k: v for k, v in fingerprint.items() if k not in ("distro_series", "hwe_kernel")}
 
 
 def _without_blanks(value: Any) -> Any:
@@ -71,12 +67,16 @@ class Recipe:
         }
         return {name: digest(value) for name, value in values.items() if value}
 
+    def as_found(self) -> Fingerprint:
+        """For a take-over: the template is taken at its word, but MAAS knows the image."""
+        return {name: each for name, each in self.fingerprint().items() if name not in _IMAGE}
+
     def changes(self, installed: Fingerprint, machine: Machine) -> list[str]:
         """The properties that would need a reinstall."""
         wanted = self.fingerprint()
         changed = {name for name in wanted | installed if wanted.get(name) != installed.get(name)}
         # Naming the image that is there already, or ceasing to name one, changes nothing.
-        changed -= {"distro_series", "hwe_kernel"} - set(self.image_mismatches(machine))
+        changed -= _IMAGE - set(self.image_mismatches(machine))
         return sorted(changed)
 
     def image_mismatches(self, machine: Machine) -> dict[str, str]:

@@ -5,7 +5,7 @@ from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.custody import Sighting
 from heat_plugins.deployment.job import Job
-from heat_plugins.deployment.recipe import without_image
+from heat_plugins.deployment.order import Order
 from heat_plugins.deployment.roster import Member
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.machines import Machine
@@ -46,11 +46,10 @@ def refuse_if_held(machine: Machine, own: Provenance) -> None:
         )
 
 
-def follow(job: Job, member: Member, seen: Sighting, if_exists: IfExists) -> Steps[Sighting]:
+def follow(job: Job, member: Member, seen: Sighting, order: Order) -> Steps[Sighting]:
     """Go from adopted to ours, or back, as ``if_exists`` now says."""
-    if seen.status is not Status.DEPLOYED or bool(member.get("adopted")) == is_adopted(
-        member, if_exists
-    ):
+    settled = bool(member.get("adopted")) == is_adopted(member, order.if_exists)
+    if settled or seen.status is not Status.DEPLOYED:
         return seen
     if not member.get("adopted"):
         yield from member.save(adopted=True, taken=None)
@@ -67,7 +66,7 @@ def follow(job: Job, member: Member, seen: Sighting, if_exists: IfExists) -> Ste
         taken=True,
         owner=machine.owner,
         installation=machine.installation,
-        installed=without_image(member.get("installed")),
+        installed=order.recipe(member).as_found(),
     )
     return job.custody.after_change(member, machine)
 

@@ -114,7 +114,7 @@ class _Bundle:
 
     def environment(self, url: str) -> dict[str, Any]:
         name = documents.shown(url)
-        environment = {}
+        environment: dict[str, Any] = {}
         for section, entries in documents.parse(documents.read(url), name).items():
             if section not in SECTIONS:
                 raise PluginError(f"{name}: {section!r} is not one of {', '.join(SECTIONS)}")

@@ -63,6 +63,12 @@ class IfExists(FleetTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_take_over_takes_the_user_data_that_comes_with_it_as_installed(self):
+        stack = self.create(deployment(machine="old", if_exists="ADOPT"))
+        self.assertComplete(stack.update(old(if_exists="TAKE_OVER", on_change="REDEPLOY")))
+        self.assertComplete(stack.update(converge=True))
+        self.assertNotReinstalled()
+
     def test_going_back_to_adopt_lets_go(self):
         stack = self.create(old(if_exists="TAKE_OVER"))
         self.assertComplete(stack.update(old(if_exists="ADOPT")))
