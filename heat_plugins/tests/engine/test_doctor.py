@@ -18,10 +18,10 @@ from heat_plugins.cli.plugin_dir import plugin_dir
 from heat_plugins.core import clock
 from heat_plugins.sandbox.maas import API_KEY, USER_KEY, Server
 from heat_plugins.sandbox.service import ini
+from heat_plugins.tests.certificate import self_signed
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.commands import PASSWORD, CommandTestCase
 from heat_plugins.tests.engine.identity import AUTH_URL, MEMBER
-from heat_plugins.tests.unit.test_maas_simulator import self_signed
 
 SECRET = "consumer-part:token-part:secret-part"
 TEMPURL = {"methods": ["GET", "HEAD", "PUT"], "allowed_digests": ["sha256"]}

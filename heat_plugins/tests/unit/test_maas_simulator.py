@@ -6,16 +6,12 @@ import io
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime, timedelta
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
 import ddt
 import fixtures
 import requests
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from hypothesis import given, settings, strategies
 from oauthlib import oauth1
 from oslotest import base
@@ -23,6 +19,7 @@ from oslotest import base
 from heat_plugins.cli.main import main
 from heat_plugins.sandbox.maas import API_KEY, ControlClient, Server, Simulator, routing
 from heat_plugins.sandbox.maas.model import addresses
+from heat_plugins.tests.certificate import self_signed
 
 DURATIONS = {"commission_seconds": 40, "deploy_seconds": 100, "release_seconds": 5}
 
@@ -433,20 +430,3 @@ class TransportTest(SimulatorTestCase):
             self.assertEqual(1, main(["simulate", "maas", "--port", "0", "--api-key", "secret"]))
         self.assertIn(f"cannot serve on port {server.port}", errors.getvalue())
         self.assertIn("consumer:token:secret", errors.getvalue())
-
-
-def self_signed():
-    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-    name = x509.Name.from_rfc4514_string("CN=maas")
-    day = timedelta(days=1)
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(
-            x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))]), False
-        )
-        .sign(key, hashes.SHA256())
-    )
-    pem, pkcs8 = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
-    return certificate.public_bytes(pem) + key.private_bytes(
-        pem, pkcs8, serialization.NoEncryption()
-    )
