@@ -142,7 +142,7 @@ def _status(maas: Maas, args: argparse.Namespace) -> int:
     if not args.summary:
         keys = ("hostname", "system_id", "status", "power", "pool", "zone", "owner", "stack")
         listing.print_rows(rows, *keys, "resource")
-        print()
+        output.print_line()
     listing.print_summary(rows)
     return 0
 

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -14,8 +15,17 @@ def add_format_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def print_line(line: str = "") -> None:
+    """A reader that has seen enough, such as ``head``, is no failure."""
+    try:
+        print(line, flush=True)
+    except BrokenPipeError:
+        with open(os.devnull, "w") as nowhere:
+            os.dup2(nowhere.fileno(), sys.stdout.fileno())
+
+
 def print_json(document: Any) -> None:
-    print(json.dumps(document, indent=2))
+    print_line(json.dumps(document, indent=2))
 
 
 def one_line(value: Any) -> str:
@@ -42,4 +52,4 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
         cells = (
             cell + " " * (wide - _width(cell)) for cell, wide in zip(line, widths, strict=True)
         )
-        print("  ".join(cells).rstrip().encode(encoding, "backslashreplace").decode(encoding))
+        print_line("  ".join(cells).rstrip().encode(encoding, "backslashreplace").decode(encoding))
