@@ -8,6 +8,7 @@ INSTALLED ?= $(VENV)/.everything
 WORKERS ?= $(if $(HEAT_PLUGINS_WIPE_MAAS),1,4)
 # A regular expression that picks tests by name.
 ONLY ?=
+SEEDS ?= 60
 
 BIN := $(VENV)/bin
 STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
@@ -19,7 +20,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
 	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
 
-.PHONY: docs check-install demo venv test lint test-quick test-functional sweep bench clean
+.PHONY: docs check-install demo venv test lint test-quick test-functional sweep soak bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.sandbox
@@ -46,6 +47,9 @@ test-functional: $(INSTALLED)
 sweep: $(INSTALLED)
 	HEAT_PLUGINS_SWEEP=full $(STESTR) --test-path heat_plugins/tests/engine \
 		run $(if $(ONLY),'$(ONLY)')
+
+soak: $(INSTALLED)
+	HEAT_PLUGINS_SOAK=$(SEEDS) $(BIN)/python -m testtools.run heat_plugins.tests.engine.deployment.test_soak
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -1,7 +1,6 @@
 """Every resource type of the package: each class that sets TYPE_NAME in the packages below."""
 
 import importlib
-import importlib.util
 import pkgutil
 from typing import Any
 
@@ -11,8 +10,6 @@ PACKAGES = ("deployment", "loadbalancer", "maas.resources", "nova", "swift")
 def resource_types() -> dict[str, Any]:
     found = {}
     for name in PACKAGES:
-        if importlib.util.find_spec(f"heat_plugins.{name}") is None:
-            continue
         package = importlib.import_module(f"heat_plugins.{name}")
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             for value in vars(importlib.import_module(module.name)).values():

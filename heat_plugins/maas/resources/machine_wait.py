@@ -23,8 +23,10 @@ class MachineWait(MaasResource):
     """Waits until each of some machines has reached a status. It changes nothing in MAAS.
 
     It fails as soon as one of them has a failed status. A machine that has got there once is not
-    waited for again. Ledger keys: reached (system ids) and status.
+    waited for again.
     """
+
+    # Ledger keys: reached (system ids) and status.
 
     TYPE_NAME = "OS::MAAS::MachineWait"
     POLICY = policy.ANYONE
@@ -89,7 +91,8 @@ class MachineWait(MaasResource):
                     raise PluginError(f"{pending[system_id]} was deleted from MAAS")
                 if machine.status is goal:
                     del pending[system_id]
-                elif machine.status.failed:
+                # The watch cannot ask MAAS to leave out a status that it has no name for.
+                elif machine.status.failed or machine.status is Status.UNKNOWN:
                     raise PluginError(machines.explain(self.maas, machine))
             if not pending:
                 break

@@ -1,5 +1,8 @@
 """OS::MAAS::MachineWait."""
 
+import re
+
+from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.identity import MEMBER
 from heat_plugins.tests.engine.region import maas
@@ -32,6 +35,14 @@ class MachineWaitTest(EngineTestCase):
         self.assertEqual({"Deployed": 2}, stack.attribute("it", "summary"))
         self.assertEqual(BOTH, [each["hostname"] for each in stack.attribute("it", "machines")])
         self.assertEqual(0, self.simulator.counters()["writes"])
+
+    def test_a_status_from_a_later_maas_fails_it(self):
+        def later_maas(request, send):
+            text = re.sub(r'"status": ?4\b', '"status": 99', send().text)
+            return network.reply(request, 200, text)
+
+        self.heat.network.intercept(later_maas)
+        self.assertFailed(self.heat.create(wait(["node-001"], timeout=5)), "node-001")
 
     def test_it_fails_as_soon_as_one_machine_does(self):
         self.deploy(*BOTH)

@@ -1,40 +1,17 @@
 """The MAAS client over real sockets: TLS, timeouts, and replies that are not MAAS's."""
 
-import datetime
-import ipaddress
 import socket
 from pathlib import Path
 
 import ddt
 import fixtures
 import testtools
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas, Settings
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
-
-
-def private_certificate(directory):
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "private CA")])
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    address = x509.IPAddress(ipaddress.ip_address("127.0.0.1"))
-    certificate = (
-        x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-        .add_extension(x509.SubjectAlternativeName([address]), critical=False)
-        .sign(key, hashes.SHA256())
-    )
-    pem, unlocked = serialization.Encoding.PEM, serialization.NoEncryption()
-    files = {"certfile": Path(directory, "cert.pem"), "keyfile": Path(directory, "key.pem")}
-    files["certfile"].write_bytes(certificate.public_bytes(pem))
-    files["keyfile"].write_bytes(
-        key.private_bytes(pem, serialization.PrivateFormat.PKCS8, unlocked)
-    )
-    return {option: str(path) for option, path in files.items()}
+from heat_plugins.tests.certificate import self_signed
 
 
 class ClientTestCase(testtools.TestCase):
@@ -51,14 +28,13 @@ class ClientTestCase(testtools.TestCase):
 
 class Tls(ClientTestCase):
     def test_a_private_ca_is_refused_until_ca_file_names_it(self):
-        files = private_certificate(self.useFixture(fixtures.TempDir()).path)
-        control, url = self.serve(**files)
+        pem = self.useFixture(fixtures.TempDir()).join("maas.pem")
+        Path(pem).write_bytes(self_signed())
+        control, url = self.serve(certfile=pem, keyfile=pem)
         error = self.failure(self.connect(url).get, "version")
         self.assertEqual((Verdict.FINAL, []), (error.verdict, control.journal()))
         self.assertIn("set ca_file in [maas]", str(error))
-        self.assertEqual(
-            "3.7.3", self.connect(url, ca_file=files["certfile"]).get("version")["version"]
-        )
+        self.assertEqual("3.7.3", self.connect(url, ca_file=pem).get("version")["version"])
         self.assertEqual("3.7.3", self.connect(url, insecure=True).get("version")["version"])
 
     def test_https_to_a_plain_port_fails_for_good(self):
