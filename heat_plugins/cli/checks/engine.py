@@ -11,7 +11,10 @@ from heat_plugins.cli.checks.site import RESTART, TIMEOUT, Site
 from heat_plugins.core import http
 
 #: oslo.messaging registers it only when a server starts.
-_POOL = cfg.IntOpt("executor_thread_pool_size", default=64, deprecated_name="rpc_thread_pool_size")
+_HEATS_POOL_SIZE = 64
+_POOL = cfg.IntOpt(
+    "executor_thread_pool_size", default=_HEATS_POOL_SIZE, deprecated_name="rpc_thread_pool_size"
+)
 
 
 def convergence(site: Site, check: Check) -> Findings:
@@ -32,7 +35,7 @@ def thread_pool(site: Site, check: Check) -> Findings:
     size = conf.executor_thread_pool_size
     workers = conf.num_engine_workers or max(4, os.cpu_count() or 1)
     detail = f"{size} threads x {workers} workers: {size * workers} resources in progress at once"
-    enough = max(-(-wanted // workers), _POOL.default)
+    enough = max(-(-wanted // workers), _HEATS_POOL_SIZE)
     remedy = f"set executor_thread_pool_size = {enough} or more in [DEFAULT], and {RESTART}"
     if size < 1:
         yield check.fail(f"executor_thread_pool_size is {size}", remedy)

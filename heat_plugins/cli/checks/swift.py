@@ -17,7 +17,7 @@ def capabilities(site: Site, check: Check) -> Findings:
     from heat_plugins.swift.store import Store
 
     try:
-        catalog = site.heat and cloud.catalog(site.heat.adapter)
+        catalog = cloud.catalog(site.heat.adapter) if site.heat else None
     except PluginError:
         catalog = None
     if catalog is None:
