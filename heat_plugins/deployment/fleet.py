@@ -130,6 +130,8 @@ class Fleet:
                 raise
             unused = [m for m in self._job.roster.members if _is_unused(m)]
             yield from self._shift.give_back(unused, recruiting.newcomers)
+            if recruiting.shortfall:
+                yield from sweep(self._shift, Status.ALLOCATED)
             raise
 
     def _addresses_pass_on(self) -> bool:

@@ -59,7 +59,8 @@ class Picker:
         """Call it before a batch of picks, while no other is under way."""
         maas, shunned = self._job.maas, self._avoid | self._order.removed
         found = strays(self._job, status=Status.ALLOCATED.filter_name)
-        self._spares = collections.deque(m for m in found if m.system_id not in shunned)
+        usable = filter(self._order.access.reaches, found)
+        self._spares = collections.deque(m for m in usable if m.system_id not in shunned)
         # Allocate cannot exclude a machine, so while a shunned one is free we choose ourselves.
         shunned |= {m.system_id for m in self._job.roster.members if _may_be_free(m)}
         passing = [Status.READY, Status.RELEASING, Status.DISK_ERASING]
@@ -98,13 +99,15 @@ class Picker:
     def _ask(self, **more: str) -> Machine | None:
         params = self._params | more | {"agent_name": self._job.mark}
         try:
-            return Machine(self._job.maas.post("machines", params, op="allocate"))
+            machine = Machine(self._job.maas.post("machines", params, op="allocate"))
         except RemoteError as error:
             if error.status == 409 and not error.transient:
                 return None
             if self._params and (error.status == 400 or error.gone):
                 raise InvalidProperty("constraints", error.detail) from None
             raise
+        # When nothing fits, MAAS may compose a VM on a host in any pool. It goes back as a stray.
+        return machine if self._order.access.reaches(machine) else None
 
 
 def _may_be_free(member: Member) -> bool:

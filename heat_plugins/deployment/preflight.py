@@ -1,4 +1,4 @@
-"""Finding a misspelt image or subnet before any machine is allocated or wiped for it."""
+"""Finding a misspelt image, subnet or script before any machine is allocated or wiped for it."""
 
 import ipaddress
 
@@ -8,6 +8,15 @@ from heat_plugins.deployment.plan import Plan
 from heat_plugins.deployment.recipe import STAND_IN
 from heat_plugins.maas.api import images, names
 from heat_plugins.maas.api.client import Maas
+
+
+def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:
+    """Otherwise the mistake would show at delete, when the template can no longer be changed."""
+    if wanted:
+        scripts = maas.get("scripts", {"type": "release"})
+        known = {str(each) for s in scripts for each in (s["id"], s["name"], *s["tags"])}
+        if unknown := [name for name in wanted if name not in known]:
+            raise InvalidProperty("release", f"MAAS has no release script {unknown[0]!r}")
 
 
 def require(maas: Maas, order: Order, plan: Plan) -> None:

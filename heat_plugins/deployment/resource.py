@@ -13,7 +13,7 @@ from heat_plugins.core import marks, policy, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.deployment import adoption, fleet, picking, properties, upkeep
+from heat_plugins.deployment import adoption, fleet, picking, preflight, properties, upkeep
 from heat_plugins.deployment.balancing import Balancing
 from heat_plugins.deployment.custody import Custody
 from heat_plugins.deployment.job import Job
@@ -105,6 +105,7 @@ class FleetResource(MaasResource):
 
     def reconcile(self) -> Steps[None]:
         props = self.wanted
+        preflight.require_release_scripts(self.maas, (props["release"] or {}).get("scripts"))
         self.ledger.put(release=props["release"])
         shift = self._shift(props["load_balancers"])
         job, order = shift.job, self._order()

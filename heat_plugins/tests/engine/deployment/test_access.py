@@ -28,6 +28,17 @@ class Pools(FleetTestCase):
         self.assertFailed(self.as_member(deployment()), "pool=gold")
         self.assertEqual(["theirs"], self.hosts("Deployed"))
 
+    def test_a_machine_that_maas_offers_from_another_pool_is_given_back(self):
+        def ignore_pool(request, send):
+            if "op=allocate" in request.url:
+                request.body = request.body.replace(b"gold", b"default")
+            return send()
+
+        self.heat.network.intercept(ignore_pool)
+        self.assertFailed(self.as_member(deployment()), "no free machine")
+        self.assertAllFree()
+        self.assertEqual((1, 0), (sum(self.column("allocations")), sum(self.column("installs"))))
+
     def test_a_project_without_a_pool_is_refused_at_validation(self):
         stranger = User("stranger", "c" * 32)
         self.assertRefused("project_pools", self.heat.create, deployment(), user=stranger)

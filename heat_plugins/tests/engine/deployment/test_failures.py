@@ -1,9 +1,30 @@
 """What a Deployment says, and what it keeps, when things go wrong."""
 
-import ddt
+import contextlib
 
+import ddt
+from heat.common import exception
+
+from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.sandbox.maas import API_KEY
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
+
+
+HOSTILE = "../bystander/?op=release&erase=true '\"\r\n узел%00"
+EXPLAINED = ("state changed", "PluginError", "InvalidProperty", "NoSuchObject")
+
+
+def text_paths(schemas, path=()):
+    for name, schema in schemas.items():
+        if schema.type == "String":
+            yield (*path, name)
+        elif schema.type == "Map" and schema.schema:
+            yield from text_paths(schema.schema, (*path, name))
+        elif schema.type == "List" and schema.schema and schema.schema[0].type == "String":
+            yield (*path, name, list)
+
+
+TEXT_PROPERTIES = [*text_paths(Deployment.properties_schema), ("annotations", "key")]
 
 
 def link(**values):
@@ -37,6 +58,22 @@ class BeforeTheInstall(FleetTestCase):
         stack = self.assertFailed(self.heat.create(deployment(**properties)), phrase)
         self.assertEqual(before, self.simulator.snapshot())
         self.assertComplete(stack.delete())
+
+    @ddt.data(*TEXT_PROPERTIES)
+    def test_hostile_text_is_refused_or_stays_one_value(self, path):
+        properties = HOSTILE
+        for key in reversed(path):
+            properties = [properties] if key is list else {key: properties}
+        self.simulator.add_machines(hostname="bystander", status="Deployed", owner="admin")
+        before = self.simulator.snapshot()
+        with contextlib.suppress(exception.StackValidationFailed):
+            stack = self.heat.create(deployment(**properties))
+            self.assertIn(stack["box"].reason.partition(":")[0], EXPLAINED)
+            self.assertComplete(stack.delete())
+        for entry in self.simulator.journal():
+            self.assertNotIn("..", entry["path"])
+            self.assertNotIn("erase", entry["params"])
+        self.assertEqual(before, self.simulator.snapshot())
 
     def test_a_wrong_key_is_named_but_never_shown(self):
         wrong = API_KEY.rpartition(":")[0] + ":not-the-secret"

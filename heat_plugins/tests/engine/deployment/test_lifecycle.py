@@ -211,6 +211,12 @@ class Release(FleetTestCase):
             ["farewell"], self.simulator.machine("node-001")["last_release"]["scripts"]
         )
 
+    def test_a_misspelt_release_script_fails_the_update_and_not_the_delete(self):
+        stack = self.create(deployment())
+        wanted = deployment(release={"scripts": ["farwell"]})
+        self.assertFailed(stack.update(wanted), "release: MAAS has no release script 'farwell'")
+        self.assertComplete(stack.delete())
+
     def test_an_erase_asked_for_in_a_failed_update_still_counts(self):
         stack = self.create(deployment(machine="node-001"))
         wanted = deployment(machine="node-001", user_data="new", release={"erase": True})
