@@ -14,7 +14,7 @@ def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:
     """Otherwise the mistake would show at delete, when the template can no longer be changed."""
     if wanted:
         scripts = maas.get("scripts", {"type": "release"})
-        known = {str(each) for s in scripts for each in (s["id"], s["name"], *s["tags"])}
+        known = {each for script in scripts for each in (script["name"], *script["tags"])}
         if unknown := [name for name in wanted if name not in known]:
             raise InvalidProperty("release", f"MAAS has no release script {unknown[0]!r}")
 
