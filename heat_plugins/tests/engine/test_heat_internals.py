@@ -68,7 +68,7 @@ class HeatInternals(EngineTestCase):
     def test_registered_rules_are_enforced_by_heat_and_by_us(self):
         offered = self.heat.call("list_resource_types", MEMBER)
         self.assertEqual(
-            {"OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup"},
+            {"OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup", "OS::MAAS::MachineWait"},
             {name for name in offered if name.startswith("OS::MAAS::")},
         )
         context = self.heat.context(MEMBER)
