@@ -76,7 +76,8 @@ def _page(name: str, kind: Any, templates: Mapping[str, str]) -> str:
     attributes = [
         (f"`{key}`", (each.type or "any").lower(), markdown.prose(each.description or ""))
         for key, each in kind.attributes_schema.items()
-        if key not in heats.attributes_schema
+        # Heat adds `show` to a schema when it first makes a resource of the type.
+        if key not in heats.attributes_schema | heats.base_attributes_schema
     ]
     facts = [f"Used by: {_who(kind)}."]
     used = re.compile(rf"type: *[\"']?{re.escape(name)}\b")

@@ -24,6 +24,8 @@ SLEEPERS = (
     "heat.engine.worker",
     "heat.engine.resources.openstack.heat.test_resource",
 )
+# Imported before Heat loads its types, or it would make a copy of its own of the last.
+_SLEEPING_MODULES = [importlib.import_module(name) for name in SLEEPERS]
 
 
 class _Module:
@@ -61,7 +63,7 @@ def for_time(timeline):
     yield clock, "sleep", timeline.sleep
     yield timeutils, "wallclock", timeline.now
     yield tenacity.nap, "time", _Module(time, sleep=timeline.sleep)
-    for module in map(importlib.import_module, SLEEPERS):
+    for module in _SLEEPING_MODULES:
         for name in ("time", "eventlet"):
             if hasattr(module, name):
                 yield module, name, _Module(getattr(module, name), sleep=timeline.sleep)

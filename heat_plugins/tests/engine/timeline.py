@@ -180,6 +180,8 @@ class Timeline:
                 self._enter(task, lambda task=task: task.throw(Killed))
         # Generators caught in cycles run their ``finally`` now, not in the next engine's time.
         self._enter(greenlet.getcurrent(), gc.collect)
+        # Or each later collection would walk all that earlier tests and imports have left.
+        gc.freeze()
 
     def bury(self):
         self.unwind()

@@ -115,9 +115,10 @@ class Safeguards(Sweeps, FleetTestCase):
 
     def hand_over(self):
         """The stack's machine is released by hand, and someone else deploys it."""
-        self.release_by_hand("node-001")
-        self.deploy_by_hand("node-001")
-        self.bystanders["node-001"] = self.simulator.machine("node-001")
+        [name] = set(self.hosts("Deployed")) - set(BYSTANDERS)
+        self.release_by_hand(name)
+        self.deploy_by_hand(name)
+        self.bystanders[name] = self.simulator.machine(name)
         self.before = self.simulator.snapshot()
 
     def sweep_a_hand_over(self):
