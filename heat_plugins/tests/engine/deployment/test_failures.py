@@ -9,7 +9,6 @@ from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.sandbox.maas import API_KEY
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
 
-
 HOSTILE = "../bystander/?op=release&erase=true '\"\r\n узел%00"
 EXPLAINED = ("state changed", "PluginError", "InvalidProperty", "NoSuchObject")
 
