@@ -79,13 +79,13 @@ class Plans(testtools.TestCase):
         with mock.patch.object(http, "new_session", return_value=session):
             self.maas = Maas(Settings("http://maas.test/MAAS", API_KEY))
         self.simulator, self.ledger = simulator.control, MemoryLedger()
-        [self.id] = self.simulator.add_machines(hostname="m1", nics=4)
+        [self.system_id] = self.simulator.add_machines(hostname="m1", nics=4)
         far = self.post("fabrics/", name="far")
         self.post("subnets/", cidr=FAR, name="far", vlan=far["vlans"][0]["id"])
         for cidr, fabric, vid in ((TAGGED, 0, 42), (FAR_TAGGED, far["id"], 7)):
             tagged = self.post(f"fabrics/{fabric}/vlans/", vid=vid)["id"]
             self.post("subnets/", cidr=cidr, vlan=tagged, gateway_ip=cidr.replace("0/24", "1"))
-        self.eth1 = f"nodes/{self.id}/interfaces/eth1/"
+        self.eth1 = f"nodes/{self.system_id}/interfaces/eth1/"
         self.simulator.call("PUT", self.eth1, {"tags": "a,b", "mtu": 1400})
         self.post(f"{self.eth1}?op=link_subnet", **static(1, "192.0.2.9", default_gateway="true"))
         self.machine = self.allocate()
@@ -95,10 +95,10 @@ class Plans(testtools.TestCase):
         return self.simulator.call("POST", path, params)
 
     def allocate(self):
-        return machines.Machine(self.post("machines/?op=allocate", system_id=self.id))
+        return machines.Machine(self.post("machines/?op=allocate", system_id=self.system_id))
 
     def now(self):
-        return machines.Machine(self.simulator.call("GET", f"machines/{self.id}/"))
+        return machines.Machine(self.simulator.call("GET", f"machines/{self.system_id}/"))
 
     def state(self):
         record = self.now().record
@@ -125,7 +125,7 @@ class Plans(testtools.TestCase):
         list(plan.apply(self.maas, self.machine, interfaces, MARK, self.ledger))
 
     def restore(self):
-        list(plan.restore(self.maas, self.id, MARK, self.ledger))
+        list(plan.restore(self.maas, self.system_id, MARK, self.ledger))
 
     def assertRestored(self):
         self.restore()
@@ -150,9 +150,9 @@ class Plans(testtools.TestCase):
         self.simulator.clear_journal()
         self.apply(PLANS[name])
         self.assertEqual(0, self.simulator.counters()["writes"])
-        self.post(f"machines/{self.id}/?op=deploy")
+        self.post(f"machines/{self.system_id}/?op=deploy")
         self.assertEqual([], plan.differences(self.now(), PLANS[name]))
-        self.post(f"machines/{self.id}/?op=release")
+        self.post(f"machines/{self.system_id}/?op=release")
         self.allocate()
         self.assertRestored()
         self.assertNotIn("disconnect", self.simulator.counters()["by_op"])
@@ -189,7 +189,7 @@ class Plans(testtools.TestCase):
 
     def test_a_bond_that_was_there_is_used_and_kept(self):
         ids = [each["id"] for each in self.machine.interfaces if each["name"] in ("eth2", "eth3")]
-        self.post(f"nodes/{self.id}/interfaces/?op=create_bond", name="bond0", parents=ids)
+        self.post(f"nodes/{self.system_id}/interfaces/?op=create_bond", name="bond0", parents=ids)
         self.machine, self.before = self.now(), self.state()
         self.assertRaises(InvalidProperty, self.apply, [bond("eth0", "eth2")])
         self.apply([bond("eth3", "eth2", mtu="9000", bond_miimon=5, links=[{"subnet": NATIVE}])])
@@ -199,13 +199,13 @@ class Plans(testtools.TestCase):
     def test_what_someone_has_built_on_ours_is_not_deleted_with_it(self):
         self.apply([bond("eth2", "eth3")])
         parent = next(each["id"] for each in self.now().interfaces if each["name"] == "bond0")
-        self.post(f"nodes/{self.id}/interfaces/?op=create_vlan", parent=parent, vlan=5003)
+        self.post(f"nodes/{self.system_id}/interfaces/?op=create_vlan", parent=parent, vlan=5003)
         self.assertIn("bond0.42", str(self.assertRaises(PluginError, self.restore)))
         self.assertIn("bond0.42", self.state())
 
     def test_a_machine_that_is_gone_has_nothing_to_restore(self):
         self.apply(PLANS["bond"])
-        self.simulator.call("DELETE", f"machines/{self.id}/")
+        self.simulator.call("DELETE", f"machines/{self.system_id}/")
         self.restore()
         self.assertFalse(plan.pending(self.ledger))
 
