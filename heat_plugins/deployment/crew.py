@@ -1,6 +1,7 @@
 """Runs many members' steps side by side, as the steps of one resource."""
 
 import concurrent.futures as futures
+import threading
 import time
 from collections.abc import Callable, Sequence
 
@@ -10,6 +11,8 @@ from heat_plugins.core.steps import Steps, Wait
 SLICE = 2.0
 #: Real seconds between saves while members are working.
 BEAT = 0.25
+#: Real seconds after which a step is taken to be waiting for a reply, and the next one starts.
+HEAD_START = 0.025
 
 
 class _Task:
@@ -34,6 +37,27 @@ class _Task:
             return True
 
 
+class _Relay:
+    """Overlaps steps only while they wait.
+
+    Threads that compute at once gain nothing, and crowd other stacks out of the interpreter.
+    """
+
+    def __init__(self) -> None:
+        self._queue = threading.Lock()
+        self._newest_over = threading.Event()
+        self._newest_over.set()
+
+    def run(self, step: Callable[[], None]) -> None:
+        with self._queue:
+            self._newest_over.wait(HEAD_START)
+            over = self._newest_over = threading.Event()
+        try:
+            step()
+        finally:
+            over.set()
+
+
 def together(work: Sequence[Steps[None]], width: int, beat: Callable[[], None]) -> Steps[None]:
     """Resume each of ``work`` in a pool of ``width`` threads, until all are over.
 
@@ -44,6 +68,7 @@ def together(work: Sequence[Steps[None]], width: int, beat: Callable[[], None]) 
     idle = [_Task(steps) for steps in work]
     busy: dict[futures.Future[None], _Task] = {}
     pool = futures.ThreadPoolExecutor(width, thread_name_prefix="heat-plugins")
+    relay = _Relay()
     try:
         while idle or busy:
             slice_ends, new_poll = time.monotonic() + SLICE, True
@@ -57,7 +82,7 @@ def together(work: Sequence[Steps[None]], width: int, beat: Callable[[], None]) 
                 waiting = []
                 for task in idle:
                     if task.is_due(new_poll):
-                        busy[pool.submit(task.step)] = task
+                        busy[pool.submit(relay.run, task.step)] = task
                     else:
                         waiting.append(task)
                 idle, new_poll = waiting, False

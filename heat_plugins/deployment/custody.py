@@ -96,7 +96,8 @@ class Custody:
         return seen if seen.tenure in (Tenure.OURS, Tenure.FREE) else self.look(member)
 
     def allocated(self, member: Member, machine: Machine) -> Sighting:
-        """MAAS has just given us this machine."""
+        """MAAS has just given us this machine, and a write to it will follow."""
+        self.expect(member)
         return self._judge(member, machine, True, clock.now())
 
     def expect(self, member: Member) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from heat_plugins.deployment.custody import FRESH, Custody
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group, op
 from heat_plugins.tests.engine.stack import hot
@@ -245,6 +246,23 @@ class Load(GroupTestCase):
         self.assertEqual(0, counters()["requests"])
         self.assertComplete(stack.delete())
         self.assertAllFree()
+
+    def test_machines_allocated_a_while_ago_are_confirmed_together(self):
+        size = 120
+        self.simulator.reset(size, deploy_seconds=20)
+        # Against a real MAAS, allocating a group outlasts the trust in the first replies.
+        allocated = Custody.allocated
+
+        def allocated_a_while_ago(custody, member, machine):
+            seen = allocated(custody, member, machine)
+            custody._confirmed[machine.system_id] -= FRESH
+            return seen
+
+        self.patch(Custody, "allocated", allocated_a_while_ago)
+        self.assertComplete(self.create(group(count=size)))
+        asked = [e for e in self.simulator.journal() if "not_agent_name" in e["params"]]
+        self.assertEqual(size, len({each for e in asked for each in e["params"]["id"]}))
+        self.assertLess(len(asked), 10)
 
     def test_progress_is_a_few_events(self):
         self.simulator.reset(20, deploy_seconds=20)
