@@ -1,4 +1,4 @@
-"""Swift's proxy and its three back ends in one process: ``ETC_DIRECTORY REQUEST_LOG``."""
+"""Swift's proxy and its three back ends as a process each: ``ETC_DIRECTORY REQUEST_LOG``."""
 
 import configparser
 import logging
@@ -41,7 +41,10 @@ def main() -> None:
         applications[port] = wsgi.loadapp(f"{etc}/{kind}.conf", {"log_name": kind})
     applications[port] = request_log.recording(applications[port], Path(requests))
     green_serving.serve(
-        applications, protocol=http_protocol.SwiftHttpProtocol, capitalize_response_headers=False
+        applications,
+        apart=True,
+        protocol=http_protocol.SwiftHttpProtocol,
+        capitalize_response_headers=False,
     )
 
 
