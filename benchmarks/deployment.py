@@ -135,8 +135,9 @@ def _create(sandbox: Sandbox, user: User, case: Case, figures: Figures) -> Stack
 
 def _load(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) -> Figures:
     asked = [entry for entry in journal if not entry["path"].startswith("zones")]
-    # The longest stretch in which no machine changed status.
-    moments = sorted(change["time"] for change in timeline)
+    # The longest stretch in which nothing was written and no machine changed status.
+    writes = [entry for entry in asked if entry["method"] != "GET"]
+    moments = sorted(each["time"] for each in (*timeline, *writes))
     begin, end = max(itertools.pairwise(moments), key=lambda gap: gap[1] - gap[0])
     idle = sum(begin < entry["time"] < end for entry in asked)
     return {
