@@ -23,8 +23,9 @@ SLEEPERS = (
     "heat.engine.stack",
     "heat.engine.worker",
     "heat.engine.resources.openstack.heat.test_resource",
+    "heat.engine.resources.openstack.nova.server_network_mixin",
 )
-# Imported before Heat loads its types, or it would make a copy of its own of the last.
+# Imported before Heat loads its types, or it would make copies of its own of the last two.
 _SLEEPING_MODULES = [importlib.import_module(name) for name in SLEEPERS]
 
 
