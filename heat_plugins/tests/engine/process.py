@@ -8,6 +8,7 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 from heat.common import messaging, policy
 from heat.engine import resources, service
@@ -27,7 +28,9 @@ class Process:
         self._engines = {}
         policy_options.set_defaults(cfg.CONF)
         self._parse({}, {})
-        messaging.setup("fake://")
+        # Heat 22 and 24 would patch time.sleep, and eventlet then takes the timeline's tasks over.
+        with mock.patch.object(messaging, "eventlet", create=True):
+            messaging.setup("fake://")
         # Other tests of this process may have loaded Heat's types without the plugins.
         resources._environment = None
         resources.initialise()
