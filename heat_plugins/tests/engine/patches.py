@@ -18,6 +18,7 @@ from heat_plugins.core import clock
 MAX_DATA_BYTES = 32 * 1024
 
 SLEEPERS = (
+    "heat.engine.constraint.common_constraints",
     "heat.engine.scheduler",
     "heat.engine.service",
     "heat.engine.stack",
