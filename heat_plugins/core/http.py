@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import datetime
 import email.utils
+import errno
 import json
+import os
 import re
 import socket
 import threading
@@ -215,6 +217,9 @@ def _root_cause(error: BaseException) -> str:
     """The operating system's words; those of requests and urllib3 quote the URL."""
     root = _causes(error)[-1]
     if isinstance(root, OSError) and not isinstance(root, requests.RequestException):
+        # Under eventlet, the words are the constant's name, such as ECONNREFUSED.
+        if root.errno and root.strerror == errno.errorcode.get(root.errno, ""):
+            return os.strerror(root.errno)
         return readable(root.strerror or str(root))
     return type(root).__name__
 

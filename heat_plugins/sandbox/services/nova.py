@@ -7,6 +7,7 @@ from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.service import Sections, ini
 from heat_plugins.sandbox.services.compute_base import ComputePart
 from heat_plugins.sandbox.services.glance import Glance
+from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.sandbox.services.neutron import Neutron
 from heat_plugins.sandbox.services.placement import Placement
 
@@ -68,8 +69,8 @@ class Nova(ComputePart):
 
     def heat_options(self) -> Sections:
         # Heat 22 asks for Nova's newest microversion, even one that its client does not know.
-        separate = self.sandbox.setting("heat_python")
-        return {"DEFAULT": {"max_nova_api_microversion": "2.96"}} if separate else {}
+        old = int(self.sandbox.get(Heat).version.partition(".")[0]) < 27
+        return {"DEFAULT": {"max_nova_api_microversion": "2.96"}} if old else {}
 
     def populate(self) -> None:
         with self.as_admin() as nova:

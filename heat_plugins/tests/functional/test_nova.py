@@ -23,6 +23,7 @@ from heat_plugins.core import marks
 from heat_plugins.core.errors import RemoteError
 from heat_plugins.nova.neutron import Neutron, fixed_ips
 from heat_plugins.sandbox.services.glance import Glance
+from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.tests.functional import base
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "examples"
@@ -124,12 +125,13 @@ class Servers(base.FunctionalTest):
     def test_addresses_come_back_in_a_rollback_and_follow_a_replacement(self):
         given = self.spare("public")
 
+        # Heat 22 deletes a subnet's port while the server has it, which Neutron refuses a member.
+        by = "network" if self.sandbox.get(Heat).version.startswith("22.") else "subnet"
+
         def version(user_data, fail):
             return template(
                 auto=server(user_data=user_data, auto_floating_ip=True),
-                given=server(
-                    user_data=user_data, floating_ips=[given], networks=[{"subnet": "private"}]
-                ),
+                given=server(user_data=user_data, floating_ips=[given], networks=[{by: "private"}]),
                 last={
                     "type": "OS::Heat::TestResource",
                     "properties": {"fail": fail},
