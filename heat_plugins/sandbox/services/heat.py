@@ -53,12 +53,17 @@ class Heat(Service):
     def __init__(self, sandbox: Sandbox) -> None:
         super().__init__(sandbox)
         self.production = sandbox.has(HeatApi.name)
-        self.after = (MariaDB.name, RabbitMQ.name) if self.production else ()
         self.python: str = sandbox.setting("heat_python", sys.executable)
 
     @property
     def version(self) -> str:
         return _installation(self.python)["version"]
+
+    @property
+    def after(self) -> tuple[str, ...]:  # type: ignore[override]
+        if self.production:
+            return MariaDB.name, RabbitMQ.name
+        return ("keystone",) if self.version.startswith("24.") else ()  # See HeatApi.
 
     def check(self) -> None:
         super().check()
@@ -159,7 +164,8 @@ class HeatApi(Service):
     name = "heat-api"
     aliases = ("production",)
     requires = (Heat.name,)
-    after = (MariaDB.name, RabbitMQ.name)
+    # The API of Heat 24 logs in to Keystone as it loads.
+    after = (MariaDB.name, RabbitMQ.name, "keystone")
 
     @property
     def port(self) -> int:
