@@ -89,7 +89,8 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
                 return _Inline(get_param=value.name)
             case Parameter():
                 # An empty password must not replace the one that MAAS has.
-                return _Inline({"if": [_given(value), {"get_param": value.name}]})
+                # The null is spelled out, as Heat 22 breaks on an `if` with two arguments.
+                return _Inline({"if": [_given(value), {"get_param": value.name}, None]})
         return value
 
     definition: dict[str, Any] = {"type": resource.kind.TYPE_NAME}
