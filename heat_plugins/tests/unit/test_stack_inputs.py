@@ -2,9 +2,11 @@
 
 import base64
 import functools
-import http.server
 import json
 import threading
+
+# By name: with Heat 22 and 24, eventlet leaves a green copy as the attribute `http.server`.
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import ddt
@@ -20,7 +22,7 @@ PARSED = {"heat_template_version": "2021-04-16", "description": "für\nZürich\n
 BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(40))
 
 
-class QuietFiles(http.server.SimpleHTTPRequestHandler):
+class QuietFiles(SimpleHTTPRequestHandler):
     def log_message(self, *args):
         pass
 
@@ -116,7 +118,7 @@ class InputsTest(testtools.TestCase):
         self.write("good.yaml", HEAD + "a: {get_file: script}")
         self.write("bad.yaml", HEAD + f"a: {{get_file: '{local}'}}")
         handler = functools.partial(QuietFiles, directory=self.directory)
-        server = http.server.HTTPServer(("127.0.0.1", 0), handler)
+        server = HTTPServer(("127.0.0.1", 0), handler)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         self.addCleanup(server.server_close)
         self.addCleanup(server.shutdown)
