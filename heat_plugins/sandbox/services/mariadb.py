@@ -63,6 +63,10 @@ class MariaDB(Service):
             ),
         }
 
+    def environment(self) -> dict[str, str]:
+        # A server that starts deletes every temporary table there, another server's too.
+        return {**super().environment(), "TMPDIR": str(self.data)}
+
     def prepare(self) -> None:
         shutil.rmtree(self.data / "db", ignore_errors=True)
         options = [

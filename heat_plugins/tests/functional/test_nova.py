@@ -125,8 +125,9 @@ class Servers(base.FunctionalTest):
     def test_addresses_come_back_in_a_rollback_and_follow_a_replacement(self):
         given = self.spare("public")
 
-        # Heat 22 deletes a subnet's port while the server has it, which Neutron refuses a member.
-        by = "network" if self.sandbox.get(Heat).version.startswith("22.") else "subnet"
+        # Old Heat deletes a subnet's port while the server has it, which Neutron refuses a member.
+        old = self.sandbox.get(Heat).version.startswith(("22.", "24."))
+        by = "network" if old else "subnet"
 
         def version(user_data, fail):
             return template(
