@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from heat.common import context as heat_context
+from heat.common import exception
 from heat.common import policy as heat_policy
 from heat.engine import resource
 from heat.objects import resource as resource_objects
@@ -54,6 +55,8 @@ def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
 class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
+    _outdated = False
+
     def report(self, reason: str) -> None:
         """Add an event. Heat 27.0.1 stalls after about 1,000 in a stack, so be sparing."""
         self._add_event(self.action, self.status, reason)
@@ -83,3 +86,37 @@ class Bridge(resource.Resource):
             return super()._prepare_update_props(after, before)
         finally:
             self.resource_id = saved
+
+    # Heat tries a held lock again for some seconds. If the holder ends meanwhile, it starts the
+    # waiting action anew, and the first attempt also goes on, with the state from before. These
+    # three make that attempt give way, after which Heat loads the resource again.
+
+    def update_convergence(self, *args: Any, **kwargs: Any) -> None:
+        self._give_way(self.UPDATE)
+        super().update_convergence(*args, **kwargs)
+
+    def delete_convergence(self, template_id: int, *args: Any, **kwargs: Any) -> None:
+        if self.current_template_id != template_id:
+            self._give_way(self.DELETE)
+        super().delete_convergence(template_id, *args, **kwargs)
+
+    def _store_with_lock(self, rs: dict[str, Any], lock: Any) -> None:
+        if self._outdated:
+            raise exception.UpdateInProgress(self.name)
+        try:
+            super()._store_with_lock(rs, lock)
+        except exception.UpdateInProgress:
+            self._outdated = lock == self.LOCK_ACQUIRE
+            raise
+
+    def _give_way(self, action: str) -> None:
+        if self.status != self.IN_PROGRESS:
+            return
+        row = resource_objects.Resource.get_obj(
+            self.context, self.id, refresh=True, fields=("engine_id",)
+        )
+        if row.engine_id is not None:
+            # If the holder is dead, Heat records a failure of this action. One of CHECK would
+            # read as `mark unhealthy`.
+            self.action: str = action
+            raise exception.UpdateInProgress(self.name)

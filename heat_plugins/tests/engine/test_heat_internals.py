@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import ddt
-from heat.engine import resource
+from heat.engine import check_resource, resource
 
 import heat_plugins
 from heat_plugins import catalog
@@ -22,6 +22,7 @@ SIGNATURES = {
     "_needs_update": ["after", "before", "after_props", "before_props", "prev_resource"],
     "_prepare_update_props": ["after", "before"],
     "_show_resource": [],
+    "_store_with_lock": ["rs", "lock"],
 }
 #: The parts of Heat's resource that our types override on purpose.
 HOOKS = re.compile(
@@ -40,6 +41,28 @@ class HeatInternals(EngineTestCase):
         parameters = list(inspect.signature(getattr(resource.Resource, name)).parameters)[1:]
         self.assertEqual(SIGNATURES[name], parameters[:5])
         self.assertIn(f"self.{name}(", inspect.getsource(resource.Resource))
+
+    @ddt.data("update_convergence", "delete_convergence")
+    def test_the_worker_still_enters_a_resource_here(self, name):
+        parameters = list(inspect.signature(getattr(resource.Resource, name)).parameters)
+        self.assertEqual("template_id", parameters[1])
+        self.assertIn(f"rsrc.{name}(", inspect.getsource(check_resource))
+
+    def test_an_action_that_lost_the_lock_starts_again_from_the_database(self):
+        stack = self.heat.create(deployment())
+        acquire, copies = resource.Resource._store_with_lock, []
+
+        def outrun_once(box, values, lock):
+            if not copies:
+                box._atomic_key -= 1
+            if lock == box.LOCK_ACQUIRE:
+                copies.append(box)
+            acquire(box, values, lock)
+
+        with mock.patch.object(resource.Resource, "_store_with_lock", outrun_once):
+            self.assertComplete(stack.update(deployment(attempts=2)))
+        first, second = copies
+        self.assertIsNot(first, second)
 
     def test_no_type_shadows_a_part_of_heat_by_accident(self):
         shadowed = {
