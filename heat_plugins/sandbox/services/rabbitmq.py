@@ -111,6 +111,15 @@ class RabbitMQ(Service):
         except (OSError, amqp.AMQPError):
             return False
 
+    def consumers(self, queue: str) -> int:
+        import amqp
+
+        with amqp.Connection(f"{HOST}:{self.port}", "sandbox", self._password) as connection:
+            try:
+                return int(connection.channel().queue_declare(queue, passive=True).consumer_count)
+            except amqp.NotFound:
+                return 0
+
     @property
     def _password(self) -> str:
         return self.sandbox.state.secret("password of rabbitmq")

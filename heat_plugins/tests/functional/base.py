@@ -20,9 +20,10 @@ from testtools import content
 from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.service import ini
-from heat_plugins.sandbox.services.heat import Heat
+from heat_plugins.sandbox.services.heat import WORKERS, Heat
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.octavia import Octavia
+from heat_plugins.sandbox.services.rabbitmq import RabbitMQ
 from heat_plugins.tests.functional.stack import Stack, wait_for
 from heat_plugins.tests.functional.user import User
 
@@ -141,6 +142,15 @@ class FunctionalTest(testtools.TestCase):
 
     def start_engine(self):
         self.sandbox.start("heat")
+
+    def start_broker(self):
+        """Heat's queues die with the broker, and a message is lost until the workers are back."""
+        self.sandbox.start("rabbitmq")
+        broker = self.sandbox.get(RabbitMQ)
+        wait_for(
+            lambda: broker.consumers("engine") == broker.consumers("engine_worker") == WORKERS,
+            "both workers to listen again",
+        )
 
     def crash_engine(self):
         self.kill_engine()

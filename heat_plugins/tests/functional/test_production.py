@@ -50,8 +50,9 @@ class Production(base.FunctionalTest):
         self.sandbox.start("mariadb")
 
         self.sandbox.kill("rabbitmq")
+        self.finish(self.deploying()[:2])
+        self.start_broker()
         self.finish(self.deploying())
-        self.sandbox.start("rabbitmq")
         stack.wait()
 
         machines = self.simulator.machines()

@@ -27,9 +27,10 @@ class ProductionShapeTest(base.FunctionalTest):
 
         killed = self.kill_engine_worker()
         self.wait_for(lambda: len(set(heat.engine_workers()) - {killed}) == 2, "a new worker")
-        for name in ("mariadb", "rabbitmq"):
-            self.sandbox.kill(name)
-            self.sandbox.start(name)
+        self.sandbox.kill("mariadb")
+        self.sandbox.start("mariadb")
+        self.sandbox.kill("rabbitmq")
+        self.start_broker()
 
         def answers():
             try:
