@@ -7,7 +7,7 @@ from typing import Any
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.cli.stacks import receipt
 from heat_plugins.cli.stacks.progress import Progress, failed_resources
-from heat_plugins.core import clock
+from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError
 
 Stack = dict[str, Any]
@@ -21,6 +21,10 @@ OUTAGE_SECONDS = 120
 #: Heat marks a stack FAILED for a moment before it starts to roll back.
 ROLLBACK_GAP_SECONDS = 3
 MOST_CONFLICTS = 5
+
+
+class _Twins(PluginError):
+    """Another stack got the same name at the same moment, and ours has been deleted."""
 
 
 @dataclasses.dataclass
@@ -61,12 +65,13 @@ class Operator:
         while True:
             try:
                 return self._present(body, options)
-            except RemoteError as error:
+            except (RemoteError, _Twins) as error:
                 # Someone else created the stack or began an operation since we looked.
                 conflicts += 1
-                if error.status != 409 or conflicts == MOST_CONFLICTS:
+                conflict = isinstance(error, _Twins) or error.status == 409
+                if not conflict or conflicts == MOST_CONFLICTS:
                     raise
-                clock.sleep(self.poll)
+                clock.sleep(retry.backoff(conflicts))
 
     def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         stack = self.heat.find(self.name)
@@ -111,7 +116,23 @@ class Operator:
             return self._planned("create", None, {"added": [{"resource_name": n} for n in names]})
         self.progress.begin(None)
         created = self.heat.write("POST", "/stacks", request, "stack")
-        return self._finish("create", path_of(created | {"stack_name": self.name}), body)
+        path = path_of(created | {"stack_name": self.name})
+        self.heat.patience = OUTAGE_SECONDS
+        if self._has_twin(created["id"]) and (ours := self.heat.show(path)):
+            if (outcome := self._delete(ours)).failed:
+                return outcome
+            raise _Twins(f"another stack was created as {self.name} at the same moment")
+        return self._finish("create", path, body)
+
+    def _has_twin(self, stack_id: str) -> bool:
+        """Heat can give one name to two stacks of the same second. The later always sees both."""
+        # An admin's listing may span projects, which differ in the address up to the stack's id.
+        places = {
+            each["id"]: each["links"][0]["href"].rpartition("/")[0]
+            for each in self.heat.get("/stacks", "stacks", name=self.name)
+            if not each["stack_status"].startswith("DELETE")
+        }
+        return places.pop(stack_id, None) in places.values()
 
     def _update(self, stack: Stack, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         path = path_of(stack)

@@ -5,9 +5,11 @@ import io
 import json
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import ddt
 import fixtures
+from heat.objects import stack as stack_objects
 
 from heat_plugins.cli.main import main
 from heat_plugins.tests.engine import network
@@ -302,6 +304,27 @@ class WeatherTest(StackCommandTestCase):
 
         self.api.hook = race
         self.assertDid("update", "UPDATE_COMPLETE", self.present({"a": probe()}))
+
+    def test_of_two_stacks_that_heat_gave_one_name_ours_gives_way(self):
+        def twins(request, send):
+            if request.method != "POST":
+                return send()
+            self.rival = send().json()["stack"]["id"]
+            with mock.patch.object(stack_objects.db_api, "_stack_get_by_name", return_value=None):
+                return send()
+
+        self.api.hook = twins
+        result = self.present({"a": probe(seconds=9)})
+        self.assertDid("none", "CREATE_COMPLETE", result)
+        left = [each["stack_identity"]["stack_id"] for each in self.heat.call("list_stacks")]
+        self.assertEqual(([self.rival], self.rival), (left, result["id"]))
+
+    def test_a_stack_of_that_name_in_another_project_is_no_twin(self):
+        self.heat.set_policy({"context_is_admin": "role:admin"})
+        self.heat.create(hot({}), name="web", user=MEMBER)
+        self.assertDid("create", "CREATE_COMPLETE", self.present({"a": probe()}))
+        self.assertEqual(["POST"], self.writes())
+        self.assertEqual(2, len(self.heat.call("list_stacks")))
 
     def test_an_outage_while_waiting_is_sat_out(self):
         self.api.hook = lambda r, send: (
