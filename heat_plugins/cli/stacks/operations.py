@@ -8,7 +8,7 @@ from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.cli.stacks import receipt
 from heat_plugins.cli.stacks.progress import Progress, failed_resources
 from heat_plugins.core import clock, retry
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 
 Stack = dict[str, Any]
 
@@ -21,10 +21,6 @@ OUTAGE_SECONDS = 120
 #: Heat marks a stack FAILED for a moment before it starts to roll back.
 ROLLBACK_GAP_SECONDS = 3
 MOST_CONFLICTS = 5
-
-
-class _Twins(PluginError):
-    """Another stack got the same name at the same moment, and ours has been deleted."""
 
 
 @dataclasses.dataclass
@@ -65,11 +61,10 @@ class Operator:
         while True:
             try:
                 return self._present(body, options)
-            except (RemoteError, _Twins) as error:
+            except RemoteError as error:
                 # Someone else created the stack or began an operation since we looked.
                 conflicts += 1
-                conflict = isinstance(error, _Twins) or error.status == 409
-                if not conflict or conflicts == MOST_CONFLICTS:
+                if error.status != 409 or conflicts == MOST_CONFLICTS:
                     raise
                 clock.sleep(retry.backoff(conflicts))
 
@@ -121,7 +116,9 @@ class Operator:
         if self._has_twin(created["id"]) and (ours := self.heat.show(path)):
             if (outcome := self._delete(ours)).failed:
                 return outcome
-            raise _Twins(f"another stack was created as {self.name} at the same moment")
+            # The conflict that Heat should have answered.
+            message = f"another stack was created as {self.name} at the same moment"
+            raise RemoteError(message, Verdict.RETRY, status=409)
         return self._finish("create", path, body)
 
     def _has_twin(self, stack_id: str) -> bool:
