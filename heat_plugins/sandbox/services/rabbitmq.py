@@ -4,6 +4,7 @@ import os
 import shutil
 import socket
 from collections.abc import Mapping
+from typing import Any
 
 from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
@@ -106,7 +107,7 @@ class RabbitMQ(Service):
         import amqp
 
         try:
-            with amqp.Connection(f"{HOST}:{self.port}", "sandbox", self._password):
+            with self._connect():
                 return True
         except (OSError, amqp.AMQPError):
             return False
@@ -114,11 +115,16 @@ class RabbitMQ(Service):
     def consumers(self, queue: str) -> int:
         import amqp
 
-        with amqp.Connection(f"{HOST}:{self.port}", "sandbox", self._password) as connection:
+        with self._connect() as connection:
             try:
                 return int(connection.channel().queue_declare(queue, passive=True).consumer_count)
             except amqp.NotFound:
                 return 0
+
+    def _connect(self) -> Any:
+        import amqp
+
+        return amqp.Connection(f"{HOST}:{self.port}", "sandbox", self._password)
 
     @property
     def _password(self) -> str:
