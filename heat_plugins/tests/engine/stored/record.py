@@ -9,7 +9,7 @@ from pathlib import Path
 import requests
 
 from heat_plugins.core import ledger
-from heat_plugins.tests.engine.stored import samples
+from heat_plugins.tests.engine.stored import histories, samples
 
 
 def record(name):
@@ -39,12 +39,58 @@ def record(name):
         world.doCleanups()
 
 
+def record_history(name):
+    """What a history leaves stored, and what an update and then a delete make of it."""
+    history, world = histories.HISTORIES[name], histories.World("reset")
+    world.setUp()
+    try:
+        world.heat.serialize_pools()
+        history.scene(world)
+        writes = world.record_writes()
+        stack = _play(history, world)
+        [resource] = stack.resources
+        sample = {
+            "template": history.template,
+            "update": history.then if isinstance(history.then, dict) else None,
+            "resource": {"id": resource.id, "data": resource.data, "status": resource.status},
+            "writes": list(writes),
+            "time": world.heat.elapsed,
+            "nodes": world.nodes(),
+        }
+        world.body = b""
+        if history.then != "delete":
+            sample["updated"] = [stack.update(converge=True).status, world.counts()]
+        world.assertComplete(stack.delete())
+        return sample | {"deleted": world.counts()}
+    finally:
+        world.doCleanups()
+
+
+def _play(history, world):
+    if history.then is None:
+        history.trouble(world)
+        return world.heat.create(history.template)
+    stack = world.assertComplete(world.heat.create(history.template))
+    history.trouble(world)
+    if history.then == "delete":
+        return stack.delete()
+    if history.then == "adopt":
+        return world.heat.create(history.template, adopt=stack.abandon())
+    if history.then == "unhealthy":
+        return stack.mark_unhealthy("box").update()
+    return stack.update(history.then)
+
+
 def main():
-    path = Path(__file__).with_name(f"format-{ledger.FORMAT}.json")
-    stored = json.loads(path.read_text()) if path.exists() else {}
-    for name in samples.TEMPLATES.keys() - stored.keys():
-        stored[name] = record(name)
-        path.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n")
+    for prefix, names, recorder in (
+        ("format", samples.TEMPLATES, record),
+        ("histories", histories.HISTORIES, record_history),
+    ):
+        path = Path(__file__).with_name(f"{prefix}-{ledger.FORMAT}.json")
+        stored = json.loads(path.read_text()) if path.exists() else {}
+        for name in names.keys() - stored.keys():
+            stored[name] = recorder(name)
+            path.write_text(json.dumps(stored, indent=1, sort_keys=True) + "\n")
 
 
 if __name__ == "__main__":

@@ -43,14 +43,16 @@ class World(region.RegionTestCase, nova.ComputeTestCase):
         def hook(request, send):
             reply = send()
             if reply.ok and request.method not in ("GET", "HEAD") and ".test/" in request.url:
-                writes.append(as_json(request))
+                writes.append(as_json(request) | {"time": self.heat.elapsed})
             return reply
 
         self.heat.network.intercept(hook)
         return writes
 
     def replay(self, writes):
+        """Each write at the time at which it was recorded, if that is known."""
         for number, write in enumerate(writes):
+            self.heat.advance(write["time"] - self.heat.elapsed if "time" in write else 0)
             headers = dict(write["headers"])
             if "maas.test" in write["url"]:
                 consumer, token, secret = self.maas.api_key.split(":")
@@ -63,15 +65,20 @@ class World(region.RegionTestCase, nova.ComputeTestCase):
             body = write["body"].encode("latin-1")
             reply = requests.request(write["method"], write["url"], headers=headers, data=body)
             self.assertTrue(reply.ok, (write, reply.text))
-            self.heat.advance(2)
+            self.heat.advance(0 if "time" in write else 2)
 
     def nodes(self):
-        return [[node.id, at.address, at.port, node.mark] for at, node in self.web.members.items()]
+        return [
+            [node.id, at.address, at.port, node.mark, node.settings.condition]
+            for at, node in self.web.members.items()
+        ]
 
     def put_nodes(self, nodes):
-        for node_id, address, port, mark in nodes:
-            at, serving = backend.Endpoint(address, port), backend.Settings("ENABLED", "PRIMARY", 1)
-            self.web.members[at] = backend.Node(node_id, at, serving, None, mark)
+        for node_id, address, port, mark, *condition in nodes:
+            at = backend.Endpoint(address, port)
+            self.web.members[at] = backend.Node(
+                node_id, at, backend.Settings(*condition), None, mark
+            )
 
     def with_rackspace(self, sample=None):
         """Mimic's ids are random, so those in a stored sample are mapped to new ones."""
