@@ -12,7 +12,7 @@ import yaml
 from keystoneauth1 import adapter
 from keystoneauth1 import exceptions as keystone_errors
 
-from heat_plugins.core import clock, http
+from heat_plugins.core import clock, http, keystone
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 
 #: Heat validates a template before it answers, for up to rpc_response_timeout.
@@ -61,7 +61,7 @@ def catalog(service: adapter.Adapter) -> Any:
     try:
         return auth.get_access(service.session).service_catalog
     except keystone_errors.ClientException as error:
-        raise _not_delivered(error, writing=False) from None
+        raise keystone.translate(error, "Heat") from None
 
 
 class Heat:
@@ -142,7 +142,7 @@ class Heat:
                 **options,
             )
         except keystone_errors.ClientException as error:
-            raise _not_delivered(error, writing) from None
+            raise keystone.translate(error, "Heat", writing=writing) from None
         if date := email.utils.parsedate_tz(response.headers.get("Date")):
             self._skew = email.utils.mktime_tz(date) - clock.now()
         request = f"{method} {path}"
@@ -160,19 +160,6 @@ def path_of(stack: dict[str, Any]) -> str:
 
 def _segment(text: str) -> str:
     return urllib.parse.quote(text, safe="")
-
-
-def _not_delivered(error: Exception, writing: bool) -> RemoteError:
-    words = http.readable(str(error))
-    if isinstance(error, keystone_errors.HttpError):
-        # Heat's own statuses raise nothing, so this one is Keystone's, and its 404 is not Heat's.
-        verdict = http.classify(error.http_status, writing=False)
-        return RemoteError(f"Keystone gave no token: {words}", verdict)
-    passing = isinstance(error, keystone_errors.ConnectionError | keystone_errors.DiscoveryFailure)
-    if passing and not isinstance(error, keystone_errors.SSLError):
-        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
-        return RemoteError(f"cannot reach OpenStack: {words}", verdict)
-    return RemoteError(f"cannot reach Heat: {words}", Verdict.FINAL)
 
 
 def _refusal(reply: http.Reply) -> RemoteError:

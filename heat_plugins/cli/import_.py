@@ -16,7 +16,7 @@ from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.stacks import documents
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError
-from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.objects.directory import Directory
 
 
 def _kinds(text: str) -> list[Any]:
@@ -119,12 +119,12 @@ def _from_maas(args: argparse.Namespace) -> Draft:
         args.kind, args.exclude, args.pool, args.zone, args.tag, args.inventory
     )
     draft = Draft("a live MAAS", args.region)
-    user = retry.patiently(lambda: directory.maas.get("users", op="whoami"))
+    user = retry.read(lambda: directory.maas.get("users", op="whoami"))
     if not isinstance(user, dict) or "username" not in user:
         raise PluginError("what answers at that address is not MAAS")
     if not user.get("is_superuser"):
         draft.note(f"MAAS user {user['username']}", "only an admin sees other users' machines")
-    retry.patiently(lambda: chosen.require_known(directory))
+    retry.read(lambda: chosen.require_known(directory))
     region = RegionReader(directory, chosen, draft)
     region.read()
     FleetReader(directory, chosen, draft, region).read(args.split_by)

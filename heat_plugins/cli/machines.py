@@ -14,7 +14,7 @@ from heat_plugins.cli.fleet.release import Release
 from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 
 TIMEOUT = 3600.0

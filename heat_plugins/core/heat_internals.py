@@ -1,15 +1,21 @@
 """Every private part of Heat that the package leans on. A test pins each."""
 
+import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
 from heat.common import context as heat_context
 from heat.common import exception
 from heat.common import policy as heat_policy
-from heat.engine import resource
+from heat.engine import function, resource, stk_defn
+from heat.engine import stack as heat_stack
+from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
 from heat.policies import resource_types
+
+#: Events that one action of a resource adds.
+MOST_EVENTS = 30
 
 
 def register_rules(rules: Iterable[Any]) -> None:
@@ -26,6 +32,121 @@ def new_enforcer() -> Any:
 def stack_exists(stack_id: str) -> bool:
     """Whether this Heat has a live stack with that id, in any project."""
     return stack_objects.Stack.get_by_id(heat_context.get_admin_context(), stack_id) is not None
+
+
+@dataclasses.dataclass(frozen=True)
+class StackRow:
+    id: str
+    name: str
+    project: str
+    action: str
+    status: str
+    reason: str
+    #: Changes with each operation, and when one is cancelled or fails.
+    traversal: str | None
+    template: int
+    #: During an operation, the template before it; during a rollback, the one being undone.
+    previous_template: int | None
+    parent: str | None
+    #: The name of the parent's resource that stands for this stack.
+    name_in_parent: str | None
+
+    @property
+    def in_progress(self) -> bool:
+        return self.status == "IN_PROGRESS"
+
+    @property
+    def newest_template(self) -> int:
+        return max(self.template, self.previous_template or 0)
+
+
+def stack_and_parents(stack_id: str) -> list[StackRow]:
+    """As the database has them now, from the stack up to its root."""
+    context, rows = heat_context.get_admin_context(), list[StackRow]()
+    next_id: str | None = stack_id
+    while next_id:
+        row = stack_objects.Stack.get_by_id(context, next_id, show_deleted=True, eager_load=False)
+        next_id = row.owner_id
+        rows.append(
+            StackRow(
+                id=row.id,
+                name=row.name,
+                project=row.tenant,
+                action=row.action,
+                status=row.status,
+                reason=row.status_reason or "",
+                traversal=row.current_traversal,
+                template=row.raw_template_id,
+                previous_template=row.prev_raw_template_id,
+                parent=row.owner_id,
+                name_in_parent=row.parent_resource_name,
+            )
+        )
+    return rows
+
+
+def _resource_in_parent(stack: StackRow) -> Any:
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(
+        heat_context.get_admin_context(), stack.id
+    )
+    return next((row for row in rows if row.stack_id == stack.parent), None)
+
+
+def is_awaited_by_parent(stack: StackRow) -> bool:
+    """Whether the nested stack's operation is part of one of its parent's."""
+    row = _resource_in_parent(stack)
+    # The parent stores the stack's id only after it has asked for the create.
+    return row is None or row.status == "IN_PROGRESS"
+
+
+def failed_a_check_in_parent(stack: StackRow) -> bool:
+    """Whether a check of the parent, and not ``mark unhealthy``, found this stack at fault."""
+    row = _resource_in_parent(stack)
+    failed = row is not None and (row.action, row.status) == ("CHECK", "FAILED")
+    return failed and "CHECK failed" in row.status_reason
+
+
+def adoption_failed(root_stack_id: str) -> bool:
+    """Whether ``stack adopt`` failed, and no update has completed since. Only events remember."""
+    events = event_objects.Event.get_all_by_stack(
+        heat_context.get_admin_context(),
+        root_stack_id,
+        filters={"physical_resource_id": root_stack_id, "resource_action": ["ADOPT", "UPDATE"]},
+    )
+    states = {(event.resource_action, event.resource_status) for event in events}
+    return ("ADOPT", "FAILED") in states and ("UPDATE", "COMPLETE") not in states
+
+
+def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
+    """By uuid, the unencrypted data of a resource and of those that it replaces."""
+    rows = resource_objects.Resource.get_all_active_by_stack(
+        heat_context.get_admin_context(), stack_id
+    )
+    return {
+        row.uuid: {entry.key: entry.value for entry in row.data if not entry.redact}
+        for row in rows.values()
+        if row.name == name
+    }
+
+
+def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
+    """Whether an AutoScalingGroup above this resource asks for other properties than it has.
+
+    The group keeps a member's definition from an update that failed, even once that is undone.
+    """
+    while stack.owner_id:
+        parent = heat_stack.Stack.load(stack.context, stack_id=stack.owner_id)
+        group = parent.get(stack.parent_resource_name)
+        if group is None:
+            return False
+        if group.has_interface("OS::Heat::AutoScalingGroup"):
+            for other in group.t.required_resource_names():
+                stk_defn.update_resource_data(parent.defn, other, parent[other].node_data())
+            given = stack.defn.resource_definition(name).render_hot().get("properties")
+            wanted = group.properties["resource"].get("properties")
+            return bool(function.resolve(given or {}) != (wanted or {}))
+        stack, name = parent, group.name
+    return False
 
 
 def resource_exists(stack_id: str, resource_uuid: str) -> bool:
@@ -56,10 +177,13 @@ class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
     _outdated = False
+    _events = 0
 
     def report(self, reason: str) -> None:
-        """Add an event. Heat 27.0.1 stalls after about 1,000 in a stack, so be sparing."""
-        self._add_event(self.action, self.status, reason)
+        """Add an event. Heat 27.0.1 stalls after about 1,000 in a stack, so the excess is lost."""
+        self._events += 1
+        if self._events <= MOST_EVENTS:
+            self._add_event(self.action, self.status, reason)
 
     def show(self) -> Any:
         """The ``show`` attribute."""

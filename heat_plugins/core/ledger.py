@@ -82,6 +82,20 @@ class ResourceLedger:
         yield from nothing()
 
 
+class MemoryLedger:
+    """A ledger that keeps nothing beyond the action."""
+
+    def __init__(self, entries: dict[str, Any] | None = None) -> None:
+        self.entries = entries or {}
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self.entries.get(key, default)
+
+    def save(self, **changes: Any) -> Steps[None]:
+        self.entries = merged(self.entries, changes)
+        yield from nothing()
+
+
 class Section:
     """A ledger inside one key of another."""
 

@@ -16,6 +16,11 @@ class Denied(PluginError):
     """The operator's policy does not allow this."""
 
 
+def restricted(what: str) -> Denied:
+    """For what ``restricted_actions: replace`` forbids. ``what`` is a verb with its object."""
+    return Denied(f"this would {what}, and the environment's restricted_actions forbids replace")
+
+
 def rule(name: str, default: str, description: str) -> Any:
     return policy.RuleDefault(name, default, description=description)
 

@@ -1,22 +1,25 @@
 """The base of our resources: every action reads what is there and takes the next step."""
 
+import contextlib
 import functools
+import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, ClassVar
 
-from heat.common import exception
+from heat.common import exception, identifier
 from heat.engine import function
 from oslo_config import cfg
 
-from heat_plugins.core import clock, heat_internals, ledger, marks, policy, retry
+from heat_plugins.core import clock, heat_internals, ledger, marks, nulls, pending, policy, retry
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.steps import Run, Steps, nothing, pause, pause_until
+from heat_plugins.core.operation import Operation
+from heat_plugins.core.steps import Run, Steps, nothing, pause
 
 Properties = dict[str, Any]
 
 #: Seconds before the stack's timeout at which a wait gives up, to have time to say why.
-LAST_WORDS = 5.0
+TIMEOUT_MARGIN = 5.0
 
 
 class Reconciler(heat_internals.Bridge):
@@ -26,7 +29,8 @@ class Reconciler(heat_internals.Bridge):
     unanswered write can no longer land. So each must read before it writes, and ``reconcile``
     and ``dispose`` must remove whatever extra objects carry the mark.
 
-    The ledger keys mark, running, unfinished, doubt, check and adopting belong to this class.
+    The ledger keys mark, made_by, running, unfinished, outstanding, doubt, check and adopting
+    belong to this class.
     """
 
     #: The name in templates. A class that sets it is registered with Heat.
@@ -35,11 +39,19 @@ class Reconciler(heat_internals.Bridge):
     POLICY: ClassVar[str] = policy.ADMIN_ONLY
     #: Further policy rules that the type consults.
     RULES: ClassVar[tuple[Any, ...]] = ()
+    #: Properties whose value an update may not lose to a null, as something would be destroyed.
+    NEVER_NULL: ClassVar[tuple[str, ...]] = ()
 
     always_replace_on_check_failed = False
 
     #: During ``reconcile``: the user marked the resource unhealthy.
     unhealthy = False
+    #: During ``reconcile``: a scaling group repeats a definition that its template has dropped.
+    stale = False
+    _replacement_unknown = False
+    _accepted = False
+    _was_unfinished = False
+    _operation: Operation | None = None
     _after: Any = None
     _wanted: Properties | None = None
 
@@ -75,9 +87,16 @@ class Reconciler(heat_internals.Bridge):
         """Whether Heat should make a new resource for these properties, then delete this one."""
         return False
 
-    def take_in(self) -> Steps[None]:
+    def verify_adoption(self) -> Steps[None]:
         """Verify what ``stack adopt`` handed over. The ledger comes from the caller."""
-        yield from self.inspect()
+        # Types outside this package may know this hook by its first name.
+        yield from getattr(self, "take_in", self.inspect)()
+
+    def verify_service(self, *, remember: bool = False) -> None:
+        """Raise a PluginError unless the service is still the one that holds the object.
+
+        Only with ``remember`` may it write to the ledger.
+        """
 
     # What a type can use.
 
@@ -97,10 +116,46 @@ class Reconciler(heat_internals.Bridge):
     @property
     def wanted(self) -> Properties:
         """Resolved properties: the new ones in an update, the last complete ones in a delete."""
-        if self._wanted is None:
-            stored = self.frozen_definition().properties(self.properties_schema, self.context)
-            return self._values(stored)
-        return self._wanted
+        return self.last_complete if self._wanted is None else self._wanted
+
+    @property
+    def last_complete(self) -> Properties:
+        """The properties of the last update that completed, or else of the create."""
+        stored = self.frozen_definition().properties(self.properties_schema, self.context)
+        return self._values(stored)
+
+    @property
+    def operation(self) -> Operation:
+        if self._operation is None:
+            self._operation = Operation(self.stack)
+        return self._operation
+
+    @property
+    def may_replace(self) -> bool:
+        """False under ``restricted_actions: replace``, which also forbids a wipe in place."""
+        return "replace" not in self.stack.env.registry.get_rsrc_restricted_actions(self.name)
+
+    def before_destroying(self, what: str) -> None:
+        """Call it before an update wipes or remakes something. ``what`` says so, as a verb."""
+        if not self.may_replace:
+            raise policy.restricted(what)
+        self.operation.check()
+
+    @contextlib.contextmanager
+    def planning(self) -> Iterator[None]:
+        """For the part of an action that only reads: a refusal there leaves the ledger alone."""
+        try:
+            yield
+        except PluginError as error:
+            if not (self._accepted or (isinstance(error, RemoteError) and error.transient)):
+                self.ledger.put(unfinished=self._was_unfinished or None)
+            raise
+        self._accepted = True
+
+    @property
+    def is_undoing(self) -> bool:
+        """Whether an update returns to the last complete properties, after one that stopped."""
+        return self._was_unfinished and self.wanted == self.last_complete
 
     def _values(self, props: Any) -> Properties:
         # An external resource need not give even its required properties.
@@ -112,10 +167,15 @@ class Reconciler(heat_internals.Bridge):
 
     def deadline(self, timeout: float | None = None) -> float:
         """When a wait that starts now must give up."""
-        remaining = self.stack.time_remaining() - LAST_WORDS
+        remaining = self.stack.time_remaining() - TIMEOUT_MARGIN
         return clock.now() + min(remaining, math.inf if timeout is None else timeout)
 
-    def note_doubt(self) -> None:
+    @property
+    def unanswered_at(self) -> float | None:
+        """When a write last got no reply, unless an action has completed since."""
+        return self.ledger.get("doubt")
+
+    def note_unanswered(self) -> None:
         """A write went unanswered: the action ends with another look, once it cannot land."""
         self.ledger.put(doubt=clock.now())
 
@@ -135,7 +195,7 @@ class Reconciler(heat_internals.Bridge):
 
     def validate_external(self) -> None:
         self.resource_id = self.external_id
-        self._validating(lambda: retry.patiently(self.describe))
+        self._validating(lambda: retry.read(self.describe))
 
     def _validating(self, check: Callable[[], object]) -> None:
         try:
@@ -169,41 +229,94 @@ class Reconciler(heat_internals.Bridge):
     def handle_update(self, json_snippet: Any, tmpl_diff: Any, prop_diff: Any) -> Run:
         # Heat's diff is from the last update that succeeded, so it says nothing after a failure.
         self._after = json_snippet
-        self._wanted = dict(json_snippet.properties(self.properties_schema, self.context))
-        return Run(self._converge())
+        after = json_snippet.properties(self.properties_schema, self.context)
+        self._wanted = self.last_complete if self.stale else dict(after)
+        return Run(self._update(after))
 
     def handle_delete(self) -> Run:
         self._wanted = self._after = None
         nothing_done = self.resource_id is None and not self.ledger.get("mark")
-        if nothing_done or self.ledger.get("adopting"):
+        if nothing_done or self._is_from_a_failed_adoption():
             return Run(nothing())
-        return Run(self._settled(self.dispose))
+        self.operation.check()
+        return Run(self._until_settled(self.dispose))
+
+    def _is_from_a_failed_adoption(self) -> bool:
+        """What ``stack adopt`` handed over is not this stack's to destroy until all of it is in."""
+        if self.ledger.get("adopting"):
+            return True
+        root = self.root_stack_id or self.stack.id
+        return not self.ledger.get("made_by") and heat_internals.adoption_failed(root)
+
+    def _update(self, after: Any) -> Steps[None]:
+        self._clear_failed_checks_above()
+        self._refuse_nulls(after)
+        yield from self._converge()
+
+    def _refuse_nulls(self, after: Any) -> None:
+        if self.NEVER_NULL and not (self.stale or self.operation.is_rollback):
+            nulls.refuse_lost_values(after, self.last_complete, self.NEVER_NULL)
 
     def _converge(self) -> Steps[None]:
         self.authorize()
         if self.ledger.get("adopting"):
-            raise PluginError("its adoption failed; delete the stack and adopt it again")
+            raise PluginError(
+                "its adoption failed; abandon this stack, and adopt again from the first data"
+            )
         self.vet(self.wanted)
-        yield from self._settled(self.reconcile)
+        if self._replacement_unknown:
+            yield from retry.repeat(self._replace_if_needed)
+        if not self.ledger.get("mark"):
+            self.ledger.put(made_by=self.operation.id)
+        yield from self._until_settled(self.reconcile)
         self.attributes.reset_resolved_values()
 
-    def _settled(self, attempt: Callable[[], Steps[None]]) -> Steps[None]:
+    def _replace_if_needed(self) -> Steps[None]:
+        yield from nothing()
+        self.verify_service()
+        if self.needs_replacement(self.wanted):
+            self.before_destroying("replace the resource")
+            raise exception.UpdateReplace(self.name)
+
+    def _until_settled(self, action: Callable[[], Steps[None]]) -> Steps[None]:
+        def attempt() -> Steps[None]:
+            self.verify_service(remember=True)
+            yield from action()
+
         crashed = self.ledger.get("running")
+        self._was_unfinished = bool(self.ledger.get("unfinished"))
         self.ledger.put(mark=self.mark, running=True, unfinished=True, check=None)
         if crashed:
-            self.note_doubt()
-            yield from pause(retry.SETTLE)
+            self.note_unanswered()
+            yield from pause(pending.FIRST_LOOK)
         try:
-            while True:
-                started = clock.now()
-                yield from retry.persist(attempt, self.note_doubt)
-                settled = self.ledger.get("doubt", -math.inf) + retry.LATE
-                if started >= settled:
-                    break
-                yield from pause_until(settled)
+            yield from pending.until_settled(
+                lambda: retry.repeat(attempt, self.note_unanswered), lambda: self.unanswered_at
+            )
             self.ledger.put(unfinished=None, doubt=None, running=None)
         finally:
             self.ledger.put(running=None)
+
+    def _clear_failed_checks_above(self) -> None:
+        """Clear what a failed check left on the parents' resources that stand for this stack.
+
+        A parent's next update replaces such a resource, machines and all, unless the nested stack
+        itself is still CHECK_FAILED; and an action on the nested stack alone ends that state.
+        """
+        if not self.stack.owner_id:
+            return
+        for stack, parent in itertools.pairwise(heat_internals.stack_and_parents(self.stack.id)):
+            if heat_internals.failed_a_check_in_parent(stack):
+                identity = dict(identifier.HeatIdentifier(parent.project, parent.name, parent.id))
+                # A sibling may be doing the same.
+                with contextlib.suppress(exception.ActionInProgress):
+                    self.rpc_client().resource_mark_unhealthy(
+                        self.context,
+                        identity,
+                        stack.name_in_parent,
+                        False,
+                        "its nested stack has been checked or updated since",
+                    )
 
     def needs_replace_failed(self) -> bool:
         return False
@@ -222,26 +335,36 @@ class Reconciler(heat_internals.Bridge):
         due = bool(
             changed
             or self.status != self.COMPLETE
+            # A resume that failed elsewhere in the stack has not reached this resource.
+            or self.action == self.SUSPEND
             or self.ledger.get("unfinished")
+            or self.ledger.get("outstanding")
             or self.converge
             or cfg.CONF.observe_on_update
             or after.deletion_policy() != self.t.deletion_policy()
         )
-        if due and self._must_replace(after_props):
+        if due and self.stack.owner_id and after == self.t:
+            self.stale = heat_internals.is_stale_in_scaling_group(self.stack, self.name)
+        if due and not self.stale and self._must_replace(after_props):
             raise exception.UpdateReplace(self.name)
         return due
 
     def _must_replace(self, after_props: Any) -> bool:
         try:
-            return self.needs_replacement(dict(after_props))
+            self._refuse_nulls(after_props)
+            if replace := self.needs_replacement(dict(after_props)):
+                self.verify_service()
+            return replace
         except (PluginError, ValueError):
-            # Heat does not expect a failure here. The update meets it again, and reports it.
+            # Heat does not expect a failure here, so the update asks again before it starts.
+            self._replacement_unknown = True
             return False
 
     # Check and adopt.
 
     def handle_check(self) -> Run:
-        self._wanted = self._values(self.properties)
+        self._wanted = self._after = None
+        self._clear_failed_checks_above()
         return Run(self._check())
 
     def _check(self) -> Steps[None]:
@@ -250,12 +373,16 @@ class Reconciler(heat_internals.Bridge):
         try:
             if self.ledger.get("unfinished") or self.ledger.get("adopting"):
                 raise PluginError("its last action did not finish; update the stack")
-            yield from retry.persist(self.inspect)
+            yield from retry.repeat(self._inspect)
         except PluginError as error:
             self.ledger.put(check=str(error)[:100])
             raise
         self.ledger.put(check=None)
         self.attributes.reset_resolved_values()
+
+    def _inspect(self) -> Steps[None]:
+        self.verify_service()
+        yield from self.inspect()
 
     def handle_adopt(self, resource_data: Mapping[str, Any] | None = None) -> Run:
         self.ledger.put(adopting=True)
@@ -272,13 +399,13 @@ class Reconciler(heat_internals.Bridge):
                 raise PluginError("the adopt data has no valid mark")
             if heat_internals.stack_exists(marks.stack_of(mark)):
                 raise PluginError(f"it belongs to stack {marks.stack_of(mark)}; abandon that first")
-        self.ledger.put(**entries | {"adopting": True})
+        self.ledger.put(**entries | {"adopting": True, "made_by": 0, "login": None})
         for key, value in data.items():
             self.data_set(key, value, redact=True)
         self.resource_id_set(handed["resource_id"])
         if self.external_id is None:
             self._wanted = dict(self.properties)
-            yield from retry.persist(self.take_in)
+            yield from retry.repeat(self.verify_adoption)
             self.metadata_set(handed.get("metadata"))
         self.ledger.put(adopting=None)
 
@@ -294,7 +421,7 @@ class Reconciler(heat_internals.Bridge):
         if self.resource_id is None or self.ledger.get("adopting"):
             return None
         try:
-            return retry.patiently(read)
+            return retry.read(read)
         except RemoteError as error:
             if error.gone:
                 return None

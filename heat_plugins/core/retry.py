@@ -6,16 +6,12 @@ from typing import TypeVar
 
 import tenacity
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, pending
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps, pause
 
 T = TypeVar("T")
 
-#: Seconds between a write that was never answered and the look for its effect.
-SETTLE = 10.0
-#: Seconds after which such a write is taken not to land any more.
-LATE = 30.0
 #: The same failure is given up on once it has lasted this long and been tried this often.
 OUTAGE = 120.0
 LEAST_TRIES = 4
@@ -31,12 +27,12 @@ def backoff(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
 
 
-def persist(
-    attempt: Callable[[], Steps[T]], on_doubt: Callable[[], None] = lambda: None
+def repeat(
+    attempt: Callable[[], Steps[T]], on_unanswered: Callable[[], None] = lambda: None
 ) -> Steps[T]:
     """Run ``attempt``, from its start again after each failure that may pass.
 
-    ``attempt`` must read before it writes. ``on_doubt`` hears of each write that may land late.
+    ``attempt`` must read before it writes. ``on_unanswered`` hears of each lost reply.
     """
     streaks: dict[tuple[int | None, str], tuple[float, int]] = {}
     while True:
@@ -47,7 +43,7 @@ def persist(
             if not error.transient:
                 raise
             if error.may_land_late:
-                on_doubt()
+                on_unanswered()
             now = clock.now()
             if now - started > OUTAGE and not error.may_land_late:
                 streaks.clear()
@@ -57,11 +53,13 @@ def persist(
             outlasted = tries >= LEAST_TRIES and now - since >= OUTAGE
             if outlasted or (error.patience is not None and tries >= error.patience):
                 raise GaveUp(f"{error} (tried {tries} times)") from None
-            delay = max(backoff(tries), error.retry_after or 0, error.may_land_late * SETTLE)
+            delay = max(
+                backoff(tries), error.retry_after or 0, error.may_land_late * pending.FIRST_LOOK
+            )
         yield from pause(delay)
 
 
-def patiently(read: Callable[[], T]) -> T:
+def read(request: Callable[[], T]) -> T:
     """A read outside any action (validation, attributes, commands), with a few quick tries."""
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(lambda e: isinstance(e, RemoteError) and e.transient),
@@ -69,4 +67,4 @@ def patiently(read: Callable[[], T]) -> T:
         wait=tenacity.wait_incrementing(start=0.5, increment=1),
         sleep=clock.sleep,
         reraise=True,
-    )(read)
+    )(request)

@@ -6,18 +6,19 @@ from heat_plugins.core import retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import facts, properties
-from heat_plugins.deployment.order import OnChange, Shape
-from heat_plugins.deployment.recipe import Recipe
-from heat_plugins.deployment.resource import FleetResource
-from heat_plugins.deployment.roster import Roster
+from heat_plugins.deployment import attributes
+from heat_plugins.deployment import schema as common
+from heat_plugins.deployment.machine_spec import MachineSpec
+from heat_plugins.deployment.resource import GroupResource
+from heat_plugins.deployment.spec import OnChange, Size
+from heat_plugins.deployment.state import Store
 from heat_plugins.maas.api import machines
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
 
-class Deployment(FleetResource):
+class Deployment(GroupResource):
     """An operating system on one MAAS machine, named or picked by constraints.
 
     Create allocates and deploys the machine, and delete releases it. No update reinstalls it
@@ -34,7 +35,7 @@ class Deployment(FleetResource):
             "machine replaces the deployment.",
             longest=255,
         ),
-        **properties.COMMON,
+        **common.PROPERTIES,
     }
     attributes_schema = {
         "system_id": schema.attribute("The machine's system id."),
@@ -55,36 +56,41 @@ class Deployment(FleetResource):
         if props.get("machine") is not None and not props["machine"].strip():
             raise InvalidProperty("machine", "must not be blank; leave it out for any machine")
         super().vet(props)
-        properties.vet_members(props, [{}])
+        common.vet_members(props, [{}])
 
-    def shape(self, props: Properties) -> Shape:
-        return Shape(count=1) if props["machine"] is None else Shape(named={props["machine"]: {}})
+    def size(self, props: Properties) -> Size:
+        return Size(count=1) if props["machine"] is None else Size(named={props["machine"]: {}})
 
-    def roster_changed(self, roster: Roster) -> None:
-        system_id = next((member.system_id for member in reversed(self.members(roster))), None)
+    def members_saved(self, store: Store) -> None:
+        system_id = next((state.system_id for state in reversed(self.places(store))), None)
         if system_id != self.resource_id and self.action != self.DELETE:
             self.resource_id_set(system_id)
 
     def needs_replacement(self, props: Properties) -> bool:
         """Replacement by Heat lets dependants move to the new machine before the old one goes."""
-        members = self.members()
-        if len(members) != 1 or (props["region"] or None) != self.region:
+        places = self.places()
+        if len(places) != 1 or (props["region"] or None) != self.region:
             return False
-        [member] = members
+        # Heat's replacement would end in a release, so the planner is left to refuse it in time.
+        if self.is_protected(props) and self.t.deletion_policy() != self.t.RETAIN:
+            return False
+        [state] = places
         if name := props["machine"]:
-            if name == member.get("name"):
+            if name == state.name:
                 return False
-            named = retry.patiently(lambda: self.access.resolve(self.maas, name))
-            return named.system_id != member.system_id
-        if props["machine"] is not None or member.get("adopted") or not member.get("served"):
+            named = retry.read(lambda: self.access.resolve(self.maas, name))
+            return named.system_id != state.system_id
+        if props["machine"] is not None or state.adopted or not state.served:
             return False
         if self.unhealthy:
             return True
-        recipe, installed = Recipe(props, member.index, {}), member.get("installed")
-        if props["on_change"] != OnChange.REPLACE or installed in (None, recipe.fingerprint()):
+        if props["on_change"] != OnChange.REPLACE or self.operation.is_rollback:
             return False
-        machine = retry.patiently(lambda: machines.read(self.maas, member.system_id))
-        return machine is not None and bool(recipe.changes(installed, machine))
+        wanted = MachineSpec(props, state.index, {})
+        if state.revision is None or state.revision == wanted.revision():
+            return False
+        machine = retry.read(lambda: machines.read(self.maas, state.system_id))
+        return machine is not None and bool(wanted.changes(state.revision, machine))
 
     def inspect(self) -> Steps[None]:
         if self.external_id is None:
@@ -97,25 +103,14 @@ class Deployment(FleetResource):
 
     def describe(self) -> Any:
         if self.external_id is not None:
-            return _shown(self._external())
+            return self._external().shown()
         machine = machines.read(self.maas, str(self.resource_id))
         if machine and (self.access.reaches(machine) or Provenance.on(machine).mark == self.mark):
-            return _shown(machine)
+            return machine.shown()
         return None
 
     def attribute(self, name: str) -> Any:
         if self.external_id is not None:
             machine = self._external()
-            own = {"system_id": machine.system_id, "interfaces": machine.interface_summary()}
-            return (facts.gather(machine, None) | own)[name]
-        for member in reversed(self.members()):
-            return member.system_id if name == "system_id" else member.get(name)
-        return None
-
-
-def _shown(machine: Machine) -> dict[str, Any]:
-    # `resource show` prints these in place of the attributes of the same names.
-    return machine.record | {
-        "status": machine.status_name,
-        "interfaces": machine.interface_summary(),
-    }
+            return (attributes.of(machine) | {"system_id": machine.system_id})[name]
+        return next((getattr(state, name) for state in reversed(self.places())), None)

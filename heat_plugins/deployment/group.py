@@ -1,28 +1,33 @@
 """OS::MAAS::DeploymentGroup"""
 
+import dataclasses
 import re
 from typing import Any
 
-from heat_plugins.core import ledger, schema
+from heat_plugins.core import ledger, nulls, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import facts, properties, recipe
-from heat_plugins.deployment.order import Shape
-from heat_plugins.deployment.resource import FleetResource
-from heat_plugins.deployment.roster import Member, Roster
+from heat_plugins.deployment import attributes, machine_spec
+from heat_plugins.deployment import schema as common
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.observe import Observed
+from heat_plugins.deployment.plan import STAYING, Plan
+from heat_plugins.deployment.resource import GroupResource
+from heat_plugins.deployment.spec import Size
+from heat_plugins.deployment.state import MemberState
 
 LARGEST = 10_000
 MOST_VARS = 100
 REMOVED_KEY = "heat_plugins.removed"
 MOST_IN_REMOVE = 500
-#: Machines that were once in ``remove`` and are still shunned; the oldest are forgotten.
+#: Machines that were once in ``remove`` and are still excluded; the oldest are forgotten.
 MOST_REMEMBERED = 1500
 
 _COLUMNS = {"system_ids": "system_id", "hostnames": "hostname", "first_addresses": "first_address"}
 
 
-class DeploymentGroup(FleetResource):
+class DeploymentGroup(GroupResource):
     """Many deployed MAAS machines as one resource: so many that fit, or these by name.
 
     It grows, shrinks and reinstalls in place, and no update replaces it. Its attributes list
@@ -32,6 +37,7 @@ class DeploymentGroup(FleetResource):
     TYPE_NAME = "OS::MAAS::DeploymentGroup"
     NAMING = "machines"
     SINGLE = False
+    NEVER_NULL = (*GroupResource.NEVER_NULL, "count", "machines", "min_count")
 
     properties_schema = {
         "count": schema.integer(
@@ -62,7 +68,7 @@ class DeploymentGroup(FleetResource):
             schema.text(longest=255),
             most=MOST_IN_REMOVE,
         ),
-        **properties.COMMON,
+        **common.PROPERTIES,
     }
     attributes_schema = {
         "size": schema.attribute("How many members are in service.", "Integer", live=True),
@@ -76,20 +82,27 @@ class DeploymentGroup(FleetResource):
         ),
     }
 
+    #: The system id for the digest of each name in ``remove``.
+    _removed: dict[str, str]
+
     def vet(self, props: Properties) -> None:
         super().vet(props)
         if not {"count", "machines"} <= props.keys():
             return
+        given = self.definition.properties(self.properties_schema, self.context)
+        for name in ("count", "machines"):
+            if props[name] in (0, []) and not self.stale and nulls.is_null(given, name):
+                raise nulls.refusal(name)
         if (props["count"] is None) == (props["machines"] is None):
             raise InvalidProperty("count", "give either count or machines")
         named = None if props["machines"] is None else _named(props["machines"])
         size = props["count"] if named is None else len(named)
         if (props.get("min_count") or 0) > size:
             raise InvalidProperty("min_count", f"is more than the group's {size} machines")
-        properties.vet_members(props, [{}] * size if named is None else named.values())
+        common.vet_members(props, [{}] * size if named is None else named.values())
 
-    def shape(self, props: Properties) -> Shape:
-        return Shape(
+    def size(self, props: Properties) -> Size:
+        return Size(
             count=props["count"] or 0,
             named=None if props["machines"] is None else _named(props["machines"]),
             min_count=props["min_count"],
@@ -97,16 +110,22 @@ class DeploymentGroup(FleetResource):
             remove=tuple(props["remove"] or ()),
         )
 
-    def removed(self, shape: Shape, roster: Roster) -> frozenset[str]:
-        """A name is looked up once, so it may stay in the list after its machine is deleted."""
+    def observe_removed(self, context: Context, observed: Observed) -> Observed:
         memory = ledger.ResourceLedger(self, REMOVED_KEY)
-        known = memory.get("names", {})
+        self._removed = self._resolve_removed(context, memory.get("names", {}))
+        removed = frozenset(self._removed.values())
+        excluded = removed.union(memory.get("ids", []))
+        return dataclasses.replace(observed, removed=removed, excluded=excluded)
+
+    def _resolve_removed(self, context: Context, known: dict[str, str]) -> dict[str, str]:
+        """A name is looked up once, so it may stay in the list after its machine is deleted."""
         by_name = {
-            name: member.system_id
-            for member in roster.members
-            for name in (member.system_id, member.get("hostname"), member.get("name"))
+            name: state.system_id
+            for state in (member.state for member in context.store.members)
+            for name in (state.system_id, state.hostname, state.name)
         }
-        ids = {name: known.get(recipe.digest(name)) or by_name.get(name) for name in shape.remove}
+        names = {name: machine_spec.digest(name) for name in context.spec.size.remove}
+        ids = {name: known.get(digest) or by_name.get(name, "") for name, digest in names.items()}
         if unknown := [name for name, system_id in ids.items() if not system_id]:
             try:
                 found = self.access.resolve_all(self.maas, unknown)
@@ -115,24 +134,28 @@ class DeploymentGroup(FleetResource):
                     raise
                 raise InvalidProperty("remove", str(error)) from None
             ids |= {name: machine.system_id for name, machine in found.items()}
-        listed = [each for each in ids.values() if each]
-        ever = list(dict.fromkeys([*memory.get("ids", []), *listed]))[-MOST_REMEMBERED:]
+        return {names[name]: system_id for name, system_id in ids.items()}
+
+    def remember_removed(self, context: Context, observed: Observed, plan: Plan) -> None:
+        """A member whose removal was undone before it left is not held against it."""
+        memory = ledger.ResourceLedger(self, REMOVED_KEY)
+        staying = {line.state.system_id for line in plan.having(*STAYING)}
+        ever = dict.fromkeys([*memory.get("ids", []), *self._removed.values()])
         if ever:
-            memory.put(ids=ever, names={recipe.digest(name): each for name, each in ids.items()})
-        # Naming a machine is not picking it: out of `remove`, it may be named again.
-        return frozenset(listed if shape.named is not None else listed + ever)
+            ids = [each for each in ever if each not in staying][-MOST_REMEMBERED:]
+            memory.put(ids=ids, names=self._removed)
 
     def reconcile(self) -> Steps[None]:
         if self.resource_id is None:
             self.resource_id_set(self.uuid)
         yield from super().reconcile()
 
-    def _in_service(self) -> list[Member]:
-        members = [member for member in self.members() if member.get("complete")]
+    def _in_service(self) -> list[MemberState]:
+        states = [state for state in self.places() if state.in_service]
         if listed := self.wanted["machines"]:
             position = {name: at for at, name in enumerate(_named(listed))}
-            members.sort(key=lambda member: position.get(member.get("name"), len(position)))
-        return members
+            states.sort(key=lambda state: position.get(state.name or "", len(position)))
+        return states
 
     def describe(self) -> Any:
         if self.external_id is not None:
@@ -141,13 +164,13 @@ class DeploymentGroup(FleetResource):
             )
         return {
             "machines": [
-                facts.summary(member) | {"in_service": bool(member.get("complete"))}
-                for member in self.members()
+                attributes.summary(state) | {"in_service": state.in_service}
+                for state in self.places()
             ]
         }
 
     def attribute(self, name: str) -> Any:
-        rows = [facts.summary(member) for member in self._in_service()]
+        rows = [attributes.summary(state) for state in self._in_service()]
         if name in _COLUMNS:
             return [row[_COLUMNS[name]] for row in rows]
         return len(rows) if name == "size" else rows
@@ -175,8 +198,8 @@ def _variables(where: str, given: Any) -> dict[str, str]:
     if not isinstance(given, dict) or len(given) > MOST_VARS:
         raise InvalidProperty(where, f"must be a map of at most {MOST_VARS} names")
     for name in given:
-        if name in recipe.BUILT_IN:
+        if name in machine_spec.BUILT_IN:
             raise InvalidProperty(where, f"%{name}% is filled in already; choose another name")
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}", str(name)):
             raise InvalidProperty(where, f"{name!r} is not a name: use letters, digits and _")
-    return {name: properties.as_text(where, name, value) for name, value in given.items()}
+    return {name: common.as_text(where, name, value) for name, value in given.items()}

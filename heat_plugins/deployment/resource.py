@@ -1,38 +1,50 @@
-"""What a Deployment and a DeploymentGroup share: each is a fleet, one of them of one."""
+"""What a Deployment and a DeploymentGroup share: each is a group, one of them of one."""
 
+import contextlib
 import dataclasses
 import functools
 from typing import Any, ClassVar
 
 from heat.common import exception
-from keystoneauth1 import exceptions as keystone_errors
-from oslo_db import exception as db_errors
-from oslo_log import log
 
-from heat_plugins.core import marks, policy, retry
-from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core import keystone, marks, policy, retry
+from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
+from heat_plugins.core.member_set import MemberSet, summarize
+from heat_plugins.core.members import MemberStore
+from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.deployment import adoption, fleet, picking, preflight, properties, upkeep
-from heat_plugins.deployment.balancing import Balancing
-from heat_plugins.deployment.custody import Custody
-from heat_plugins.deployment.job import Job
-from heat_plugins.deployment.order import Order, Shape
-from heat_plugins.deployment.readiness import Readiness
-from heat_plugins.deployment.recipe import SIGNAL_URL
-from heat_plugins.deployment.rollout import Outcome
-from heat_plugins.deployment.roster import STRAY, Member, Roster
-from heat_plugins.deployment.shift import Shift
+from heat_plugins.deployment import (
+    adoption,
+    allocator,
+    controller,
+    health,
+    login,
+    observe,
+    planner,
+    schema,
+    takeover,
+)
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
+from heat_plugins.deployment.hooks.lock import Lock
+from heat_plugins.deployment.hooks.power import Power
+from heat_plugins.deployment.hooks.signal import SignalWait
+from heat_plugins.deployment.machine_spec import SIGNAL_URL
+from heat_plugins.deployment.observe import Observed
+from heat_plugins.deployment.ownership import OwnershipCheck
+from heat_plugins.deployment.plan import Action, Plan
+from heat_plugins.deployment.release import ERASE_OPTIONS
+from heat_plugins.deployment.rollout import Failures
+from heat_plugins.deployment.spec import GroupSpec, OnChange, Size
+from heat_plugins.deployment.state import UNLISTED, MemberState, Store
 from heat_plugins.loadbalancer import balancers
 from heat_plugins.maas import provenance
 from heat_plugins.maas.access import ANY_POOL, Access
-from heat_plugins.maas.api import names
-from heat_plugins.maas.network import plan as network
-from heat_plugins.maas.resource import IfExists, MaasResource
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.resource import MaasResource
 from heat_plugins.swift import access as swift_access
 from heat_plugins.swift import inbox
-
-LOG = log.getLogger(__name__)
 
 EDIT_INTERFACES = policy.rule(
     "maas:edit_interfaces",
@@ -42,186 +54,295 @@ EDIT_INTERFACES = policy.rule(
 TAKE_OVER = policy.rule(
     "maas:take_over",
     policy.ADMIN_ONLY,
-    "Use if_exists: TAKE_OVER, and so reinstall or release what was deployed outside Heat.",
+    "Use if_exists: TAKE_OVER for a machine that no stack of the project deployed, and so "
+    "reinstall or release it.",
 )
 SIGNAL_KEY = "heat_plugins.signal_key"
-MOST_EVENTS = 30
+#: Unfinished operations whose installs an update back to the last complete template undoes.
+MOST_UNDONE = 50
 
 
-class FleetResource(MaasResource):
-    """Its own ledger keys are allocating, annotations, release and inbox."""
+class GroupResource(MaasResource):
+    """Its own ledger keys are allocating, annotations, release, protect, operations and inbox."""
 
     POLICY = policy.ANYONE
     RULES = (ANY_POOL, EDIT_INTERFACES, TAKE_OVER)
+    NEVER_NULL: ClassVar[tuple[str, ...]] = (
+        *("distro_series", "hwe_kernel", "user_data", "ephemeral", "interfaces"),
+        *("constraints", "release", "load_balancers", "protect"),
+    )
     #: The property that names machines.
     NAMING: ClassVar[str]
     SINGLE: ClassVar[bool]
 
-    _events = 0
+    _failures: Failures | None = None
 
-    def shape(self, props: Properties) -> Shape:
+    # What the two types fill in.
+
+    def size(self, props: Properties) -> Size:
         raise NotImplementedError
 
-    def removed(self, shape: Shape, roster: Roster) -> frozenset[str]:
-        return frozenset()
+    def observe_removed(self, context: Context, observed: Observed) -> Observed:
+        return observed
 
-    def roster_changed(self, roster: Roster) -> None:
+    def remember_removed(self, context: Context, observed: Observed, plan: Plan) -> None:
+        """Called once the plan is accepted."""
+
+    def members_saved(self, store: Store) -> None:
         """Called in Heat's thread after each batch of changes is saved."""
 
-    def members(self, roster: Roster | None = None) -> list[Member]:
+    def places(self, store: Store | None = None) -> list[MemberState]:
         """For each place, the member that stands for it: one in service, else the newest."""
-        best: dict[int, Member] = {}
-        for member in (roster or Roster(self)).members:
-            rival = best.get(member.index)
-            outranked = rival and rival.get("complete") and not member.get("complete")
-            if member.system_id and member.index != STRAY and not outranked:
-                best[member.index] = member
+        best: dict[int, MemberState] = {}
+        for state in (member.state for member in (store or self._store()).members):
+            other = best.get(state.index)
+            outranked = other and other.in_service and not state.in_service
+            if state.system_id and state.index != UNLISTED and not outranked:
+                best[state.index] = state
         return list(best.values())
+
+    # Validation.
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
-        properties.vet(props, self.NAMING)
+        schema.vet(props, self.NAMING)
         project = self.stack.tenant_id
         if "region" in props:
             access = Access.of(self.context, props["region"], project)
             access.require_some_pool()
-            picking.constraint_params(props.get("constraints"), access.pools)
+            allocator.constraint_params(props.get("constraints"), access.pools)
         if props.get("interfaces"):
             policy.require(self.context, [EDIT_INTERFACES], "interfaces", project)
-        if props.get("if_exists") == IfExists.TAKE_OVER:
+        if props.get("if_exists") == IfExists.TAKE_OVER and not self._may_take_over_own(props):
             policy.require(self.context, [TAKE_OVER], "if_exists: TAKE_OVER", project)
         for target in props.get("load_balancers") or []:
             balancers.authorize(self, target)
 
-    # Actions.
+    def _may_take_over(self) -> bool:
+        return policy.allows(self.context, TAKE_OVER.name, self.stack.tenant_id)
 
-    def handle_create(self) -> Run:
-        self._outcome = Outcome()
-        return super().handle_create()
+    def _may_take_over_own(self, props: Properties) -> bool:
+        """Any project may take over what its own stacks deployed. The plan judges each machine."""
+        if self._may_take_over() or self.places() or not {self.NAMING, "region"} <= props.keys():
+            return True
+        names = list(self.size(dict.fromkeys(self.properties_schema) | props).named or ())
+        maas = self.client_plugin().region(props["region"])
+        found = retry.read(lambda: machines.resolve_all(maas, names)).values()
+        return any(provenance.Provenance.on(m).project == self.stack.tenant_id for m in found)
 
-    def handle_update(self, json_snippet: Any, tmpl_diff: Any, prop_diff: Any) -> Run:
-        self._outcome = Outcome()
-        return super().handle_update(json_snippet, tmpl_diff, prop_diff)
+    def finds_its_own(self) -> bool:
+        return login.finds_members(self.maas, self.mark, self._store(), self.previous_login)
+
+    def verify_service(self, *, remember: bool = False) -> None:
+        login.require_same_user(self.maas, self._store, self.previous_login)
+        super().verify_service(remember=remember)
+
+    # Create and update.
 
     def reconcile(self) -> Steps[None]:
+        with self.planning():
+            context = self._context()
+            nodes = LoadBalancers(self, context)
+            plan, observed = self._plan(context)
+            if plan.refusal:
+                raise plan.refusal
+        had_members = bool(context.store.members or observed.leaked)
+        plan = self._accept(context, observed, plan)
+        for line in plan.lines:
+            nodes.know(self, line.state.balancers)
+        self._add_hooks(context, nodes, signals=True)
+        if had_members:
+            yield from nodes.recover(context, plan)
+        self._failures = self._failures or Failures()
+        yield from controller.Controller(context, plan, observed, self._failures).apply()
+        left = self._report_what_is_left(context, plan)
+        context.members.save()
+        kept = sorted(key for key, value in context.annotations.items() if value)
+        self.ledger.put(annotations=kept or None, operations=None, outstanding=left or None)
+
+    def _plan(self, context: Context) -> tuple[Plan, Observed]:
+        """It only reads."""
+        maas, spec = context.maas, context.spec
+        observe.require_release_scripts(maas, (spec.props["release"] or {}).get("scripts"))
+        context.address_subnet = observe.address_subnet(maas, spec.props["address_subnet"])
+        leaks = bool(self.ledger.get("allocating")) or not spec.by_name
+        observed = observe.held(context, leaks=leaks)
+        observed = self.observe_removed(context, observe.with_names(context, observed))
+        stored = {member.key: member.state for member in context.store.members}
+        plan = planner.plan(spec, stored, observed)
+        if not plan.refusal and any(line.installs for line in plan.lines):
+            wiping = any(
+                line.goes_first or (line.wipes and line.action is Action.REINSTALL)
+                for line in plan.lines
+            )
+            catalog = observe.catalog(maas, spec, wiping=wiping)
+            observed = dataclasses.replace(observed, catalog=catalog)
+            plan = planner.plan(spec, stored, observed)
+        return plan, observed
+
+    def _accept(self, context: Context, observed: Observed, plan: Plan) -> Plan:
+        """The first write of an update."""
         props = self.wanted
-        preflight.require_release_scripts(self.maas, (props["release"] or {}).get("scripts"))
-        self.ledger.put(release=props["release"])
-        shift = self._shift(props["load_balancers"])
-        job, order = shift.job, self._order()
-        order = dataclasses.replace(
-            order,
-            removed=self.removed(order.shape, job.roster),
-            address_subnet=self._address_subnet(),
+        operations = [*self.ledger.get("operations", []), self.operation.id]
+        may_allocate = not plan.size or any(line.installs for line in plan.lines)
+        self.ledger.put(
+            allocating=may_allocate or self.ledger.get("allocating"),
+            # Keys are remembered until every machine has lost them.
+            annotations=sorted(context.annotations) or None,
+            release=props["release"],
+            protect=props["protect"] or None,
+            operations=list(dict.fromkeys(operations))[-MOST_UNDONE:],
         )
-        machines = fleet.Fleet(shift, order, self._outcome, self._before_allocating)
-        plan = machines.prepare(unhealthy=self.unhealthy)
-        self._save(job)
+        context.release = props["release"] or {}
+        self.remember_removed(context, observed, plan)
+        plan = controller.store_plan(context, plan)
+        context.members.save()
         self.unhealthy = False
-        # Keys are remembered until every machine has lost them.
-        self.ledger.put(annotations=sorted(job.annotations) or None)
-        if SIGNAL_URL in (props["user_data"] or ""):
-            job.readiness = self._open_inbox(props["ready_timeout"])
-        yield from machines.carry_out(plan)
-        self._save(job)
-        self.ledger.put(annotations=sorted(filter(job.annotations.get, job.annotations)) or None)
+        return plan
+
+    def _report_what_is_left(self, context: Context, plan: Plan) -> bool:
+        """Whether a rollback has left work that the next update must do."""
+
+        def because(reason: str) -> list[object]:
+            return [line.state for line in plan.lines if any(reason in it for it in line.reasons)]
+
+        if found := because(planner.FOUND_AGAIN):
+            context.members.report(health.unlisted_story(found))
+        if spared := because(planner.NOT_THIS_UPDATES):
+            names = summarize(map(str, spared), ", ")
+            context.members.report(f"Left {names} for the next update: {planner.NOT_THIS_UPDATES}")
+        return bool(spared)
+
+    # Delete.
 
     def dispose(self) -> Steps[None]:
-        if Roster(self).members or self.ledger.get("allocating"):
-            shift = self._shift([])
-            members = shift.job.roster.members
-            held = [member for member in members if member.system_id and not member.get("adopted")]
-            yield from shift.give_back(members, shift.job.custody.survey(held))
-            if self.ledger.get("allocating"):
-                yield from fleet.sweep(shift)
+        leaks = bool(self.ledger.get("allocating"))
+        if leaks or self._store().members:
+            with self.planning():
+                context = self._context(deleting=True)
+                observed = observe.held(context, leaks=leaks, adopted=False)
+                stored = {member.key: member.state for member in context.store.members}
+                plan = planner.plan_delete(context.spec, stored, observed)
+                if plan.refusal:
+                    raise plan.refusal
+                nodes = LoadBalancers(self, context, leaving=True)
+            self._add_hooks(context, nodes, signals=False)
+            plan = controller.store_plan(context, plan)
+            yield from nodes.recover(context, plan)
+            yield from controller.let_go(context, plan.lines)
+            if leaks:
+                yield from controller.release_leaked(context)
         if container := self.ledger.get("inbox"):
             yield from inbox.Inbox(swift_access.store_for(self), container).remove()
 
-    def inspect(self) -> Steps[None]:
-        yield from upkeep.check(self._shift(self.wanted["load_balancers"]), self._order())
+    def _release_options(self) -> dict[str, Any]:
+        """Those last accepted, with any erase that the template has asked for since."""
+        options = dict(self.ledger.get("release") or {})
+        with contextlib.suppress(ValueError, exception.HeatException):
+            latest = self.t.properties(self.properties_schema, self.context)["release"] or {}
+            options |= {key: True for key in ERASE_OPTIONS if latest.get(key)}
+        return options
 
-    def take_in(self) -> Steps[None]:
+    # Check, adopt, suspend and resume.
+
+    def inspect(self) -> Steps[None]:
+        context = self._context()
+        self._add_hooks(context, nodes := LoadBalancers(self, context), signals=False)
+        observed = observe.held(context, leaks=bool(self.ledger.get("allocating")))
+        yield from health.check(context, observed, nodes)
+
+    def verify_adoption(self) -> Steps[None]:
         if (self.wanted["region"] or None) != self.region:
             raise InvalidProperty("region", "it differs from that of the adopt data")
         self.vet(self.wanted)
-        roster, mark = Roster(self), marks.make(self.stack.id, self.uuid)
         if not self.ledger.get("mark"):
             raise PluginError("the adopt data is not from this type; use if_exists: TAKE_OVER")
-        for member in roster.members:
-            if network.pending(member):
+        store = self._store()
+        for member in store.members:
+            if member.state.network:
                 policy.require(self.context, [EDIT_INTERFACES], "interfaces", self.stack.tenant_id)
-            nodes = member.get("balancers", {})
-            for node in nodes.values():
+            for node in (member.state.balancers or {}).values():
                 balancers.authorize(self, node["target"])
-            member.note(balancers={k: {"mark": self.mark} | n for k, n in nodes.items()} or None)
-        roster.flush()
+            member.replace(takeover.handed_over(member.state, self.mark))
+        store.flush()
         # The caller chose the old mark, so nothing is ever looked up under it.
-        self.ledger.put(mark=mark, allocating=None, running=None, doubt=None, check=None)
-        yield from adoption.take_in(self._shift([]), self.access)
+        forgotten = dict.fromkeys(("allocating", "running", "doubt", "check", "operations"))
+        self.ledger.put(mark=marks.make(self.stack.id, self.uuid), **forgotten)
+        yield from adoption.adopt(self._context())
 
     def handle_suspend(self) -> Run:
-        return Run(retry.persist(functools.partial(self._set_power, on=False)))
+        return Run(retry.repeat(functools.partial(self._set_power, on=False)))
 
     def handle_resume(self) -> Run:
-        return Run(retry.persist(functools.partial(self._set_power, on=True)))
+        return Run(retry.repeat(functools.partial(self._set_power, on=True)))
 
     def _set_power(self, *, on: bool) -> Steps[None]:
         if self.external_id is None:
-            yield from upkeep.set_power(
-                self._shift(self.wanted["load_balancers"] if on else []), on=on
-            )
+            self.verify_service()
+            context = self._context()
+            self._add_hooks(context, LoadBalancers(self, context, leaving=not on), signals=on)
+            yield from health.set_power(context, on=on)
 
     # What the actions work with.
 
-    def _order(self) -> Order:
-        return Order(self.wanted, self.shape(self.wanted), self.access, self.SINGLE)
+    def _store(self) -> Store:
+        return MemberStore(self, MemberState)
 
-    def _shift(self, targets: list[dict[str, Any]] | None) -> Shift:
-        props, roster, deadline = self.wanted, Roster(self), self.deadline()
-        dropped = dict.fromkeys(self.ledger.get("annotations", []), "")
-        job = Job(
-            maas=self.maas,
-            watch=self.watch,
-            roster=roster,
-            custody=Custody(self.maas, self.mark),
-            balancing=Balancing(self, targets or [], roster.members, deadline),
-            provenance=self._provenance(),
-            annotations=dropped | properties.annotations(props["annotations"]),
-            # The latest wish, even if the update that brought it failed.
-            release=self.ledger.get("release") or {},
-            timeout=props["timeout"],
-            stack_deadline=deadline,
+    def is_protected(self, props: Properties) -> bool:
+        return bool(props["protect"] or self.ledger.get("protect"))
+
+    def _spec(self, *, deleting: bool) -> GroupSpec:
+        props, operation = self.wanted, self.operation
+        undoing = self.ledger.get("operations", []) if self.is_undoing and not deleting else []
+        # Stored properties can be older than the update that lifted protect, if that one failed.
+        protect = bool(self.ledger.get("protect")) if deleting else self.is_protected(props)
+        return GroupSpec(
+            props=props | ({"on_change": OnChange.IGNORE} if self.stale else {}),
+            size=Size() if deleting else self.size(props),
+            access=self.access,
+            single=self.SINGLE,
+            mark=self.mark,
+            project=self.stack.tenant_id,
+            protect=protect,
+            may_replace=self.may_replace,
+            may_take_over=self._may_take_over(),
+            unhealthy=self.unhealthy,
+            undoing=frozenset([operation.id] if operation.is_rollback else undoing),
+            rollback=operation.is_rollback,
         )
-        return Shift(job, functools.partial(self._beat, job))
 
-    def _beat(self, job: Job) -> None:
-        # No member acts before its intent is saved, so without a database they simply wait.
-        try:
-            self._save(job)
-        except db_errors.DBConnectionError:
-            LOG.warning("%s waits for the database", self)
+    def _context(self, *, deleting: bool = False) -> Context:
+        maas, store = self.maas, self._store()
+        # Two of the process's requests are left for other stacks.
+        width = max(maas.settings.max_concurrent_requests - 2, 1)
+        dropped = dict.fromkeys(self.ledger.get("annotations", []), "")
+        return Context(
+            maas=maas,
+            spec=self._spec(deleting=deleting),
+            members=MemberSet(self, store, width, lambda: self.members_saved(store)),
+            ownership=OwnershipCheck(maas, self.mark),
+            provenance=self._provenance(),
+            annotations=dropped | schema.annotations(self.wanted["annotations"]),
+            release=self._release_options() if deleting else {},
+            stack_deadline=self.deadline(),
+        )
 
-    def _save(self, job: Job) -> None:
-        if job.roster.flush():
-            self.roster_changed(job.roster)
-        if job.doubt:
-            self.note_doubt()
-            job.doubt = False
-        while job.notes:
-            note = job.notes.popleft()
-            self._events += 1
-            if self._events <= MOST_EVENTS:
-                self.report(note)
-
-    def _before_allocating(self) -> None:
-        self.ledger.put(allocating=True)
+    def _add_hooks(self, context: Context, nodes: LoadBalancers, *, signals: bool) -> None:
+        box = None
+        if signals and SIGNAL_URL in (self.wanted["user_data"] or ""):
+            store = swift_access.store_for(self)
+            if SIGNAL_KEY not in self.data():
+                self.data_set(SIGNAL_KEY, inbox.new_key(), redact=True)
+            self.ledger.put(inbox=self.ledger.get("inbox") or inbox.container_for(self.mark))
+            box, key = inbox.Inbox(store, self.ledger.get("inbox")), self.data()[SIGNAL_KEY]
+            box.open(key)
+            context.signal_url = functools.partial(box.url, key=key)
+        context.hooks = (Power(), Lock(), SignalWait(box), nodes)
 
     def _provenance(self) -> provenance.Provenance:
         try:
-            url = self.client_plugin("heat").url_for(
-                service_type="orchestration", endpoint_type="public"
-            )
-        except (keystone_errors.CatalogException, exception.Error):
+            url = keystone.endpoint(self, "heat", "orchestration", "public")
+        except (NotConfigured, exception.Error):
             url = ""
         return provenance.Provenance(
             mark=self.mark,
@@ -232,20 +353,3 @@ class FleetResource(MaasResource):
             resource=self.name,
             deletion_policy=self.definition.deletion_policy(),
         )
-
-    def _address_subnet(self) -> int | None:
-        if not (reference := self.wanted["address_subnet"]):
-            return None
-        try:
-            return names.find_subnet(self.maas, reference)["id"]
-        except names.NoSuchObject as error:
-            raise InvalidProperty("address_subnet", str(error)) from None
-
-    def _open_inbox(self, timeout: int | None) -> Readiness:
-        store = swift_access.store_for(self)
-        if SIGNAL_KEY not in self.data():
-            self.data_set(SIGNAL_KEY, inbox.new_key(), redact=True)
-        self.ledger.put(inbox=self.ledger.get("inbox") or inbox.container_for(self.mark))
-        box, key = inbox.Inbox(store, self.ledger.get("inbox")), self.data()[SIGNAL_KEY]
-        box.open(key)
-        return Readiness(box, key, timeout)

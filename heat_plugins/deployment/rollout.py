@@ -2,151 +2,152 @@
 
 import dataclasses
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.deployment.crew import Turns
-from heat_plugins.deployment.custody import Lost, Sighting
-from heat_plugins.deployment.hold import Hold
-from heat_plugins.deployment.install import Install
-from heat_plugins.deployment.job import Job
-from heat_plugins.deployment.order import Order
-from heat_plugins.deployment.picking import NoneFree, Picker
-from heat_plugins.deployment.roster import Member
+from heat_plugins.core.operation import Stopped
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment import hooks, release
+from heat_plugins.deployment.allocator import Allocator, NoneFree
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.lifecycle import Install
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.ownership import Lost
+from heat_plugins.deployment.plan import Action, Line
+from heat_plugins.deployment.state import Member, Stage
 from heat_plugins.maas.api.status import Status
 
 
 @dataclasses.dataclass
-class Outcome:
+class Failures:
     """What has gone wrong in one action. It outlives a restart of the action's steps."""
 
     #: By index: places that have used up their attempts.
-    failures: dict[int, str] = dataclasses.field(default_factory=dict)
+    by_index: dict[int, str] = dataclasses.field(default_factory=dict)
     #: Failures that ``min_count`` does not excuse, and that stop a roll.
     fatal: list[str] = dataclasses.field(default_factory=list)
     #: System ids of the machines that failed.
-    avoid: set[str] = dataclasses.field(default_factory=set)
+    machines: set[str] = dataclasses.field(default_factory=set)
 
 
 class Rollout:
-    def __init__(self, job: Job, order: Order, picker: Picker, outcome: Outcome) -> None:
-        self._job = job
-        self._order = order
-        self._picker = picker
-        self._outcome = outcome
-        self._picking = Turns(1)
-        self._in_flight = Turns(order.shape.max_in_flight)
+    """Its lines are those of stored members."""
 
-    def mend(self, member: Member, seen: Sighting | None, *, wipe: bool) -> Steps[bool]:
-        """For a machine that has never worked, another is a better bet than a second try."""
-        failed = seen is not None and seen.status is Status.FAILED_DEPLOYMENT
-        if wipe and failed and not member.get("served") and not self._order.by_name:
+    def __init__(self, context: Context, allocator: Allocator, failures: Failures) -> None:
+        self._context = context
+        self._allocator = allocator
+        self._failures = failures
+
+    def bring_up(self, line: Line, *, fatal: bool = False) -> Steps[bool]:
+        """For a member that is not serving, and so need not wait for a turn."""
+        failed = line.seen is not None and line.seen.status is Status.FAILED_DEPLOYMENT
+        # For a machine that has never worked, another is a better bet than a second try.
+        if failed and line.wipes and not (line.state.served or self._context.spec.by_name):
             try:
-                member, seen = yield from self._swap(member)
-                wipe = False
+                line = yield from self._swap(line)
             except NoneFree:
                 pass
             except PluginError as error:
-                return self._fail(member, str(error), fatal=True)
-        steps = self._serve(member, seen, wipe=wipe)
-        del seen
-        return (yield from steps)
+                return self._fail(line, str(error), fatal=True)
+        return (yield from self._attempt(line, fresh=not fatal, fatal=fatal))
 
-    def roll(self, member: Member, *, replace: bool) -> Steps[bool]:
+    def roll(self, line: Line, in_flight: tasks.Semaphore) -> Steps[bool]:
         """Wait for a turn, then reinstall the member or have another machine succeed it."""
-        yield from self._in_flight.enter()
+        yield from in_flight.acquire()
         try:
-            if self._outcome.fatal:
+            # One that an earlier action left drained must end in service or reinstalled.
+            if self._failures.fatal and line.state.stage is not Stage.DRAINING:
                 return False
-            if not replace:
-                return (yield from self._serve(member, None, wipe=True, vital=True))
-            successor, seen = yield from self._successor(member)
-            if served := (yield from self._serve(successor, seen, wipe=False, vital=True)):
-                yield from Hold(self._job, member).give_back()
+            if line.action is Action.REINSTALL:
+                return (yield from self._attempt(line, fresh=False, fatal=True))
+            successor = line.successor or (yield from self._allocator.successor(line.state.index))
+            if line.successor:
+                served = yield from self.bring_up(successor, fatal=True)
+            else:
+                served = yield from self._attempt(successor, fresh=True, fatal=True)
+            if served:
+                yield from self._let_go(line)
             return served
+        except Stopped as error:
+            return self._fail(line, str(error), fatal=True)
         except PluginError as error:
-            return self._fail(member, f"cannot replace {member}: {error}", fatal=True)
+            return self._fail(line, f"cannot replace {line.state}: {error}", fatal=True)
         finally:
-            self._in_flight.leave()
+            in_flight.release()
 
-    def _serve(
-        self, member: Member, seen: Sighting | None, *, wipe: bool, vital: bool = False
-    ) -> Steps[bool]:
-        tries_left = self._order.props["attempts"]
-        excused = False
+    def _member(self, line: Line) -> Member:
+        assert line.key is not None
+        return self._context.store[line.key]
+
+    def _attempt(self, line: Line, *, fresh: bool, fatal: bool) -> Steps[bool]:
+        """``fresh`` says that the line's observation is recent enough to act on."""
+        context = self._context
+        tries_left, excused = context.spec.props["attempts"], False
         while True:
-            install = Install(Hold(self._job, member, seen), self._order, wipe=wipe)
-            seen = None
+            member = self._member(line)
+            install = Install(MemberMachine(context, member, line.seen if fresh else None), line)
             try:
                 yield from install.run()
                 return True
             except PluginError as error:
                 reason, lost = str(error), isinstance(error, Lost)
+                stopped = isinstance(error, Stopped)
             # MAAS cannot keep a machine for us between its release and its next allocation.
-            snatched = lost and member.get("vacated") and not excused
-            excused = excused or bool(snatched)
-            tries_left -= not snatched
-            again = tries_left and install.expendable and clock.now() < self._job.stack_deadline
+            taken_meanwhile = lost and member.state.stage is Stage.RELEASED and not excused
+            excused |= taken_meanwhile
+            tries_left -= not taken_meanwhile
+            in_time = clock.now() < context.stack_deadline and not stopped
+            again, fatal = tries_left and install.may_retry and in_time, fatal or stopped
             try:
-                if again and not self._order.by_name:
-                    member, seen = yield from self._swap(member)
-                    wipe = False
+                if again and not context.spec.by_name:
+                    line, fresh = (yield from self._swap(line)), True
                 elif again and not lost:
-                    wipe = not install.stalled
+                    action = Action.RESUME if install.not_started else Action.REINSTALL
+                    line, fresh = line.but(action, "its install failed"), False
                 else:
-                    yield from self._give_up(member, install, lost)
+                    yield from self._give_up(line, install, lost)
                     break
-            except NoneFree as error:
+            except (NoneFree, Stopped) as error:
                 reason += f"; no further attempt: {error}"
-                yield from self._quietly(self._give_up(member, install, lost))
+                yield from self._noting_failure(self._give_up(line, install, lost))
                 break
             except PluginError as error:
-                reason, vital = f"{reason}; then: {error}", True
+                reason, fatal = f"{reason}; then: {error}", True
                 break
-            self._job.notes.append(f"Trying again with {member}, after: {reason}")
-        return self._fail(member, reason, fatal=vital or bool(member.get("served") and not lost))
+            context.members.report(f"Trying again with {line.state}, after: {reason}")
+        return self._fail(line, reason, fatal=fatal or (member.state.served and not lost))
 
-    def _give_up(self, member: Member, install: Install, lost: bool) -> Steps[None]:
+    def _give_up(self, line: Line, install: Install, lost: bool) -> Steps[None]:
         """A failed machine stays ours for inspection, unless there is nothing on it to inspect."""
-        if install.stalled:
-            member.note(installed=None)
-            if not member.get("served"):
-                yield from Hold(self._job, member).give_back()
+        member = self._member(line)
+        if install.not_started:
+            member.note(revision=None)
+            if not member.state.served:
+                yield from self._let_go(line.but(Action.RELEASE, "its install did not start"))
         elif lost:
-            yield from member.save(complete=None)
-            yield from self._job.persist(lambda: self._job.balancing.leave(member))
+            machine = MemberMachine(self._context, member)
+            yield from self._context.retry(lambda: hooks.before_release(machine))
 
-    def _quietly(self, steps: Steps[None]) -> Steps[None]:
+    def _swap(self, line: Line) -> Steps[Line]:
+        """Take another machine for a failed one's place, and give the failed one back."""
+        state = self._member(line).state
+        self._failures.machines.add(state.system_id)
+        successor = yield from self._allocator.successor(state.index)
+        self._member(successor).note(served=state.served)
+        failed = line.but(Action.RELEASE, "its install failed")
+        yield from self._noting_failure(self._let_go(failed))
+        return successor
+
+    def _let_go(self, line: Line) -> Steps[None]:
+        yield from release.let_go(MemberMachine(self._context, self._member(line)), line)
+
+    def _noting_failure(self, steps: Steps[None]) -> Steps[None]:
         try:
             yield from steps
         except PluginError as error:
-            self._outcome.fatal.append(str(error))
+            self._failures.fatal.append(str(error))
 
-    def _fail(self, member: Member, reason: str, *, fatal: bool) -> bool:
-        self._outcome.failures[member.index] = reason
+    def _fail(self, line: Line, reason: str, *, fatal: bool) -> bool:
+        self._failures.by_index[line.state.index] = reason
         if fatal:
-            self._outcome.fatal.append(reason)
+            self._failures.fatal.append(reason)
         return False
-
-    def _swap(self, member: Member) -> Steps[tuple[Member, Sighting | None]]:
-        """Take another machine for a failed one's place, and give the failed one back."""
-        self._outcome.avoid.add(member.system_id)
-        successor, seen = yield from self._successor(member)
-        successor.note(served=member.get("served"))
-        yield from self._quietly(Hold(self._job, member).give_back())
-        return successor, seen
-
-    def _successor(self, member: Member) -> Steps[tuple[Member, Sighting | None]]:
-        def attempt() -> Steps[Sighting]:
-            yield from nothing()
-            self._picker.look()
-            return self._picker.pick(successor)
-
-        yield from self._picking.enter()
-        successor = self._job.roster.add(member.index)
-        try:
-            return successor, (yield from self._job.persist(attempt))
-        finally:
-            self._picking.leave()
-            if not successor.system_id:
-                self._job.roster.remove(successor)

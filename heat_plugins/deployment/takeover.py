@@ -1,94 +1,94 @@
 """Machines that were deployed before we came: ADOPT leaves them be, TAKE_OVER marks them."""
 
-from heat_plugins.core import heat_internals, marks
+import dataclasses
+
+from heat_plugins.core import marks, ownership
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.custody import Sighting
-from heat_plugins.deployment.job import Job
-from heat_plugins.deployment.order import Order
-from heat_plugins.deployment.roster import Member
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.ownership import Observation
+from heat_plugins.deployment.state import MemberState, Ownership
+from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
-from heat_plugins.maas.resource import IfExists
 
 
-def is_adopted(member: Member, if_exists: IfExists) -> bool:
-    """Whether the member is adopted once ``if_exists`` has had its effect."""
-    if member.get("adopted"):
-        return if_exists is not IfExists.TAKE_OVER
-    return bool(member.get("found")) and if_exists is IfExists.ADOPT
-
-
-def other_holder(machine: Machine, own: Provenance) -> Provenance | None:
-    """The Heat resource that holds the machine. One that this Heat knows to be gone does not.
-
-    It reads Heat's database.
-    """
+def other_holder(machine: Machine, own: Provenance) -> str | None:
+    """The Heat resource that holds the machine, unless this Heat's database knows it is gone."""
     noted = Provenance.on(machine)
     if noted.mark in ("", own.mark):
         return None
-    if noted.endpoint != own.endpoint or not marks.is_mark(noted.mark):
-        return noted
-    alive = heat_internals.resource_exists(
-        marks.stack_of(noted.mark), marks.resource_of(noted.mark)
-    )
-    return noted if alive else None
+    of_this_heat = noted.endpoint == own.endpoint and marks.is_mark(noted.mark)
+    if of_this_heat and not ownership.is_alive(noted.mark):
+        return None
+    return str(noted) if noted.project == own.project else "another project's stack"
 
 
-def refuse_if_held(machine: Machine, own: Provenance) -> None:
-    if holder := other_holder(machine, own):
-        whose = holder if holder.project == own.project else "another project's stack"
-        raise PluginError(
-            f"{machine} is {machine.status_name} and belongs to {whose}; release it there or "
-            "choose another machine"
-        )
+def handed_over(state: MemberState, mark: str) -> MemberState:
+    """A member of another resource, whose nodes and interfaces keep that resource's mark."""
+    nodes = {key: {"mark": mark} | node for key, node in (state.balancers or {}).items()}
+    network = {"mark": mark} | state.network if state.network else None
+    return dataclasses.replace(state, balancers=nodes or None, network=network)
 
 
-def follow(job: Job, member: Member, seen: Sighting, order: Order) -> Steps[Sighting]:
-    """Go from adopted to ours, or back, as ``if_exists`` now says."""
-    settled = bool(member.get("adopted")) == is_adopted(member, order.if_exists)
-    if settled or seen.status is not Status.DEPLOYED:
-        return seen
-    if not member.get("adopted"):
-        yield from member.save(adopted=True, taken=None)
-        yield from unmark(job, member)
-        return seen
-    yield from member.save(found=True)
-    machine = machines.read(job.maas, member.system_id)
-    before = Provenance.on(seen.machine).mark
-    if machine is None or Provenance.on(machine).mark not in (before, job.mark):
+def take(machine: MemberMachine, seen: Machine) -> Steps[Observation]:
+    context, member = machine.context, machine.member
+    if member.state.ownership is Ownership.ADOPTED:
+        keys = machine.wanted_annotations(seen).keys() & seen.annotations.keys()
+        found = {key: seen.annotations[key] for key in keys}
+        yield from member.save(ownership=Ownership.TAKING_OVER, found_annotations=found or None)
+    now = machines.read(context.maas, seen.system_id)
+    if now is None or Provenance.on(now).mark not in (Provenance.on(seen).mark, context.mark):
         raise PluginError(f"{member} was taken by someone else a moment ago")
-    machine = mark(job, machine)
+    marked = _annotate(machine, now)
     yield from member.save(
-        adopted=None,
-        taken=True,
-        owner=machine.owner,
-        installation=machine.installation,
-        installed=order.recipe(member).as_found(),
+        ownership=Ownership.TAKEN_OVER,
+        owner=marked.owner,
+        installation=marked.installation,
+        operation=context.operation.id,
+        revision=context.spec.machine(member.state).as_found(),
     )
-    return job.custody.after_change(member, machine)
+    return context.ownership.after_change(member, marked)
 
 
-def mark(job: Job, machine: Machine) -> Machine:
-    annotations = job.annotations | job.provenance.annotations()
+def mark(machine: MemberMachine, seen: Machine) -> Observation:
+    """``agent_name`` cannot change on a deployed machine, so the annotations become the mark."""
+    marked = _annotate(machine, seen)
+    machine.member.note(owner=marked.owner, installation=marked.installation)
+    return machine.context.ownership.after_change(machine.member, marked)
+
+
+def _annotate(machine: MemberMachine, seen: Machine) -> Machine:
+    if provenance.is_locked_by_hand(seen):
+        raise PluginError(f"cannot take over {seen}: it is locked in MAAS")
+    machine.unlock(seen)
+    wanted = machine.wanted_annotations(seen)
     try:
-        return machines.act(job.maas, machine.system_id, "set_workload_annotations", annotations)
+        return machines.act(
+            machine.context.maas, seen.system_id, "set_workload_annotations", wanted
+        )
     except RemoteError as error:
         if error.status != 409 or error.transient:
             raise
         raise PluginError(
-            f"cannot take over {machine}: MAAS lets only its owner, {machine.owner}, mark it. "
+            f"cannot take over {seen}: MAAS lets only its owner, {seen.owner}, mark it. "
             "Use a region section with that user's key, or if_exists: ADOPT"
         ) from None
 
 
-def unmark(job: Job, member: Member) -> Steps[None]:
-    """Remove the annotations of a take-over that was undone or never finished."""
-    if member.get("found"):
-        machine = machines.read(job.maas, member.system_id)
-        if machine and Provenance.on(machine).mark == job.mark:
-            blank = Provenance().annotations()
-            machines.act(job.maas, machine.system_id, "set_workload_annotations", blank)
-        yield from member.save(found=None)
+def hand_back(machine: MemberMachine) -> Steps[None]:
+    """Put back the annotations and the lock that a take-over found, if there was one."""
+    context, member = machine.context, machine.member
+    if member.state.ownership is Ownership.ADOPTED:
+        return
+    yield from member.save(ownership=Ownership.TAKING_OVER)
+    now = machines.read(context.maas, member.state.system_id)
+    if now and Provenance.on(now).mark == context.mark:
+        found = member.state.found_annotations or {}
+        blank = dict.fromkeys(machine.wanted_annotations(now), "")
+        machine.unlock(now)
+        machines.act(context.maas, now.system_id, "set_workload_annotations", blank | found)
+        if provenance.PROTECT in found:
+            machine.set_lock(True)
+    yield from member.save(ownership=Ownership.ADOPTED, found_annotations=None)

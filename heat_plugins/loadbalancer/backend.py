@@ -80,7 +80,7 @@ class Change:
     subnet: str | None = None
 
 
-class Lane(NamedTuple):
+class BatchKind(NamedTuple):
     """Changes that can share a write, and how many of them."""
 
     name: str
@@ -138,7 +138,7 @@ class Backend(Protocol):
 
     def node(self, node_id: str) -> Node | None: ...
 
-    def lane(self, change: Change) -> Lane: ...
+    def batch_kind(self, change: Change) -> BatchKind: ...
 
     def write(self, changes: Sequence[Change]) -> Mapping[Endpoint, str]:
-        """One request, for changes of one lane. Returns the ids of new nodes, if it tells them."""
+        """One request, for changes of one kind. Returns the ids of new nodes, if it tells them."""

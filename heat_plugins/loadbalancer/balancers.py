@@ -5,12 +5,12 @@ from typing import Any
 
 from heat_plugins.core import policy
 from heat_plugins.loadbalancer.backend import Backend
+from heat_plugins.loadbalancer.batcher import Batcher
 from heat_plugins.loadbalancer.octavia import names
 from heat_plugins.loadbalancer.octavia.pool import Pool
 from heat_plugins.loadbalancer.octavia.session import Session
 from heat_plugins.loadbalancer.rackspace import config
 from heat_plugins.loadbalancer.rackspace.load_balancer import LoadBalancer
-from heat_plugins.loadbalancer.rounds import Rounds
 
 OCTAVIA_TYPE = "OS::Octavia::LBNode"
 RACKSPACE_TYPE = "Rackspace::Cloud::LBNode"
@@ -29,7 +29,7 @@ class Balancer:
         self, backend: Backend, ref: Mapping[str, str], port: int, subnet: str | None = None
     ) -> None:
         self.backend = backend
-        self.rounds = Rounds.of(backend)
+        self.batcher = Batcher.of(backend)
         #: The target's ``pool`` or ``load_balancer`` as an id. Save ``props | ref`` to leave
         #: with, as a name can change.
         self.ref = dict(ref)

@@ -1,7 +1,7 @@
 """What one waiter wants of one node, and the next change that brings it closer."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from heat_plugins.core import marks
 from heat_plugins.core.errors import PluginError
@@ -54,21 +54,22 @@ class Goal:
         self.owner = owner
         #: At the last listing: our node, and another's in its place.
         self.node: Node | None = None
-        self.stranger: Node | None = None
+        self.foreign: Node | None = None
         self.any_primary = False
         #: Writes that the service accepted, and those that it found out of date.
         self.writes = self.misses = 0
         #: A write may have taken effect, though the service did not say so.
-        self.in_doubt = False
+        self.unanswered = False
 
     def __str__(self) -> str:
         return f"node {self.endpoint} of {self.backend.title}"
 
-    def see(self, nodes: Sequence[Node], any_primary: bool) -> None:
-        """Take in the nodes at this endpoint, and whether the balancer has a primary node."""
+    def see(self, listing: Mapping[Endpoint, Sequence[Node]], any_primary: bool) -> None:
+        """Take in the balancer's nodes, and whether any of them is a primary one."""
         self.any_primary = any_primary
+        nodes = listing.get(self.endpoint, ())
         self.node = next((n for n in nodes if self.owner.owns(self.backend, n)), None)
-        self.stranger = nodes[0] if nodes and self.node is None else None
+        self.foreign = nodes[0] if nodes and self.node is None else None
 
     def next_change(self) -> Change | None:
         """None once the goal is met."""
@@ -84,11 +85,11 @@ class Goal:
         return Change(self.endpoint, self.node, settings, self.owner.mark, subnet)
 
     def taken(self) -> PluginError:
-        assert self.stranger is not None
-        mark = self.stranger.mark
+        assert self.foreign is not None
+        mark = self.foreign.mark
         whose = f"a resource of stack {marks.stack_of(mark)}" if mark else "someone else"
         return PluginError(
-            f"{self.backend.title} already has a node at {self.endpoint} ({self.stranger.id}), "
+            f"{self.backend.title} already has a node at {self.endpoint} ({self.foreign.id}), "
             f"which {whose} made; remove it there, or choose another address or port"
         )
 
@@ -97,6 +98,18 @@ class Survey(Goal):
     """A look after which its waiter will probably want a change."""
 
     precedes_change = True
+
+
+class Search(Goal):
+    """A look for every node that carries the mark, on the endpoint's port."""
+
+    found: Sequence[Node] = ()
+
+    def see(self, listing: Mapping[Endpoint, Sequence[Node]], any_primary: bool) -> None:
+        on_port = (
+            n for at, nodes in listing.items() if at.port == self.endpoint.port for n in nodes
+        )
+        self.found = [node for node in on_port if node.mark == self.owner.mark]
 
 
 class Serve(Goal):
@@ -125,7 +138,7 @@ class Serve(Goal):
         return self.node is not None and self._subnet not in (None, self.node.subnet)
 
     def next_change(self) -> Change | None:
-        if self.stranger is not None:
+        if self.foreign is not None:
             raise self.taken()
         if self.node is None:
             return self._change(self._settings, self._subnet) if self._may_add else None

@@ -11,12 +11,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from heat_plugins.core import clock, retry
+from heat_plugins.core import clock, pending
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.ledger import Ledger
-from heat_plugins.core.steps import Steps, pause, pause_until
+from heat_plugins.core.steps import Steps, pause_until
 from heat_plugins.loadbalancer import goals, targets
-from heat_plugins.loadbalancer.backend import DRAINING, Broken, Endpoint, Gone, canonical
+from heat_plugins.loadbalancer.backend import DRAINING, Broken, Endpoint, Gone, Node, canonical
 from heat_plugins.loadbalancer.balancers import Balancer, balancer_for
 from heat_plugins.loadbalancer.targets import TARGET, vet_target
 
@@ -25,9 +25,11 @@ __all__ = [
     "Balancer",
     "balancer_for",
     "differences",
+    "foreign_node",
     "join",
     "joined",
     "leave",
+    "marked_nodes",
     "vet_target",
 ]
 
@@ -68,8 +70,8 @@ def _serve(
     adding = not owner.node_id
     if not backend.keeps_marks:
         look = goals.Survey(backend, endpoint, owner)
-        yield from balancer.rounds.reach(look, deadline)
-        if look.stranger is not None:
+        yield from balancer.batcher.reach(look, deadline)
+        if look.foreign is not None:
             yield from _save(ledger, **dict.fromkeys(_KEYS))
             raise look.taken()
         adding = look.node is None
@@ -88,18 +90,18 @@ def _serve(
         weight_known=weight_known,
     )
     try:
-        yield from balancer.rounds.reach(goal, deadline)
+        yield from balancer.batcher.reach(goal, deadline)
     except PluginError as error:
-        yield from _note_lateness(ledger, error)
+        yield from _note_if_unanswered(ledger, error)
         if adding and owner.node_id:
             yield from _save(ledger, id=owner.node_id, claim=None)
-        elif adding and not (inherited or goal.writes or goal.in_doubt or goal.node):
+        elif adding and not (inherited or goal.writes or goal.unanswered or goal.node):
             yield from _save(ledger, claim=None)
         raise
     if goal.node is None:
         return False
     hidden = settings.weight if not backend.keeps_marks else None
-    late = ledger.get("late") if ledger.get("late", 0) > clock.now() else None
+    late = None if pending.is_settled(_unanswered_at(ledger)) else ledger.get("late")
     yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden, late=late)
     return not goal.misplaced
 
@@ -121,11 +123,11 @@ def _withdraw(
     backend, owner = balancer.backend, _owner(mark, ledger)
     if not owner.node_id:
         look = goals.Goal(backend, endpoint, owner)
-        yield from balancer.rounds.reach(look, deadline)
-        if look.node is None and look.stranger is None:
+        yield from balancer.batcher.reach(look, deadline)
+        if look.node is None and look.foreign is None:
             # An addition that was never answered may still be on its way.
-            yield from pause(retry.LATE)
-            yield from balancer.rounds.reach(look, deadline)
+            yield from pending.wait_out(clock.now())
+            yield from balancer.batcher.reach(look, deadline)
         if look.node is None:
             return
         owner.node_id = look.node.id
@@ -134,23 +136,21 @@ def _withdraw(
         yield from _drain(
             balancer, goals.Drain(backend, endpoint, owner), timeout, ledger, deadline
         )
-    while True:
-        started = clock.now()
-        yield from balancer.rounds.reach(goals.Remove(backend, endpoint, owner), deadline)
-        # Octavia adds whatever a batch lists, so an unanswered one could bring the node back.
-        if started >= (settled := ledger.get("late", 0)):
-            return
-        yield from pause_until(settled)
+    # Octavia adds whatever a batch lists, so an unanswered one could bring the node back.
+    yield from pending.until_settled(
+        lambda: balancer.batcher.reach(goals.Remove(backend, endpoint, owner), deadline),
+        lambda: _unanswered_at(ledger),
+    )
 
 
 def _drain(
     balancer: Balancer, goal: goals.Drain, timeout: float, ledger: Ledger, deadline: float
 ) -> Steps[None]:
     try:
-        yield from balancer.rounds.reach(goal, deadline)
+        yield from balancer.batcher.reach(goal, deadline)
     except RemoteError as error:
-        yield from _note_lateness(ledger, error)
-        if goal.writes or goal.in_doubt:
+        yield from _note_if_unanswered(ledger, error)
+        if goal.writes or goal.unanswered:
             yield from _save(ledger, drained=None)
         raise
     if goal.node is None or goal.node.settings.condition != DRAINING:
@@ -173,11 +173,11 @@ def differences(
     endpoint = Endpoint(canonical(address), props["port"])
     look = goals.Goal(balancer.backend, endpoint, _owner(mark, ledger))
     try:
-        yield from balancer.rounds.reach(look, deadline)
+        yield from balancer.batcher.reach(look, deadline)
     except (Gone, Broken) as error:
         return [str(error)]
     if look.node is None:
-        return [f"{look} is " + ("now someone else's" if look.stranger else "missing")]
+        return [f"{look} is " + ("now someone else's" if look.foreign else "missing")]
     found = look.node.settings.differences(targets.settings_of(props))
     if balancer.subnet not in (None, look.node.subnet):
         found.append(f"subnet is {look.node.subnet or 'unset'}, not {balancer.subnet}")
@@ -186,9 +186,33 @@ def differences(
     return [f"{look}: {each}" for each in found]
 
 
-def _note_lateness(ledger: Ledger, error: PluginError) -> Steps[None]:
+def marked_nodes(balancer: Balancer, props: Props, mark: str, deadline: float) -> Steps[list[Node]]:
+    """The nodes that carry the mark, whatever any ledger says."""
+    search = goals.Search(balancer.backend, Endpoint("*", props["port"]), goals.Owner(mark))
+    if balancer.backend.keeps_marks:
+        with contextlib.suppress(Gone, Broken):
+            yield from balancer.batcher.reach(search, deadline)
+    return list(search.found)
+
+
+def foreign_node(
+    balancer: Balancer, props: Props, address: str, mark: str, deadline: float
+) -> Steps[Node | None]:
+    """The node at this address, unless it carries the mark."""
+    endpoint = Endpoint(canonical(address), props["port"])
+    look = goals.Survey(balancer.backend, endpoint, goals.Owner(mark))
+    yield from balancer.batcher.reach(look, deadline)
+    return look.foreign
+
+
+def _note_if_unanswered(ledger: Ledger, error: PluginError) -> Steps[None]:
     if isinstance(error, RemoteError) and error.may_land_late:
-        yield from ledger.save(late=math.ceil(clock.now() + retry.LATE))
+        yield from ledger.save(late=math.ceil(pending.settles_at(clock.now())))
+
+
+def _unanswered_at(ledger: Ledger) -> float | None:
+    late = ledger.get("late")
+    return late and late - pending.LANDS_WITHIN
 
 
 def _owner(mark: str, ledger: Ledger) -> goals.Owner:

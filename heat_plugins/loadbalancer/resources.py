@@ -2,11 +2,10 @@
 
 from typing import Any, ClassVar
 
-from heat.common import exception
-
 from heat_plugins.core import policy, retry, schema
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.core.ledger import Section
+from heat_plugins.core.operation import Stopped
 from heat_plugins.core.resource import Properties, Reconciler
 from heat_plugins.core.steps import Steps
 from heat_plugins.loadbalancer import balancers, membership, targets
@@ -44,7 +43,7 @@ class LBNode(Reconciler):
         if not membership.joined(self._entry):
             return False
         self.vet(props)
-        return self._moves(retry.patiently(lambda: balancers.balancer_for(self, props)), props)
+        return self._moves(retry.read(lambda: balancers.balancer_for(self, props)), props)
 
     def _moves(self, balancer: balancers.Balancer, props: Properties) -> bool:
         there = (self.ledger.get("target"), self._entry.get("address"))
@@ -53,9 +52,6 @@ class LBNode(Reconciler):
     def reconcile(self) -> Steps[None]:
         props, entry = self.wanted, self._entry
         balancer = balancers.balancer_for(self, props)
-        if membership.joined(entry) and self._moves(balancer, props):
-            # The pool's name could not be looked up when Heat asked about replacement.
-            raise exception.UpdateReplace(self.name)
         self.ledger.put(target=balancer.ref | {"port": props["port"]})
         try:
             yield from membership.join(
@@ -69,7 +65,13 @@ class LBNode(Reconciler):
         if membership.joined(self._entry):
             props = self.wanted | self.ledger.get("target")
             balancer = balancers.balancer_for(self, props, leaving=True)
-            yield from membership.leave(balancer, props, self.mark, self._entry, self.deadline())
+            node = (self.mark, self._entry, self.deadline())
+            try:
+                yield from self.operation.while_current(membership.leave(balancer, props, *node))
+            except Stopped:
+                if address := self._entry.get("address"):
+                    yield from membership.join(balancer, props, address, *node)
+                raise
 
     def inspect(self) -> Steps[None]:
         if self.external_id is not None:
@@ -83,7 +85,7 @@ class LBNode(Reconciler):
         if found:
             raise PluginError("; ".join(found))
 
-    def take_in(self) -> Steps[None]:
+    def verify_adoption(self) -> Steps[None]:
         # The ledger comes from the caller, and must name the node that the template does.
         if self._moves(balancers.balancer_for(self, self.wanted), self.wanted):
             raise PluginError("the adopt data is not for the node that the template describes")

@@ -7,7 +7,7 @@ from heat_plugins.core import policy
 from heat_plugins.maas import config
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 
 ANY_POOL = policy.rule(
     "maas:any_pool", policy.ADMIN_ONLY, "Use machines outside the project's project_pools."

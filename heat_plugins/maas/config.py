@@ -39,6 +39,12 @@ OPTIONS = [
         help="Resource pools that projects without the admin role may deploy from, as "
         "<project id>:<pool>. Separate pairs with commas, or repeat the option.",
     ),
+    cfg.ListOpt(
+        "previous_logins",
+        default=[],
+        help="Ids of earlier urls and keys that reached this same MAAS. After either changes, a "
+        "resource that finds nothing of its own is refused, with the id to add here.",
+    ),
 ]
 
 
@@ -97,6 +103,10 @@ def connect(region: str | None = None) -> Maas:
     """The engine process's one client for the region. A rotated key file takes effect at once."""
     current = settings(region)
     return shared.get(current, lambda: Maas(current))
+
+
+def previous_logins(region: str | None) -> list[str]:
+    return _configured(cfg.CONF, region).previous_logins
 
 
 def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:

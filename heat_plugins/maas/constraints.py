@@ -17,7 +17,7 @@ class _Constraint(constraints.BaseCustomConstraint):
     def validate_with_client(self, client: Any, resource_id: Any) -> None:
         access = Access.of(client.context, None)
         access.require_some_pool()
-        retry.patiently(lambda: self.look_up(access, str(resource_id)))
+        retry.read(lambda: self.look_up(access, str(resource_id)))
 
     def look_up(self, access: Access, reference: str) -> object:
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """Whether someone's work is on a machine. MAAS itself lets an admin delete or rewire it anyway."""
 
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.status import UNUSED, Goal, Status
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import UNUSED, Status, Transition
 from heat_plugins.maas.provenance import Provenance
 
 
@@ -10,8 +10,8 @@ def in_use(machine: Machine) -> bool:
         return machine.owner is not None
     if machine.status in (Status.TESTING, Status.FAILED_TESTING):
         # Tests can be run on a deployed machine, and commissioning sets an owner too.
-        return bool(machine.record.get("osystem") or machine.annotations)
-    return machine.status not in UNUSED | Goal.COMMISSION.working
+        return bool(machine.osystem or machine.annotations)
+    return machine.status not in UNUSED | Transition.COMMISSION.working
 
 
 def describe(machine: Machine) -> str:

@@ -156,13 +156,13 @@ class _Stack:
                 by_kinds[frozenset(machine)].append(node)
                 for spelling in machine.items():
                     by_spelling[spelling].append(node)
-        in_doubt = collections.defaultdict(list)
+        undecided = collections.defaultdict(list)
         for node in later:
             for machine in self.machines(node):
                 self._after(node, [n for each in machine.items() for n in by_spelling[each]])
-                in_doubt[frozenset(machine)].append(node)
+                undecided[frozenset(machine)].append(node)
         # Only MAAS knows whether a hostname and a MAC address are one machine, so assume it.
-        for kinds, nodes in in_doubt.items():
+        for kinds, nodes in undecided.items():
             others = [n for k, group in by_kinds.items() if not k & kinds for n in group]
             self.after_all(nodes, others)
 

@@ -1,23 +1,18 @@
 """What every MAAS resource type has in common."""
 
-import enum
+import dataclasses
 from typing import Any, ClassVar
 
 from heat_plugins.core import schema
-from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties, Reconciler
 from heat_plugins.core.steps import Run
-from heat_plugins.maas import ordering
+from heat_plugins.maas import config, ordering
 from heat_plugins.maas.access import ANY_POOL, Access
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.login import Login
 from heat_plugins.maas.watch import Watch
-
-
-class IfExists(enum.StrEnum):
-    FAIL = "FAIL"
-    ADOPT = "ADOPT"
-    TAKE_OVER = "TAKE_OVER"
-
 
 REGION = schema.text(
     "Which MAAS: the NAME of a [maas:NAME] section in heat.conf. Default: [maas].", longest=255
@@ -33,7 +28,7 @@ TIMEOUT = schema.integer("Seconds to wait. Default: the stack's timeout.", least
 
 
 class MaasResource(Reconciler):
-    """A type's schema must include ``"region": REGION``. The ledger key region is taken."""
+    """A type's schema must include ``"region": REGION``. Ledger keys: region and login."""
 
     RULES: ClassVar[tuple[Any, ...]] = (ANY_POOL,)
 
@@ -66,6 +61,35 @@ class MaasResource(Reconciler):
         """Types that override this call it first."""
         if "region" in props:
             self.client_plugin().region(props["region"])
+
+    def finds_its_own(self) -> bool:
+        """Whether MAAS shows what this resource holds. Asked after its url or key has changed."""
+        return True
+
+    @property
+    def previous_login(self) -> Login | None:
+        saved = self.ledger.get("login")
+        return saved and Login(**saved)
+
+    def verify_service(self, *, remember: bool = False) -> None:
+        settings, before = self.maas.settings, self.previous_login
+        if before == (now := Login.of(settings)):
+            return
+        changed = before and before.id not in config.previous_logins(self.region)
+        if before and changed and self.resource_id is not None and not self.finds_its_own():
+            raise before.refusal(settings)
+        if remember:
+            self.ledger.put(login=dataclasses.asdict(now))
+
+    def handle_delete(self) -> Run:
+        run = super().handle_delete()
+        made_by = self.ledger.get("made_by")
+        if self.operation.is_rollback and made_by not in (None, 0, self.operation.id):
+            raise PluginError(
+                "the rollback would delete this resource, which the update that it undoes did not "
+                "make; update the stack with the template that you want"
+            )
+        return run
 
     def add_dependencies(self, deps: Any) -> None:
         super().add_dependencies(deps)

@@ -1,23 +1,19 @@
-"""One question to MAAS for everyone in the process who is waiting on a machine.
-
-There is no thread: the waiter whose poll finds a round due asks for all, so the watch is
-silent when nobody waits.
-"""
+"""One question to MAAS for everyone in the process who is waiting on a machine."""
 
 import collections
 import dataclasses
 import math
-import threading
 from collections.abc import Mapping
 
 from oslo_log import log
 
-from heat_plugins.core import clock, retry, shared
+from heat_plugins.core import clock, shared
 from heat_plugins.core.errors import Overdue, RemoteError
+from heat_plugins.core.poller import Poller, Waiter
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 
 LOG = log.getLogger(__name__)
@@ -37,21 +33,17 @@ Changes = dict[str, Machine | None]
 
 
 @dataclasses.dataclass(eq=False)
-class _Waiter:
+class _Waiter(Waiter):
     passing: Mapping[str, frozenset[Status]]
     changes: Changes = dataclasses.field(default_factory=dict)
-    error: RemoteError | None = None
 
 
-class Watch:
+class Watch(Poller[_Waiter]):
     def __init__(self, maas: Maas) -> None:
+        super().__init__()
         self._maas = maas
-        self._lock = threading.Lock()
-        self._asking = threading.Lock()
-        self._waiters: dict[_Waiter, None] = {}
         self._last_seen: dict[str, float] = {}
-        self._next_round = self._next_audit = 0.0
-        self._failures = 0
+        self._next_audit = 0.0
 
     @classmethod
     def of(cls, maas: Maas) -> "Watch":
@@ -72,32 +64,15 @@ class Watch:
         An outage is waited out. At the deadline, after a last look, it raises Overdue.
         """
         waiter = _Waiter(passing)
-        with self._lock:
-            if not self._waiters:
-                self._next_round = max(self._next_round, clock.now() + self._first_delay())
-            self._waiters[waiter] = None
-
-        def ready() -> bool:
-            if not waiter.changes:
-                self._ask_if_due()
-            return bool(waiter.changes or waiter.error) or clock.now() >= deadline
-
         try:
-            yield ready
+            yield from self.wait(waiter, deadline, min(self._maas.settings.poll_interval, 0.5))
         finally:
-            with self._lock:
-                del self._waiters[waiter]
-                if not self._waiters:
-                    self._last_seen.clear()
-        if waiter.error and not waiter.changes:
-            raise waiter.error
+            if not self._waiters:
+                self._last_seen = {}
         changes = dict(waiter.changes) or self._last_look(passing)
         if not changes:
             raise Overdue("timed out")
         return changes
-
-    def _first_delay(self) -> float:
-        return min(self._maas.settings.poll_interval, 0.5)
 
     def _last_look(self, passing: Mapping[str, frozenset[Status]]) -> Changes:
         found = {machine.system_id: machine for machine in machines.by_ids(self._maas, passing)}
@@ -107,33 +82,19 @@ class Watch:
             if (machine := found.get(system_id)) is None or machine.status not in statuses
         }
 
-    def _ask_if_due(self) -> None:
-        if clock.now() < self._next_round or not self._asking.acquire(blocking=False):
-            return
+    def ask(self, waiters: list[_Waiter]) -> float:
+        started = clock.now()
         try:
-            if (started := clock.now()) < self._next_round:
-                return
-            # An answer counts only for those who were waiting before the question was put.
-            with self._lock:
-                waiters = [waiter for waiter in self._waiters if not waiter.changes]
-            try:
-                least = self._ask(waiters) * SECONDS_PER_REQUEST
-                self._failures = 0
-            except RemoteError as error:
-                least = self._failed(waiters, error)
-            rest = min((clock.now() - started) * REST, LONGEST_REST)
-            interval = max(self._maas.settings.poll_interval, least)
-            self._next_round = max(started + interval, clock.now() + rest)
-        finally:
-            self._asking.release()
-
-    def _failed(self, waiters: list[_Waiter], error: RemoteError) -> float:
-        LOG.warning("Could not ask about %d waiting resources: %s", len(waiters), error)
-        self._failures += 1
-        if not error.transient:
-            for waiter in waiters:
-                waiter.error = error
-        return max(retry.backoff(self._failures), error.retry_after or 0)
+            least = self._ask(waiters) * SECONDS_PER_REQUEST
+            self._failures = 0
+        except RemoteError as error:
+            LOG.warning("Could not ask about %d waiting resources: %s", len(waiters), error)
+            least = self.back_off(error)
+            for waiter in [] if error.transient else waiters:
+                waiter.fail(error)
+        took = clock.now() - started
+        interval = max(self._maas.settings.poll_interval, least)
+        return max(interval - took, min(took * REST, LONGEST_REST))
 
     def _ask(self, waiters: list[_Waiter]) -> int:
         """One round. Returns how many requests it took."""
@@ -162,6 +123,7 @@ class Watch:
                     if system_id in news
                     and ((found := news[system_id]) is None or found.status not in statuses)
                 }
+                waiter.done = bool(waiter.changes)
         return requests
 
     def _due_for_audit(self, silent: list[str]) -> list[str]:

@@ -14,10 +14,10 @@ from heat_plugins.core.errors import Overdue, PluginError
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.nova import heat_server, schemas
 from heat_plugins.nova.choices import Choices, Chosen
-from heat_plugins.nova.claims import Claim
 from heat_plugins.nova.floating import FloatingIPs, Wanted
 from heat_plugins.nova.interfaces import Interfaces
 from heat_plugins.nova.neutron import Neutron
+from heat_plugins.nova.ownership import Usage
 
 #: Ends the reason of a failed check that is no cause to replace the server.
 MENDABLE = "a stack update mends this in place"
@@ -190,7 +190,7 @@ class Compute(heat_server.Bridge):
         if self.ledger.get("building"):
             yield from self._build()
         while unplugged := self.ledger.get("unplugged"):
-            self._interfaces.put_back(unplugged[0], [r.server_id for r in self.relatives()])
+            self._interfaces.put_back(unplugged[0], [r.server_id for r in self.replacements()])
             self.ledger.put(unplugged=unplugged[1:] or None)
         updaters = super().handle_update(definition, tmpl_diff, prop_diff)
         while not super().check_update_complete(updaters):
@@ -200,7 +200,7 @@ class Compute(heat_server.Bridge):
     def prepare_for_replace(self) -> None:
         # If the replacement is called off, these notes make an update mend this server.
         if self.resource_id is not None:
-            ports = self.ledger.get("unplugged") or retry.patiently(self._interfaces.record)
+            ports = self.ledger.get("unplugged") or retry.read(self._interfaces.record)
             self.ledger.put(unfinished=True, unplugged=ports or None)
         super().prepare_for_replace()
 
@@ -216,7 +216,7 @@ class Compute(heat_server.Bridge):
         if self.external_id is not None or not (wanted := Wanted.of(self.properties)):
             return
         try:
-            if missing := retry.patiently(lambda: self._floating.missing(wanted)):
+            if missing := retry.read(lambda: self._floating.missing(wanted)):
                 raise PluginError(f"the server lacks {', '.join(missing)}")
         except PluginError as error:
             raise PluginError(f"{error}; {MENDABLE}") from None
@@ -266,8 +266,8 @@ class Compute(heat_server.Bridge):
 
     def attribute(self, name: str) -> str | None:
         if name == "private_ip":
-            return retry.patiently(self._interfaces.private_ip)
-        return retry.patiently(lambda: self._interfaces.public_ip(self.ledger.get("floating", [])))
+            return retry.read(self._interfaces.private_ip)
+        return retry.read(lambda: self._interfaces.public_ip(self.ledger.get("floating", [])))
 
     # Collaborators.
 
@@ -292,12 +292,12 @@ class Compute(heat_server.Bridge):
             mark=self.ledger.get("mark") or marks.make(self.stack.id, self.uuid),
             server_id=self.resource_id,
             ports=self._interfaces.ports,
-            relatives=self._claims_of_relatives,
+            replacements=self._usage_by_replacements,
             report=self.report,
         )
 
-    def _claims_of_relatives(self) -> list[Claim]:
+    def _usage_by_replacements(self) -> list[Usage]:
         return [
-            Claim.read(each.server_id, ledger.decode(each.data.get(ledger.KEY)))
-            for each in self.relatives()
+            Usage.read(each.server_id, ledger.decode(each.data.get(ledger.KEY)))
+            for each in self.replacements()
         ]

@@ -2,16 +2,15 @@
 
 import dataclasses
 import hashlib
-import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from heat_plugins.core import clock, marks, retry
+from heat_plugins.core import clock, marks, pending, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.ledger import ResourceLedger
-from heat_plugins.core.steps import Steps, nothing, pause_until
-from heat_plugins.nova.claims import Claim, Family
+from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.nova.neutron import FixedIP, FloatingIP, Neutron, Record, Unrouted, fixed_ips
+from heat_plugins.nova.ownership import Ownership, Usage
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,39 +49,34 @@ class FloatingIPs:
     server_id: str | None
     #: The server's ports, in the order of its interfaces.
     ports: Callable[[], list[Record]]
-    relatives: Callable[[], list[Claim]]
+    replacements: Callable[[], list[Usage]]
     report: Callable[[str], None]
 
     def reconcile(self, wanted: Wanted) -> Steps[None]:
         if not wanted and not self.ledger.get("mark"):
             return
         self.ledger.put(mark=self.mark)
-        while True:
-            started = clock.now()
-            yield from retry.persist(lambda: self._arrange(wanted))
-            # A write that was never answered may still land, so look again once it cannot.
-            settled = self.ledger.get("doubt", -math.inf) + retry.LATE
-            if started >= settled:
-                break
-            yield from pause_until(settled)
+        yield from pending.until_settled(
+            lambda: retry.repeat(lambda: self._arrange(wanted)), lambda: self.ledger.get("doubt")
+        )
         self.ledger.put(doubt=None)
 
     def missing(self, wanted: Wanted) -> list[str]:
         """What the server should have and has not. Changes nothing."""
-        family, fixed, every = self._look()
-        needs = self._needs(wanted, family, fixed, every)
-        return [n.label for n in needs if n.existing is None or not family.on_server(n.existing)]
+        ownership, fixed, every = self._look()
+        needs = self._needs(wanted, ownership, fixed, every)
+        return [n.label for n in needs if n.existing is None or not ownership.on_server(n.existing)]
 
-    def _look(self) -> tuple[Family, list[FixedIP], list[FloatingIP]]:
-        own, relatives = Claim.read(self.server_id, self.ledger.entries()), self.relatives()
+    def _look(self) -> tuple[Ownership, list[FixedIP], list[FloatingIP]]:
+        own, replacements = Usage.read(self.server_id, self.ledger.entries()), self.replacements()
         ports = self.ports()
-        family = Family(self.neutron, own, relatives, (port["id"] for port in ports))
+        ownership = Ownership(self.neutron, own, replacements, (port["id"] for port in ports))
         fixed = [each for each in fixed_ips(ports) if each.is_ipv4]
-        return family, fixed, self.neutron.floating_ips()
+        return ownership, fixed, self.neutron.floating_ips()
 
     def _arrange(self, wanted: Wanted) -> Steps[None]:
-        family, fixed, every = self._look()
-        needs = list(self._needs(wanted, family, fixed, every))
+        ownership, fixed, every = self._look()
+        needs = list(self._needs(wanted, ownership, fixed, every))
         taken = {need.existing.id for need in needs if need.existing}
         networks = {need.existing.network_id for need in needs if need.existing}
         now = {each.id: each for each in every}
@@ -91,18 +85,18 @@ class FloatingIPs:
         # None is freed until the new ones are on, so that a rollback gets the old ones back.
         for each in every:
             in_the_way = each.id not in taken and each.network_id in networks
-            if in_the_way and family.on_server(each) and family.holds(each):
+            if in_the_way and ownership.on_server(each) and ownership.holds(each):
                 now[each.id] = self._write(self.neutron.change, each, port_id=None)
 
         attached = []
         for need in needs:
-            floating = self._meet(need, family, fixed, list(now.values()))
+            floating = self._meet(need, ownership, fixed, list(now.values()))
             now[floating.id] = floating
             attached.append(floating)
         taken = {each.id for each in attached}
         for each in now.values():
-            if each.id not in taken and family.own.covers(each):
-                self._let_go(each, family)
+            if each.id not in taken and ownership.own.covers(each):
+                self._let_go(each, ownership)
 
         self.ledger.put(
             floating=[each.id for each in attached] or None,
@@ -114,16 +108,16 @@ class FloatingIPs:
     # Deciding.
 
     def _needs(
-        self, wanted: Wanted, family: Family, fixed: list[FixedIP], every: list[FloatingIP]
+        self, wanted: Wanted, ownership: Ownership, fixed: list[FixedIP], every: list[FloatingIP]
     ) -> Iterator[Need]:
         if wanted and not fixed:
             raise PluginError("the server has no IPv4 address to attach a floating IP to")
-        for floating in {_given(text, family, every): None for text in wanted.addresses}:
+        for floating in {_given(text, ownership, every): None for text in wanted.addresses}:
             yield Need(f"floating IP {floating.address}", [floating.network_id], floating)
 
         external = self.neutron.external_networks() if wanted.pools or wanted.auto else []
         for network, pool in {_pool(pool, external): pool for pool in wanted.pools}.items():
-            existing = _kept([network], family, every) or self._spare(network, every)
+            existing = _kept([network], ownership, every) or self._spare(network, every)
             yield Need(f"a floating IP from {pool!r}", [network], existing)
 
         if wanted.auto:
@@ -131,7 +125,7 @@ class FloatingIPs:
             # external network is tried: Neutron refuses those that are not routed.
             routed = [network for each in fixed for network in self.neutron.gateways(each)]
             networks = list(dict.fromkeys(routed or (network["id"] for network in external)))
-            yield Need("a floating IP", networks, _kept(networks, family, every))
+            yield Need("a floating IP", networks, _kept(networks, ownership, every))
 
     def _spare(self, network: str, every: list[FloatingIP]) -> FloatingIP | None:
         # Without a revision, two servers could both be told that they have it.
@@ -151,13 +145,15 @@ class FloatingIPs:
     # Acting.
 
     def _meet(
-        self, need: Need, family: Family, fixed: list[FixedIP], every: list[FloatingIP]
+        self, need: Need, ownership: Ownership, fixed: list[FixedIP], every: list[FloatingIP]
     ) -> FloatingIP:
         floating = need.existing
-        if floating and family.on_server(floating):
-            if family.holds(floating):
-                self._intend(floating.port_id, None if family.allocated(floating) else floating.id)
-            if renaming := self._marking(floating, family):
+        if floating and ownership.on_server(floating):
+            if ownership.holds(floating):
+                self._intend(
+                    floating.port_id, None if ownership.allocated(floating) else floating.id
+                )
+            if renaming := self._marking(floating, ownership):
                 return self._write(self.neutron.change, floating, **renaming)
             return floating
 
@@ -169,7 +165,7 @@ class FloatingIPs:
                     crowded = True
                     continue
                 try:
-                    return self._attach(floating, network, each, family)
+                    return self._attach(floating, network, each, ownership)
                 except Unrouted:
                     continue
         addresses = ", ".join(each.address for each in fixed)
@@ -181,27 +177,27 @@ class FloatingIPs:
         raise PluginError(f"cannot attach {need.label} to the server ({addresses}): {cause}")
 
     def _attach(
-        self, floating: FloatingIP | None, network: str, fixed: FixedIP, family: Family
+        self, floating: FloatingIP | None, network: str, fixed: FixedIP, ownership: Ownership
     ) -> FloatingIP:
         if floating is None:
             self._intend(fixed.port_id, None)
             return self._write(self.neutron.allocate, network, fixed, marks.embed("", self.mark))
-        self._intend(fixed.port_id, None if family.allocated(floating) else floating.id)
+        self._intend(fixed.port_id, None if ownership.allocated(floating) else floating.id)
         target = {"port_id": fixed.port_id, "fixed_ip_address": fixed.address}
         return self._write(
-            self.neutron.change, floating, **target, **self._marking(floating, family)
+            self.neutron.change, floating, **target, **self._marking(floating, ownership)
         )
 
-    def _marking(self, floating: FloatingIP, family: Family) -> dict[str, str]:
-        """With a relative's address goes the duty to free it."""
-        if family.allocated(floating) and not family.own.allocated(floating):
+    def _marking(self, floating: FloatingIP, ownership: Ownership) -> dict[str, str]:
+        """An address that passes between replacements is freed by the one that has it last."""
+        if ownership.allocated(floating) and not ownership.own.allocated(floating):
             return {"description": marks.embed(floating.description, self.mark)}
         return {}
 
-    def _let_go(self, floating: FloatingIP, family: Family) -> None:
-        held = family.holds(floating)
-        if not family.own.allocated(floating):
-            if held and floating.port_id and not family.serves_relative(floating):
+    def _let_go(self, floating: FloatingIP, ownership: Ownership) -> None:
+        held = ownership.holds(floating)
+        if not ownership.own.allocated(floating):
+            if held and floating.port_id and not ownership.serves_replacement(floating):
                 self._write(self.neutron.change, floating, port_id=None)
         elif held:
             self._write(self.neutron.free, floating)
@@ -217,7 +213,7 @@ class FloatingIPs:
                 self.ledger.put(**{key: sorted({*self.ledger.get(key, ()), item})})
 
     def _write(self, request: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        """The doubt is saved first, so that it outlives a crash, and withdrawn by an answer."""
+        """The write counts as unanswered until its reply is here, even after a crash."""
         earlier = self.ledger.get("doubt")
         self.ledger.put(doubt=clock.now())
         try:
@@ -229,13 +225,13 @@ class FloatingIPs:
         return reply
 
 
-def _given(text: str, family: Family, every: list[FloatingIP]) -> FloatingIP:
+def _given(text: str, ownership: Ownership, every: list[FloatingIP]) -> FloatingIP:
     found = [each for each in every if text.lower() in (each.address, each.id)]
     if len(found) != 1:
         cause = "is on several networks; give its id" if found else "is not one of this project's"
         raise InvalidProperty("floating_ips", f"{text} {cause}")
     floating = found[0]
-    if family.on_server(floating) or family.holds(floating):
+    if ownership.on_server(floating) or ownership.holds(floating):
         return floating
     if not floating.idle:
         use = f"on port {floating.port_id}" if floating.port_id else "for port forwarding"
@@ -257,8 +253,12 @@ def _pool(text: str, external: list[Record]) -> str:
     raise InvalidProperty("floating_ip_pools", cause)
 
 
-def _kept(networks: Sequence[str], family: Family, every: list[FloatingIP]) -> FloatingIP | None:
+def _kept(
+    networks: Sequence[str], ownership: Ownership, every: list[FloatingIP]
+) -> FloatingIP | None:
     """The address that the server has there, or that it or the one it replaces had."""
     there = [each for each in every if each.network_id in networks]
-    there.sort(key=lambda each: (not family.on_server(each), networks.index(each.network_id)))
-    return next((each for each in there if family.on_server(each) or family.holds(each)), None)
+    there.sort(key=lambda each: (not ownership.on_server(each), networks.index(each.network_id)))
+    return next(
+        (each for each in there if ownership.on_server(each) or ownership.holds(each)), None
+    )

@@ -10,7 +10,7 @@ from heat.engine.resources.openstack.nova import server
 from heat.objects import resource as resource_objects
 
 
-class Relative(NamedTuple):
+class Replacement(NamedTuple):
     """Another resource under the same name: one that we replace, or one that replaced us."""
 
     server_id: str | None
@@ -54,10 +54,12 @@ class Bridge(server.Server):
         definition.set_translation_rules(rules)
         return definition
 
-    def relatives(self) -> list[Relative]:
+    def replacements(self) -> list[Replacement]:
         rows = resource_objects.Resource.get_all_active_by_stack(self.context, self.stack.id)
         return [
-            Relative(row.physical_resource_id, {d.key: d.value for d in row.data if not d.redact})
+            Replacement(
+                row.physical_resource_id, {d.key: d.value for d in row.data if not d.redact}
+            )
             for row in rows.values()
             if row.name == self.name and row.id != self.id
         ]

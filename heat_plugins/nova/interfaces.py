@@ -52,7 +52,7 @@ class Interfaces:
             for port in self.ports()
         ]
 
-    def put_back(self, recorded: Record, relatives: Collection[str | None]) -> None:
+    def put_back(self, recorded: Record, replacements: Collection[str | None]) -> None:
         """Attach the port again, or one like it. Heat's plugin waits for Nova, as in a rollback."""
         nova, server_id = self._nova, self._server_id
         place = (recorded["network"], recorded["address"])
@@ -71,7 +71,7 @@ class Interfaces:
         elif port["device_id"] == server_id:
             return
         else:
-            if port["device_id"] and port["device_id"] in relatives:
+            if port["device_id"] and port["device_id"] in replacements:
                 nova.interface_detach(port["device_id"], port["id"])
                 nova.check_interface_detach(port["device_id"], port["id"])
             attached = nova.interface_attach(server_id, port_id=port["id"])

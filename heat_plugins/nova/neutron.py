@@ -6,10 +6,9 @@ import ipaddress
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from keystoneauth1 import exceptions as keystone_errors
 from neutronclient.common import exceptions as neutron_errors
 
-from heat_plugins.core import marks
+from heat_plugins.core import keystone, marks
 from heat_plugins.core.errors import RemoteError, Verdict
 
 Record = dict[str, Any]
@@ -19,7 +18,6 @@ _ROUTER_PORTS = (
     "network:router_interface_distributed",
     "network:ha_router_replicated_interface",
 )
-_UNANSWERED = (keystone_errors.ConnectionError, neutron_errors.ConnectionFailed)
 
 
 class Unrouted(RemoteError):
@@ -159,8 +157,9 @@ class Neutron:
 def _call(what: str, request: Callable[[], Any], writes: bool) -> Any:
     unclear = Verdict.UNCLEAR if writes else Verdict.RETRY
     try:
-        return request()
-    except _UNANSWERED as error:
+        with keystone.translating("Neutron", writing=writes):
+            return request()
+    except neutron_errors.ConnectionFailed as error:
         message = f"could not {what}: Neutron did not answer ({error})"
         raise RemoteError(message, unclear, request=what) from None
     except neutron_errors.NeutronClientException as error:

@@ -1,10 +1,11 @@
 """Bringing a journal up to date with a handle's container."""
 
+from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps
 from heat_plugins.swift import body
 from heat_plugins.swift.address import Address, Arrival
-from heat_plugins.swift.inbox import Inbox, in_parallel
+from heat_plugins.swift.inbox import Inbox
 from heat_plugins.swift.journal import Journal, Record
 from heat_plugins.swift.store import Entry, Store
 
@@ -17,7 +18,7 @@ MOST_SHARED = 100_000
 PLACEHOLDER = b"in progress"
 
 
-class Flood(PluginError):
+class TooManySignals(PluginError):
     def __init__(self, what: str) -> None:
         super().__init__(
             f"the handle has received more than {what}, which is the limit; "
@@ -32,9 +33,9 @@ def collect(store: Store, address: Address, journal: Journal) -> Steps[int]:
     new = {a.entry: a for a in address.arrivals(listing) if a.key not in journal.records}
     sizes = [record.size for record in journal.records.values()] + [entry.size for entry in new]
     if len(sizes) > MOST_SIGNALS or len(listing) > most:
-        raise Flood(f"{MOST_SIGNALS} signals")
+        raise TooManySignals(f"{MOST_SIGNALS} signals")
     if sum(size for size in sizes if size <= body.LARGEST) > MOST_BYTES:
-        raise Flood(f"{MOST_BYTES // 2**20} MiB of signals")
+        raise TooManySignals(f"{MOST_BYTES // 2**20} MiB of signals")
 
     inbox = Inbox(store, address.container)
     fetched: list[Record] = []
@@ -44,7 +45,7 @@ def collect(store: Store, address: Address, journal: Journal) -> Steps[int]:
             fetched.append(record)
 
     try:
-        yield from in_parallel(fetch, list(new))
+        yield from tasks.for_each(fetch, list(new))
     finally:
         journal.add(fetched)
     return len(new) - len(fetched)

@@ -128,7 +128,7 @@ class SignalHandle(SwiftResource):
             raise PluginError(f"versioning was turned off on its container {box.container}")
         yield from nothing()
 
-    def take_in(self) -> Steps[None]:
+    def verify_adoption(self) -> Steps[None]:
         if Address.of(self.data().get(ENDPOINT, "")).container != self._inbox().container:
             raise PluginError("the URL in the adopt data is not that of this handle")
         yield from self.inspect()

@@ -1,12 +1,11 @@
 """A container that senders can only write to, with a key of its own. Knows nothing of Heat."""
 
-import concurrent.futures
 import contextlib
 import email.message
 import secrets
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import RemoteError, Verdict
 from heat_plugins.core.steps import Steps, pause_until
 from heat_plugins.swift import body
@@ -15,11 +14,8 @@ from heat_plugins.swift.store import NEVER, Entry, Store
 
 KEY_HEADER = "X-Container-Meta-Temp-URL-Key"
 DIGESTS = ("sha256", "sha512", "sha1")
-#: Requests at a time, and seconds of them before Heat gets a chance to cancel.
-WORKERS = 8
-STINT = 10.0
 #: Seconds that signals which were let in before the key was withdrawn get to land.
-STRAGGLERS = 1.0
+LAST_SIGNALS = 1.0
 
 
 def new_key() -> str:
@@ -85,7 +81,7 @@ class Inbox:
         self.store.delete(self.container, object_name)
 
     def erase(self, entries: Sequence[Entry]) -> Steps[None]:
-        yield from in_parallel(
+        yield from tasks.for_each(
             lambda entry: self.store.delete(self.container, entry.name, entry.version), entries
         )
 
@@ -94,7 +90,7 @@ class Inbox:
         with unless_gone():
             closed = {**(headers or {}), "X-Remove-Container-Meta-Temp-URL-Key": "x"}
             self.store.edit_container(self.container, closed)
-            quiet = clock.now() + STRAGGLERS
+            quiet = clock.now() + LAST_SIGNALS
             # Only a 404 ends this: a write that lands late brings a deleted container back.
             while True:
                 started = clock.now()
@@ -115,27 +111,3 @@ def unless_gone() -> Iterator[None]:
     except RemoteError as error:
         if not error.gone:
             raise
-
-
-def in_parallel(work: Callable[[Entry], None], entries: Sequence[Entry]) -> Steps[None]:
-    """Stops at the first failure. No request is under way at a yield, or after the end."""
-    waiting = list(reversed(entries))
-
-    def drain(until: float) -> None:
-        while clock.now() < until:
-            try:
-                entry = waiting.pop()
-            except IndexError:
-                return
-            try:
-                work(entry)
-            except BaseException:
-                waiting.clear()
-                raise
-
-    while waiting:
-        workers = min(WORKERS, len(waiting))
-        with concurrent.futures.ThreadPoolExecutor(workers) as pool:
-            list(pool.map(drain, [clock.now() + STINT] * workers))
-        if waiting:
-            yield None

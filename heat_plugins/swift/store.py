@@ -8,9 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import swiftclient.utils
-from keystoneauth1 import exceptions as keystone_errors
 
-from heat_plugins.core import clock, http, shared
+from heat_plugins.core import clock, http, keystone, shared
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
 
 TIMEOUT = 30.0
@@ -46,10 +45,10 @@ class _Cluster:
 class Store:
     """One project's account. Any thread may use it.
 
-    ``keystone`` is a keystoneauth session, and ``tls`` holds requests' ``verify`` and ``cert``.
+    ``session`` is a keystoneauth session, and ``tls`` holds requests' ``verify`` and ``cert``.
     """
 
-    def __init__(self, endpoint: str, keystone: Any, tls: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, endpoint: str, session: Any, tls: Mapping[str, Any] | None = None) -> None:
         parts = re.fullmatch(r"(https?://.+)/v1/([^/]+)/*", endpoint)
         if parts is None:
             raise NotConfigured(
@@ -58,7 +57,7 @@ class Store:
             )
         self._root = parts[1]
         self.account = urllib.parse.unquote(parts[2])
-        self._keystone = keystone
+        self._keystone = session
         self._tls = dict(tls or {})
         self._cluster = shared.get(("swift", self._root), _Cluster)
 
@@ -176,19 +175,17 @@ class Store:
         allow: tuple[int, ...] = (),
         **options: Any,
     ) -> http.Reply:
-        headers = {**(headers or {}), "X-Auth-Token": self._token()}
-        reply = self._send(
-            method,
-            self._url(*names),
-            label="/".join(names),
-            params=query,
-            headers=headers,
-            **options,
-        )
+        sent = dict(headers or {})
+
+        def request(token: dict[str, str]) -> http.Reply:
+            sent.update(token)
+            url, label = self._url(*names), "/".join(names)
+            return self._send(method, url, label=label, params=query, headers=sent, **options)
+
+        reply = keystone.send(self._keystone, "Swift", request)
         if reply.ok or reply.status in allow:
             return reply
         if reply.status == 401:
-            self._keystone.invalidate()
             # Swift also answers so while it cannot reach Keystone.
             raise reply.error(
                 "the stack's token was refused; if it expired during a long wait, "
@@ -197,7 +194,7 @@ class Store:
             )
         if reply.status == 404:
             raise reply.error("there is no such container", Verdict.GONE)
-        raise _error(reply, [value for name, value in headers.items() if _is_secret(name)])
+        raise _error(reply, [value for name, value in sent.items() if _is_secret(name)])
 
     def _send(self, method: str, url: str, **options: Any) -> http.Reply:
         return http.send(
@@ -210,19 +207,6 @@ class Store:
             **self._tls,
             **options,
         )
-
-    def _token(self) -> str:
-        try:
-            return self._keystone.get_token()
-        except keystone_errors.ClientException as error:
-            raise keystone_failure(error) from None
-
-
-def keystone_failure(error: Exception) -> RemoteError:
-    status = getattr(error, "http_status", None)
-    verdict = http.classify(status, writing=False) if status else Verdict.RETRY
-    message = f"Keystone gave no access to Swift: {http.readable(str(error))}"
-    return RemoteError(message, verdict, request="token", status=status)
 
 
 def _error(reply: http.Reply, secrets: list[str] | None = None) -> RemoteError:

@@ -20,7 +20,7 @@ from heat_plugins.swift.inbox import unless_gone
 from heat_plugins.swift.journal import Journal
 from heat_plugins.swift.resource import SwiftResource
 from heat_plugins.swift.store import Store
-from heat_plugins.swift.tally import Tally, reasons
+from heat_plugins.swift.summary import Summary, reasons
 
 LOG = log.getLogger(__name__)
 
@@ -82,7 +82,7 @@ class Signal(SwiftResource):
         ),
     }
 
-    _tally: Tally | None = None
+    _summary: Summary | None = None
 
     def vet(self, props: Properties) -> None:
         if props.get("handle") is not None:
@@ -111,7 +111,7 @@ class Signal(SwiftResource):
         if address.stack_id != self.stack.id and not self._refers_to_handle():
             raise InvalidProperty("handle", "belongs to another stack")
         self.resource_id_set(address.container)
-        self._tally = None
+        self._summary = None
         yield from self._wait(address, count, self.deadline(self.wanted["timeout"]))
         self.ledger.put(met=count)
 
@@ -144,17 +144,17 @@ class Signal(SwiftResource):
                 trouble = error
             finally:
                 journal.save()
-            tally = self._judge(journal)
+            summary = self._judge(journal)
             if missing.outlasts(trouble is not None and trouble.gone, LAG):
                 raise PluginError(f"the handle's container {address.container} does not exist")
             # What has not been read may be a FAILURE, so it holds a success back for a while.
             read_enough = behind.outlasts(unread > 0, LAG) or not (unread or trouble)
-            if len(tally.successes) >= count and (read_enough or last):
-                self._tally = tally
+            if len(summary.successes) >= count and (read_enough or last):
+                self._summary = summary
                 return
             if last:
                 cause = f" (at the end, {trouble})" if trouble else ""
-                raise Overdue(f"timed out: {tally.progress(count)}{cause}")
+                raise Overdue(f"timed out: {summary.progress(count)}{cause}")
             failures = failures + 1 if trouble else 0
             if trouble:
                 delay = max(retry.backoff(failures), trouble.retry_after or 0)
@@ -171,11 +171,11 @@ class Signal(SwiftResource):
             self.report(f"Warning: {RENEW if address.built_in else USE_CURL_CLI}")
         return store
 
-    def _judge(self, journal: Journal) -> Tally:
+    def _judge(self, journal: Journal) -> Summary:
         records = list(journal.records.values())
-        tally = Tally(records)
-        if tally.failures:
-            raise PluginError(reasons(tally.failures))
+        summary = Summary(records)
+        if summary.failures:
+            raise PluginError(reasons(summary.failures))
         # Nothing can replace a bad body, so it fails one action and the next goes past it.
         if faults := [each.fault for each in records[self.ledger.get("judged", 0) :] if each.fault]:
             self.ledger.put(judged=len(records))
@@ -183,7 +183,7 @@ class Signal(SwiftResource):
             raise PluginError(
                 f"a signal cannot be read{others}: {faults[0]}. Update the stack to wait on"
             )
-        return tally
+        return summary
 
     def dispose(self) -> Steps[None]:
         """The signals are the handle's."""
@@ -195,10 +195,10 @@ class Signal(SwiftResource):
         with unless_gone():
             yield from collect(self._store(address), address, journal)
         journal.save()
-        tally = Tally(journal.records.values())
-        if len(tally.successes) < self.wanted["count"]:
+        summary = Summary(journal.records.values())
+        if len(summary.successes) < self.wanted["count"]:
             self.ledger.put(met=None)
-            raise PluginError(reasons(tally.failures) or tally.progress(self.wanted["count"]))
+            raise PluginError(reasons(summary.failures) or summary.progress(self.wanted["count"]))
 
     def handle_adopt(self, resource_data: Mapping[str, Any] | None = None) -> Run:
         # Heat's own type saves no id.
@@ -208,21 +208,21 @@ class Signal(SwiftResource):
         )
 
     def attribute(self, name: str) -> Any:
-        tally = self._signals_so_far()
-        return tally.data() if name == "data" else tally.signals()
+        summary = self._signals_so_far()
+        return summary.data() if name == "data" else summary.signals()
 
     def _read(self, read: Callable[[], Any]) -> Any:
         if self.resource_id is None and self.action != self.INIT and not self.ledger.get("mark"):
-            return retry.patiently(read)  # Heat's own type made it, and saved no id.
+            return retry.read(read)  # Heat's own type made it, and saved no id.
         return super()._read(read)
 
-    def _signals_so_far(self) -> Tally:
+    def _signals_so_far(self) -> Summary:
         """Late signals too, at the cost of one listing for all attributes together."""
-        if self._tally is None:
+        if self._summary is None:
             address, journal = Address.of(self.wanted["handle"]), Journal(self)
             if self.status == self.IN_PROGRESS and self.ledger.get("running"):
                 # The wait is fetching them; doing so here too could outlast Heat's RPC timeout.
-                return Tally(journal.records.values())
+                return Summary(journal.records.values())
             known = bool(journal.records)
             try:
                 with unless_gone():
@@ -232,5 +232,5 @@ class Signal(SwiftResource):
                 if not known:
                     raise
                 LOG.warning("%s shows only the signals that it has kept: %s", self.name, error)
-            self._tally = Tally(journal.records.values())
-        return self._tally
+            self._summary = Summary(journal.records.values())
+        return self._summary

@@ -16,6 +16,7 @@ SECTIONS = dict([*maas.list_opts(), *rackspace.list_opts()])
 _KINDS = {
     cfg.StrOpt: "text",
     cfg.MultiStrOpt: "list",
+    cfg.ListOpt: "list",
     cfg.BoolOpt: "boolean",
     cfg.IntOpt: "integer",
     cfg.FloatOpt: "number",

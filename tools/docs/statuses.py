@@ -1,12 +1,12 @@
-"""The table of MAAS statuses by goal."""
+"""The table of MAAS statuses by transition."""
 
-from heat_plugins.maas.api.status import NETWORK_EDITABLE, Goal, Progress, Status
+from heat_plugins.maas.api.status import NETWORK_EDITABLE, Progress, Status, Transition
 from tools.docs import markdown
 
 
 def page() -> str:
     def row(status: Status) -> list[str]:
-        meanings = (goal.progress(status) for goal in Goal)
+        meanings = (each.progress(status) for each in Transition)
         return [
             f"`{status.filter_name}`",
             str(status.value),
@@ -15,14 +15,14 @@ def page() -> str:
             "yes" if status in NETWORK_EDITABLE else "",
         ]
 
-    goals = [goal.name.capitalize() for goal in Goal]
+    transitions = [each.name.capitalize() for each in Transition]
     return markdown.page(
         "# MAAS statuses",
         "What each status means to a resource that is commissioning, deploying or releasing a\n"
         "machine. An empty cell is a status that is not on the way to that goal: the work has not\n"
         "started, or someone else has stepped in.",
         markdown.table(
-            ["Status", "Number", *goals, "Fails a wait", "Links can change"],
+            ["Status", "Number", *transitions, "Fails a wait", "Links can change"],
             [row(status) for status in Status if status is not Status.UNKNOWN],
         ),
         "A wait is `OS::MAAS::MachineWait` or `heat-plugins machines wait`. Both take these names\n"

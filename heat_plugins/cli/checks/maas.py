@@ -46,7 +46,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
         return
     yield from site.review(check, check.name, config.OPTIONS)
     try:
-        reply = retry.patiently(lambda: _ask_version(settings))
+        reply = retry.read(lambda: _ask_version(settings))
     except RemoteError as error:
         if "failed TLS" in str(error):
             yield part("tls").fail(
@@ -63,7 +63,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
     yield _version(part("version"), reply.json()["version"])
     yield _clock(part("clock"), reply.headers.get("Date"))
     try:
-        user = retry.patiently(lambda: maas.get("users", op="whoami"))
+        user = retry.read(lambda: maas.get("users", op="whoami"))
     except RemoteError as error:
         yield part("key").fail(
             error,
@@ -158,7 +158,7 @@ def _grants(name: str | None, conf: Any) -> dict[str, frozenset[str]]:
 
 
 def _pools(check: Check, maas: Maas, grants: dict[str, frozenset[str]]) -> Findings:
-    existing = {pool["name"] for pool in retry.patiently(lambda: maas.get("resourcepools"))}
+    existing = {pool["name"] for pool in retry.read(lambda: maas.get("resourcepools"))}
     granted = {pool for pools in grants.values() for pool in pools}
     if missing := sorted(granted - existing):
         yield check.warn(

@@ -10,7 +10,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
 
 Row = dict[str, Any]
@@ -19,25 +19,25 @@ Row = dict[str, Any]
 def choose(maas: Maas, names: Sequence[str], filters: Mapping[str, Any]) -> list[Machine]:
     """The named machines, or all, that pass MAAS's list filters. An unknown name is an error."""
     if not names:
-        return _in_order(retry.patiently(lambda: machines.select(maas, **filters)))
-    found = retry.patiently(lambda: machines.resolve_all(maas, names))
+        return _in_order(retry.read(lambda: machines.select(maas, **filters)))
+    found = retry.read(lambda: machines.resolve_all(maas, names))
     if unknown := [name for name in names if name not in found]:
         raise PluginError(f"MAAS has no machine {', '.join(map(repr, unknown))}")
     named = {machine.system_id: machine for machine in found.values()}
     if not filters:
         return _in_order(named.values())
-    return _in_order(retry.patiently(lambda: list(machines.by_ids(maas, named, **filters))))
+    return _in_order(retry.read(lambda: list(machines.by_ids(maas, named, **filters))))
 
 
 def without(maas: Maas, chosen: list[Machine], ignore: Sequence[str]) -> list[Machine]:
     """MAAS need not know the ignored names."""
-    found = retry.patiently(lambda: machines.resolve_all(maas, ignore))
+    found = retry.read(lambda: machines.resolve_all(maas, ignore))
     ignored = {machine.system_id for machine in found.values()}
     return [machine for machine in chosen if machine.system_id not in ignored]
 
 
 def _in_order(found: Iterable[Machine]) -> list[Machine]:
-    return sorted((each.without_hardware() for each in found), key=lambda each: each.hostname)
+    return sorted((each.without_record() for each in found), key=lambda each: each.hostname)
 
 
 def holder(machine: Machine) -> Provenance:
@@ -51,9 +51,9 @@ def row(machine: Machine) -> Row:
         "hostname": machine.hostname,
         "system_id": machine.system_id,
         "status": machine.status_name,
-        "power": machine.record.get("power_state"),
+        "power": machine.power_state,
         "pool": machine.pool,
-        "zone": (machine.record.get("zone") or {}).get("name"),
+        "zone": machine.zone,
         "owner": machine.owner,
         "stack": held.stack_name or None,
         "stack_id": held.stack or None,

@@ -12,7 +12,7 @@ from heat_plugins.cli import cloud
 from heat_plugins.cli.fleet import listing
 from heat_plugins.core import marks
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance, endpoint_of
 
 

@@ -9,8 +9,8 @@ from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.status import Goal, Progress, Status
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Progress, Status, Transition
 
 
 class Release:
@@ -31,7 +31,7 @@ class Release:
                 going.append(self._send(machine))
             except PluginError as error:
                 rows[system_id] = _row(machine, "failed", str(error))
-        outcome = waiting.follow(self._maas, going, Goal.RELEASE.working, timeout)
+        outcome = waiting.follow(self._maas, going, Transition.RELEASE.working, timeout)
         for machine in outcome.ended:
             rows[machine.system_id] = self._ending(named[machine.system_id], machine)
         for machine in outcome.deleted:
@@ -42,7 +42,7 @@ class Release:
         return [rows[system_id] for system_id in named]
 
     def _vet(self, system_ids: list[str]) -> dict[str, Machine]:
-        found = retry.patiently(lambda: list(machines.by_ids(self._maas, system_ids)))
+        found = retry.read(lambda: list(machines.by_ids(self._maas, system_ids)))
         by_id = {machine.system_id: machine for machine in found}
         objections = []
         for system_id in system_ids:
@@ -59,19 +59,19 @@ class Release:
             return finding.reason
         if machine.status is Status.FAILED_DISK_ERASING:
             return "erasing failed, and a release would free it with its data; erase it in MAAS"
-        return "it is locked in MAAS" if machine.record.get("locked") else ""
+        return "it is locked in MAAS" if machine.locked else ""
 
     def _send(self, machine: Machine) -> Machine:
         """MAAS has no conditional release, so Heat and then MAAS are asked again just before."""
         self._judge.forget()
         if objection := self._objection(machine):
             raise PluginError(objection)
-        now = retry.patiently(lambda: machines.read(self._maas, machine.system_id))
+        now = retry.read(lambda: machines.read(self._maas, machine.system_id))
         if now is None or _tenancy(now) != _tenancy(machine):
             raise PluginError("it changed a moment ago, so it was left alone")
         if objection := self._objection(now):
             raise PluginError(objection)
-        if now.status in Goal.RELEASE.working:
+        if now.status in Transition.RELEASE.working:
             return now
         comment = f"Released as an orphan of {listing.holder(now)}"
         try:
@@ -82,8 +82,8 @@ class Release:
             if not error.transient:
                 raise
             # A second request could hit the machine's next user.
-            after = retry.patiently(lambda: machines.read(self._maas, machine.system_id))
-            if after is None or Goal.RELEASE.progress(after.status) is Progress.FOREIGN:
+            after = retry.read(lambda: machines.read(self._maas, machine.system_id))
+            if after is None or Transition.RELEASE.progress(after.status) is Progress.FOREIGN:
                 raise PluginError(f"{error}; MAAS may yet release it, so look again") from None
             return after
 

@@ -8,7 +8,7 @@ from heat_plugins.core.errors import Overdue, RemoteError
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.watch import Changes, Watch
 
@@ -47,11 +47,11 @@ def follow(
             if machine is None:
                 outcome.deleted.append(pending.pop(system_id))
             elif machine.status in passing or machine.status is Status.UNKNOWN:
-                pending[system_id] = machine.without_hardware()
+                pending[system_id] = machine.without_record()
                 continue
             else:
                 del pending[system_id]
-                outcome.ended.append(machine.without_hardware())
+                outcome.ended.append(machine.without_record())
             go_on = go_on and not fatal(machine)
         return go_on and bool(pending)
 
@@ -71,7 +71,7 @@ def follow(
             except Overdue:
                 pass
             # The watch reports no move from one passing status to another.
-            found = retry.patiently(lambda: list(machines.by_ids(maas, pending)))
+            found = retry.read(lambda: list(machines.by_ids(maas, pending)))
             take({**dict.fromkeys(pending), **{each.system_id: each for each in found}})
         except RemoteError as error:
             if not error.transient:

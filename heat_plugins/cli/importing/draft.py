@@ -6,7 +6,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any
 
-from heat_plugins.maas.resource import IfExists
+from heat_plugins.core.ownership import IfExists
 
 _LONGEST_NAME = 100
 

@@ -12,13 +12,13 @@ from heat_plugins.loadbalancer.backend import (
     ENABLED,
     PRIMARY,
     SECONDARY,
+    BatchKind,
     Broken,
     Busy,
     Change,
     Endpoint,
     Full,
     Gone,
-    Lane,
     Node,
     Refused,
     Settings,
@@ -29,9 +29,9 @@ from heat_plugins.loadbalancer.octavia.names import is_id
 from heat_plugins.loadbalancer.octavia.session import Session, fault
 
 #: Octavia takes a body of 112 KiB by default, and a member is at most some 400 bytes of it.
-BATCH = Lane("batch", 250)
+BATCH = BatchKind("batch", 250)
 #: The only way to remove several members is a batch that removes everyone else's too.
-REMOVAL = Lane("removal", 1)
+REMOVAL = BatchKind("removal", 1)
 
 
 class Pool:
@@ -106,7 +106,7 @@ class Pool:
         except (KeyError, TypeError, AttributeError):
             raise reply.garbled() from None
 
-    def lane(self, change: Change) -> Lane:
+    def batch_kind(self, change: Change) -> BatchKind:
         return BATCH if change.settings else REMOVAL
 
     def write(self, changes: Sequence[Change]) -> Mapping[Endpoint, str]:

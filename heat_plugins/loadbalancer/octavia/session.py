@@ -2,54 +2,42 @@
 
 import contextlib
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from http import cookiejar
 from typing import Any
 
-from heat.common import config as heat_config
-from keystoneauth1 import exceptions as keystone_errors
-from oslo_config import cfg
-
-from heat_plugins.core import http, shared
-from heat_plugins.core.errors import NotConfigured, RemoteError, Verdict
+from heat_plugins.core import http, keystone, shared
+from heat_plugins.core.errors import RemoteError
 
 TIMEOUT = 60.0
 
 
 class Session:
-    """Keystone's session gives the token, but does not send: it would repeat a lost write."""
-
-    def __init__(self, service: str, url: str, keystone: Any, user: Hashable, login: Hashable):
+    def __init__(self, service: str, url: str, session: Any, user: Hashable, login: Hashable):
         self.service = service
         self.url = re.sub(r"/v2(\.0)?$", "", url.rstrip("/")) + "/v2.0"
         self.user = user
         self.login = login
-        self._keystone = keystone
+        self._keystone = session
 
     @classmethod
     def of(cls, resource: Any, client: str, service_type: str) -> "Session":
         context = resource.context
-        try:
-            interface = heat_config.get_client_option(client, "endpoint_type")
-        except cfg.NoSuchOptError:
-            interface = cfg.CONF.clients.endpoint_type
-        with _asking_keystone(service_type):
-            plugin = resource.client_plugin(client)
-            url = plugin.url_for(service_type=service_type, endpoint_type=interface)
+        url = keystone.endpoint(resource, client, service_type)
+        with keystone.translating(service_type):
             roles = frozenset(context.roles or ())
         user = (context.project_id, context.user_id, context.username, context.trust_id, roles)
         return cls(client.title(), url, context.keystone_session, user, context.auth_token)
 
     def request(self, method: str, path: str, **options: Any) -> http.Reply:
         """The reply, whatever its status."""
-        reply = self._send(method, path, options)
-        if reply.status == 401 and self._keystone.invalidate():
-            reply = self._send(method, path, options)
-        return reply
+        return keystone.send(
+            self._keystone, self.service, lambda token: self._send(method, path, token, options)
+        )
 
-    def _send(self, method: str, path: str, options: dict[str, Any]) -> http.Reply:
-        with _asking_keystone(self.service):
-            headers = self._keystone.get_auth_headers() or {}
+    def _send(
+        self, method: str, path: str, headers: dict[str, str], options: dict[str, Any]
+    ) -> http.Reply:
         return http.send(
             shared.get("openstack connections", _connections),
             method,
@@ -69,19 +57,6 @@ def _connections() -> Any:
     # Users share the connections, so nothing that one is given may reach the next.
     session.cookies.set_policy(cookiejar.DefaultCookiePolicy(allowed_domains=[]))
     return session
-
-
-@contextlib.contextmanager
-def _asking_keystone(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except keystone_errors.CatalogException:
-        raise NotConfigured(f"Keystone's catalog has no {subject} service in this region") from None
-    except keystone_errors.ClientException as error:
-        passing = (keystone_errors.ConnectionError, keystone_errors.HttpServerError)
-        verdict = Verdict.RETRY if isinstance(error, passing) else Verdict.FINAL
-        message = f"Keystone gave no token for {subject}: {http.readable(str(error))}"
-        raise RemoteError(message, verdict, request="token") from None
 
 
 def fault(reply: http.Reply) -> str:

@@ -8,13 +8,13 @@ from heat_plugins.core import http
 from heat_plugins.core.errors import PluginError
 from heat_plugins.loadbalancer.backend import (
     PRIMARY,
+    BatchKind,
     Broken,
     Busy,
     Change,
     Endpoint,
     Full,
     Gone,
-    Lane,
     Node,
     Refused,
     Settings,
@@ -25,9 +25,9 @@ from heat_plugins.loadbalancer.rackspace.account import Account
 
 PAGE = 100
 #: A load balancer holds 25 nodes unless support has raised its limit.
-ADDITION = Lane("addition", 25)
-UPDATE = Lane("update", 25)
-REMOVAL = Lane("removal", 10)
+ADDITION = BatchKind("addition", 25)
+UPDATE = BatchKind("update", 25)
+REMOVAL = BatchKind("removal", 10)
 
 
 class LoadBalancer:
@@ -73,12 +73,12 @@ class LoadBalancer:
     def node(self, node_id: str) -> Node | None:
         return next((node for node in self.nodes() if node.id == node_id), None)
 
-    def lane(self, change: Change) -> Lane:
+    def batch_kind(self, change: Change) -> BatchKind:
         return ADDITION if change.node is None else UPDATE if change.settings else REMOVAL
 
     def write(self, changes: Sequence[Change]) -> Mapping[Endpoint, str]:
-        path, lane = f"{self._path}/nodes", self.lane(changes[0])
-        if lane == ADDITION:
+        path, kind = f"{self._path}/nodes", self.batch_kind(changes[0])
+        if kind == ADDITION:
             new = [change.endpoint._asdict() | _mutable(change) for change in changes]
             reply = self._request("POST", path, json={"nodes": new})
             ids = {node.endpoint: node.id for node in _nodes(reply)}
@@ -87,9 +87,9 @@ class LoadBalancer:
             return ids
         known = {int(change.node.id): change for change in changes if change.node}
         if len(known) == 1:
-            body = {"node": _mutable(changes[0])} if lane == UPDATE else None
+            body = {"node": _mutable(changes[0])} if kind == UPDATE else None
             self._request("PUT" if body else "DELETE", f"{path}/{min(known)}", json=body)
-        elif lane == UPDATE:
+        elif kind == UPDATE:
             nodes = [{"id": node_id, **_mutable(change)} for node_id, change in known.items()]
             self._request("PUT", path, json={"nodes": nodes})
         else:

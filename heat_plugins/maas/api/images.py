@@ -1,12 +1,15 @@
-"""The names of operating systems and kernels, and whether MAAS has them."""
+"""The names of operating systems and kernels, and whether MAAS can install them."""
 
+import dataclasses
 import re
+from collections.abc import Sequence
 
-from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine, Record
 
-#: Deploy takes a version for a name, and the machine reads back the name.
+#: Deploy takes a version for a name, and the machine reads back the name. The stored digest of
+#: ``distro_series`` depends on this table, so a new row would look like a change.
 _UBUNTU = {
     "16.04": "xenial",
     "18.04": "bionic",
@@ -25,36 +28,71 @@ def series_name(series: str) -> str:
 
 
 def has_series(machine: Machine, series: str) -> bool:
-    name, record = series_name(series), machine.record
+    name = series_name(series)
     if _VERSION.fullmatch(name):
-        return name in (record["hwe_kernel"] or "")
-    return name in (record["distro_series"], f"{record['osystem']}/{record['distro_series']}")
+        return name in machine.hwe_kernel
+    return name in (machine.distro_series, f"{machine.osystem}/{machine.distro_series}")
 
 
 def has_kernel(machine: Machine, kernel: str) -> bool:
-    return kernel in ("generic", machine.record["hwe_kernel"])
+    return kernel in ("generic", machine.hwe_kernel)
 
 
-def require(maas: Maas, series: str | None, kernel: str | None) -> None:
-    """Refuse a misspelt image while the machines are untouched. In doubt, deploy decides."""
-    if not series and not kernel:
-        return
-    try:
-        resources = maas.get("boot-resources")
-    except RemoteError as error:
-        if error.transient:
-            raise
-        return
-    if series and not _VERSION.fullmatch(name := series_name(series)):
-        short = name.rpartition("/")[2]
-        known = sorted({resource["name"] for resource in resources})
-        resources = [each for each in resources if each["name"].rpartition("/")[2] == short]
-        if not resources:
-            raise InvalidProperty(
-                "distro_series",
-                f"MAAS has no image {series!r}; it has {', '.join(known) or 'none'}",
-            )
-    kernels = {resource["architecture"].partition("/")[2] for resource in resources}
+@dataclasses.dataclass(frozen=True)
+class Image:
+    """One boot resource: an operating system's release, for one architecture and kernel."""
+
+    #: As OS/RELEASE.
+    name: str
+    architecture: str
+    kernel: str
+    #: The image whose kernels a custom one boots with.
+    base: str | None = None
+
+    @classmethod
+    def parse(cls, record: Record) -> "Image":
+        name = record["name"] if "/" in record["name"] else f"custom/{record['name']}"
+        architecture, _, kernel = record["architecture"].partition("/")
+        return cls(name, architecture, kernel, record.get("base_image") or None)
+
+    def is_called(self, series: str) -> bool:
+        system, _, release = self.name.partition("/")
+        name = series_name(series)
+        if _VERSION.fullmatch(name):
+            return system == "ubuntu" and self.kernel.split("-")[1:2] == [name]
+        return series in (release, self.name) or f"ubuntu/{name}" == self.name
+
+
+def available(maas: Maas) -> list[Image]:
+    return [Image.parse(record) for record in maas.get("boot-resources")]
+
+
+def default_series(maas: Maas) -> str:
+    """What MAAS installs when no image is named."""
+    settings = ("default_osystem", "default_distro_series")
+    return "/".join(maas.get("maas", {"name": name}, op="get_config") for name in settings)
+
+
+def require(
+    images: Sequence[Image], series: str | None, kernel: str | None, machine: Machine | None = None
+) -> None:
+    """Raise InvalidProperty unless MAAS has that image and kernel, for the machine if given."""
+    matching = [image for image in images if not series or image.is_called(series)]
+    if series and not matching:
+        known = ", ".join(sorted({image.name for image in images})) or "none"
+        cause = f"MAAS has no image {series!r}"
+        if _VERSION.fullmatch(series_name(series)):
+            cause = f"{series!r} is not a valid distro_series: MAAS has no image of that version"
+        raise InvalidProperty("distro_series", f"{cause}; it has {known}")
+    bases = {image.base for image in matching}
+    booting = matching + [image for image in images if image.name in bases]
+    if machine is not None:
+        architecture = machine.architecture.partition("/")[0]
+        booting = [image for image in booting if image.architecture == architecture]
+        if series and not any(image.architecture == architecture for image in matching):
+            cause = f"MAAS has no image {series!r} for {machine}, which is {architecture}"
+            raise InvalidProperty("distro_series", cause)
+    kernels = {image.kernel for image in booting}
     if kernel and kernel != "generic" and kernel not in kernels:
         raise InvalidProperty(
             "hwe_kernel",

@@ -1,95 +1,18 @@
 """Reading machines, never more of them than asked for."""
 
-import dataclasses
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from heat_plugins.core import http
-from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.api.models import Machine
 
 #: Ids in one URL; 250 make 2.5 kB.
 IDS_PER_REQUEST = 250
 EVENTS_SHOWN = 4
-_HARDWARE = frozenset(
-    {"blockdevice_set", "boot_disk", "hardware_info", "numanode_set", "physicalblockdevice_set"}
-)
-
-
-@dataclasses.dataclass(frozen=True)
-class Machine:
-    record: names.Record = dataclasses.field(repr=False)
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.record, dict) or not {"system_id", "status"} <= self.record.keys():
-            message = "MAAS sent something else where a machine should be"
-            raise RemoteError(message, Verdict.UNCLEAR, status=200, patience=4)
-
-    def __str__(self) -> str:
-        return f"{self.hostname} ({self.system_id})"
-
-    @property
-    def system_id(self) -> str:
-        return self.record["system_id"]
-
-    @property
-    def hostname(self) -> str:
-        return self.record["hostname"]
-
-    @property
-    def status(self) -> Status:
-        return Status(self.record["status"])
-
-    @property
-    def status_name(self) -> str:
-        return self.record["status_name"]
-
-    @property
-    def owner(self) -> str | None:
-        return self.record.get("owner")
-
-    @property
-    def pool(self) -> str | None:
-        return (self.record.get("pool") or {}).get("name")
-
-    @property
-    def annotations(self) -> dict[str, str]:
-        return self.record.get("workload_annotations") or {}
-
-    @property
-    def interfaces(self) -> list[names.Record]:
-        return self.record.get("interface_set") or []
-
-    @property
-    def installation(self) -> int | None:
-        """An id that is new for each deployment."""
-        return self.record.get("current_installation_result_id")
-
-    def without_hardware(self) -> "Machine":
-        """Less than half the memory, for those who keep thousands."""
-        return Machine({key: value for key, value in self.record.items() if key not in _HARDWARE})
-
-    def interface_summary(self) -> list[names.Record]:
-        """The ``interfaces`` attribute."""
-        return [
-            {
-                "name": interface["name"],
-                "type": interface["type"],
-                "mac_address": interface["mac_address"],
-                "links": [
-                    {
-                        "mode": link["mode"].upper(),
-                        "subnet": (link.get("subnet") or {}).get("cidr"),
-                        "ip_address": link.get("ip_address"),
-                    }
-                    for link in interface["links"]
-                ],
-            }
-            for interface in sorted(self.interfaces, key=lambda interface: interface["id"])
-        ]
 
 
 def chunks(values: Sequence[str], size: int = IDS_PER_REQUEST) -> Iterator[list[str]]:
@@ -102,7 +25,7 @@ def select(maas: Maas, **filters: Any) -> list[Machine]:
     if any(value == [] for name, value in filters.items() if not name.startswith("not_")):
         return []
     records = maas.get("machines", filters)
-    return [Machine(record) for record in (records if isinstance(records, list) else [{}])]
+    return [Machine.parse(record) for record in (records if isinstance(records, list) else [{}])]
 
 
 def by_ids(maas: Maas, system_ids: Iterable[str], **filters: Any) -> Iterator[Machine]:
@@ -129,14 +52,14 @@ def resolve_all(maas: Maas, references: Iterable[str]) -> dict[str, Machine]:
     by_name = {}
     for chunk in chunks(sorted(labels - {""}), 50):
         for machine in select(maas, hostname=chunk):
-            by_name[machine.hostname.lower()] = by_name[machine.record["fqdn"].lower()] = machine
+            by_name[machine.hostname.lower()] = by_name[machine.fqdn.lower()] = machine
     found |= {r: by_name[host.lower()] for r, host in hosts.items() if host.lower() in by_name}
 
     macs = {r: mac for r in wanted if r not in found and (mac := names.as_mac(r))}
     by_mac: dict[str, Machine] = {}
     for chunk in chunks(sorted(set(macs.values())), 100):
         for machine in select(maas, mac_address=chunk):
-            by_mac |= {interface["mac_address"]: machine for interface in machine.interfaces}
+            by_mac |= {each.mac: machine for each in machine.interfaces if each.mac}
     return found | {r: by_mac[mac] for r, mac in macs.items() if mac in by_mac}
 
 
@@ -154,14 +77,13 @@ def resolve(maas: Maas, reference: str) -> Machine:
 
 def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = None) -> Machine:
     """An operation on a machine. MAAS builds the reply before the follow-up work."""
-    return Machine(maas.post(("machines", system_id), params, op=op))
+    return Machine.parse(maas.post(("machines", system_id), params, op=op))
 
 
 def explain(maas: Maas, machine: Machine) -> str:
     """Which machine, in what status, and what MAAS last said of it."""
     story = f"{machine} is {machine.status_name}"
-    # error_description outlives the failure that it describes.
-    if machine.status.failed and (description := machine.record.get("error_description")):
+    if machine.status.failed and (description := machine.error_description):
         story += f": {http.readable(description).rstrip('.')}"
     try:
         query = {"id": machine.system_id, "limit": EVENTS_SHOWN}

@@ -4,12 +4,10 @@ import contextlib
 import ipaddress
 import re
 from collections.abc import Iterable
-from typing import Any
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.api.client import Maas
-
-Record = dict[str, Any]
+from heat_plugins.maas.api.models import Record, Subnet, Vlan
 
 _MAC = re.compile(
     r"([0-9a-f]{2}[:-]){5}[0-9a-f]{2}|([0-9a-f]{4}\.){2}[0-9a-f]{4}|[0-9a-f]{6}-?[0-9a-f]{6}"
@@ -49,5 +47,21 @@ def pick_subnet(reference: str, subnets: Iterable[Record]) -> Record:
     return pick("subnet", reference, subnets, "id", "cidr", "name")
 
 
-def find_subnet(maas: Maas, reference: str) -> Record:
-    return pick_subnet(reference, maas.get("subnets"))
+def subnets(maas: Maas) -> list[Subnet]:
+    return [Subnet.parse(record) for record in maas.get("subnets")]
+
+
+def subnet_among(reference: str, known: Iterable[Subnet]) -> Subnet:
+    records = [{"id": it.id, "cidr": it.cidr, "name": it.name, "subnet": it} for it in known]
+    return pick_subnet(reference, records)["subnet"]
+
+
+def find_subnet(maas: Maas, reference: str) -> Subnet:
+    return subnet_among(reference, subnets(maas))
+
+
+def vlan_among(fabric: int, vid: int, known: Iterable[Vlan]) -> Vlan:
+    for vlan in known:
+        if (vlan.fabric_id, vlan.vid) == (fabric, vid):
+            return vlan
+    raise NoSuchObject(f"MAAS has no VLAN on fabric {fabric} with vid {vid}")

@@ -1,4 +1,4 @@
-"""MAAS's machine statuses, and what each means for each goal."""
+"""MAAS's machine statuses, and what each means for each transition that we ask for."""
 
 import enum
 
@@ -57,11 +57,11 @@ class Progress(enum.Enum):
     WORKING = "in progress"
     DONE = "done"
     FAILED = "failed"
-    #: Not on the way to this goal: it has not started, or someone else has stepped in.
+    #: Not part of this transition: it has not started, or someone else has stepped in.
     FOREIGN = "foreign"
 
 
-class Goal(enum.Enum):
+class Transition(enum.Enum):
     """The statuses that are in progress, done and failed; every other one is foreign."""
 
     COMMISSION = (

@@ -8,8 +8,8 @@ from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.status import Goal, Progress, Status
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Progress, Status, Transition
 from heat_plugins.maas.watch import Watch
 
 FAILED = frozenset({Status.FAILED_COMMISSIONING, Status.FAILED_TESTING})
@@ -45,11 +45,6 @@ def vet(options: dict[str, Any] | None) -> None:
                 raise InvalidProperty(f"commissioning.{key}", cause)
 
 
-def run_of(machine: Machine) -> int:
-    """Tells one commissioning of a machine from the next."""
-    return machine.record.get("current_commissioning_result_id") or 0
-
-
 def start(maas: Maas, machine: Machine, options: dict[str, Any] | None, *, again: bool) -> Machine:
     params = {key: value for key, value in (options or {}).items() if value is not None}
     if again:
@@ -64,10 +59,10 @@ def start(maas: Maas, machine: Machine, options: dict[str, Any] | None, *, again
 
 def finish(maas: Maas, machine: Machine, deadline: float) -> Steps[Machine]:
     """The machine once it has passed. Someone may have allocated it by then."""
-    if machine.status in Goal.COMMISSION.working:
+    if machine.status in Transition.COMMISSION.working:
         try:
             found = yield from Watch.of(maas).until(
-                machine.system_id, Goal.COMMISSION.working, deadline
+                machine.system_id, Transition.COMMISSION.working, deadline
             )
         except Overdue:
             latest = machines.read(maas, machine.system_id) or machine
@@ -77,7 +72,7 @@ def finish(maas: Maas, machine: Machine, deadline: float) -> Steps[Machine]:
         machine = found
     if machine.status is Status.NEW:
         raise PluginError(f"commissioning was aborted: {explain(maas, machine)}")
-    if Goal.COMMISSION.progress(machine.status) is Progress.FAILED:
+    if Transition.COMMISSION.progress(machine.status) is Progress.FAILED:
         raise PluginError(f"commissioning failed: {explain(maas, machine)}")
     return machine
 

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 
-from heat_plugins.core import heat_internals, marks
+from heat_plugins.core import marks
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment.settings import has_mac
 
 
 def mark_on(machine: Machine) -> str | None:
-    return marks.find(machine.record.get("description"))
+    return marks.find(machine.description)
 
 
 def text_of(machine: Machine) -> str:
-    return marks.strip(machine.record.get("description"))
+    return marks.strip(machine.description)
 
 
 def matching(maas: Maas, keys: Iterable[Iterable[str | None]]) -> list[Machine]:
@@ -40,13 +40,3 @@ def the_one(found: list[Machine], mac: str | None, access: Access) -> Machine:
         cause = f"is taken by {found[0]}, which has no interface with the address {mac}"
         raise InvalidProperty("hostname", cause)
     return found[0]
-
-
-def require_unclaimed(machine: Machine, ours: str) -> None:
-    """A mark that outlived its resource, as Retain and abandon leave one, claims nothing."""
-    mark = mark_on(machine)
-    if mark and mark != ours and heat_internals.resource_exists(*mark.split(":")[1:]):
-        raise PluginError(
-            f"{machine} belongs to a resource of stack {marks.stack_of(mark)}; remove it there "
-            "first, with deletion_policy: Retain"
-        )

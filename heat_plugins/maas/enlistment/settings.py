@@ -10,7 +10,7 @@ from typing import Any
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.network.spec import mac_address
 
 _LABEL = r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
@@ -89,7 +89,7 @@ class Settings:
 
 
 def has_mac(machine: Machine, mac: str) -> bool:
-    return any(interface["mac_address"] == mac for interface in machine.interfaces)
+    return any(interface.mac == mac for interface in machine.interfaces)
 
 
 def _split_hostname(text: str, domain: str | None) -> dict[str, str]:

@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, RemoteError
-from heat_plugins.core.ledger import ResourceLedger
+from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 
 _COMMENT = "Made by heat-plugins, and kept while a machine such as {} has it"
 
@@ -24,27 +25,27 @@ def vet(tags: Iterable[Any] | None) -> None:
 
 
 def reconcile(
-    maas: Maas, machine: Machine, wanted: list[str], ledger: ResourceLedger, taking_over: bool
-) -> None:
+    maas: Maas, machine: Machine, wanted: list[str], ledger: Ledger, taking_over: bool
+) -> Steps[None]:
     """The ledger key ``tags`` lists those that are ours to remove."""
-    drop(maas, machine.system_id, ledger, but=wanted)
-    present = set(machine.record["tag_names"])
+    yield from drop(maas, machine.system_id, ledger, but=wanted)
+    present = set(machine.tags)
     # A take-over that fails leaves the machine the tags that it came with.
     theirs = present - set(ledger.get("tags", [])) if taking_over else set()
-    ledger.put(tags=sorted(set(wanted) - theirs) or None)
+    yield from ledger.save(tags=sorted(set(wanted) - theirs) or None)
     for tag in sorted(set(wanted) - present):
         _add(maas, machine.system_id, tag)
 
 
 def drop(
-    maas: Maas, system_id: str | None, ledger: ResourceLedger, but: Collection[str] = ()
-) -> None:
+    maas: Maas, system_id: str | None, ledger: Ledger, but: Collection[str] = ()
+) -> Steps[None]:
     """Also for a machine that has been deleted."""
     ours = ledger.get("tags", [])
     for tag in ours:
         if system_id and tag not in but:
             _remove(maas, system_id, tag)
-    ledger.put(tags=[tag for tag in ours if tag in but] or None)
+    yield from ledger.save(tags=[tag for tag in ours if tag in but] or None)
 
 
 def _add(maas: Maas, system_id: str, tag: str) -> None:

@@ -7,9 +7,14 @@ from typing import Any, NamedTuple
 
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.maas.api.names import Record
-
-AUTO, DHCP, STATIC, LINK_UP = "AUTO", "DHCP", "STATIC", "LINK_UP"
+from heat_plugins.maas.api.models import (
+    AUTO,
+    DHCP,
+    LINK_UP,
+    STATIC,
+    Link,
+    Subnet,
+)
 
 PROPERTIES = {
     "subnet": schema.text("The subnet's CIDR, name or id. AUTO and STATIC need one.", longest=255),
@@ -27,21 +32,20 @@ PROPERTIES = {
 }
 
 
-class Link(NamedTuple):
-    """None stands for any subnet or address. In a ledger it is a list."""
+class Shape(NamedTuple):
+    """A link without its id. None stands for any subnet or address. It is stored as a list."""
 
     mode: str
     subnet: int | None = None
     address: str | None = None
 
     @classmethod
-    def of(cls, record: Record) -> "Link":
-        mode = record["mode"].upper()
-        address = record.get("ip_address") if mode == STATIC else None
-        return cls(mode, (record.get("subnet") or {}).get("id"), address)
+    def of(cls, link: Link) -> "Shape":
+        address = link.ip_address if link.mode == STATIC else None
+        return cls(link.mode, link.subnet.id if link.subnet else None, address)
 
-    def matches(self, record: Record) -> bool:
-        found = Link.of(record)
+    def matches(self, link: Link) -> bool:
+        found = Shape.of(link)
         return all(ours in (None, theirs) for ours, theirs in zip(self, found, strict=True))
 
 
@@ -70,40 +74,37 @@ class LinkSpec:
             _require_inside(address, subnet or "", where)
         return cls(mode or AUTO, subnet, address, gateway, where)
 
-    def on(self, subnet: Record | None) -> Link:
+    def on(self, subnet: Subnet | None) -> Shape:
         """The link to ask MAAS for, given the subnet that ``self.subnet`` names."""
         if subnet is None:
-            return Link(self.mode)
+            return Shape(self.mode)
         if self.address:
-            _require_inside(self.address, subnet["cidr"], self.where)
-        if self.default_gateway and not subnet.get("gateway_ip"):
-            cause = f"subnet {subnet['cidr']} has no gateway"
+            _require_inside(self.address, subnet.cidr, self.where)
+        if self.default_gateway and not subnet.gateway_ip:
+            cause = f"subnet {subnet.cidr} has no gateway"
             raise InvalidProperty(f"{self.where}default_gateway", cause)
-        return Link(self.mode, subnet["id"], self.address)
+        return Shape(self.mode, subnet.id, self.address)
 
     def __str__(self) -> str:
         return _prose(self.mode, self.subnet, self.address)
 
 
-def describe(record: Record) -> str:
-    link = Link.of(record)
-    return _prose(link.mode, (record.get("subnet") or {}).get("cidr"), link.address)
+def describe(link: Link) -> str:
+    return _prose(link.mode, link.cidr, Shape.of(link).address)
 
 
-def pair(
-    wanted: Sequence[Link], records: Iterable[Record]
-) -> tuple[list[Record | None], list[Record]]:
-    """The record that serves each wanted link, and the records that serve none.
+def pair(wanted: Sequence[Shape], present: Iterable[Link]) -> tuple[list[Link | None], list[Link]]:
+    """The link that has each wanted shape, and the links that have none of them.
 
     A LINK_UP is never spare: MAAS adds one to a bare interface, and drops it at the next link.
     """
-    spare = sorted(records, key=lambda record: record["id"])
-    served: list[Record | None] = [None] * len(wanted)
+    spare = sorted(present, key=lambda link: link.id)
+    served: list[Link | None] = [None] * len(wanted)
     for index in sorted(range(len(wanted)), key=lambda index: wanted[index].count(None)):
         if found := next(filter(wanted[index].matches, spare), None):
             served[index] = found
             spare.remove(found)
-    return served, [record for record in spare if Link.of(record).mode != LINK_UP]
+    return served, [link for link in spare if link.mode != LINK_UP]
 
 
 def _prose(mode: str, subnet: str | None, address: str | None) -> str:

@@ -2,28 +2,29 @@
 
 Both directions read what is there and make only the missing changes, so either can be started
 over at any point. The ledger key ``network`` holds a digest of the list, the interfaces that it
-touches as they were found, and the default gateways. What we make carries the mark as a tag.
+touches as they were found, and the default gateways. What we make carries the mark as a tag;
+after a move to another resource, the key also holds that earlier mark.
 """
 
-import hashlib
+import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import machines, names
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.network import links, spec, topology, undo
-from heat_plugins.maas.network.links import Link
+from heat_plugins.maas.api.models import LINK_UP, Interface, Link, Machine
+from heat_plugins.maas.network import links, snapshot, spec, topology
+from heat_plugins.maas.network.editor import Editor
+from heat_plugins.maas.network.interfaces import Interfaces
+from heat_plugins.maas.network.links import Shape
 from heat_plugins.maas.network.spec import INTERFACES, InterfaceSpec
 from heat_plugins.maas.network.topology import Target
-from heat_plugins.maas.network.wiring import Interfaces, Wiring, params_of
 
-__all__ = ["INTERFACES", "apply", "differences", "pending", "restore", "vet"]
+__all__ = ["INTERFACES", "apply", "differences", "pending", "prove", "restore", "vet"]
 
 
 def vet(interfaces: Sequence[Any] | None) -> None:
@@ -41,24 +42,24 @@ def apply(
 ) -> Steps[None]:
     """Every name is looked up before the first change. What another list left is undone first."""
     specs = spec.parse(interfaces)
-    digest = hashlib.sha256(repr(specs).encode()).hexdigest()[:12]
+    digest = spec.digest(specs)
     edited = pending(ledger)
-    if edited and ledger.get("network")["plan"] != digest:
+    if edited and (ledger.get("network")["plan"] != digest or "mark" in ledger.get("network")):
         yield from restore(maas, machine.system_id, mark, ledger)
     if not specs:
         return
     current = machines.read(maas, machine.system_id) if edited else machine
     if current is None:
         raise machines.no_such_machine(machine.system_id)
-    wiring = Wiring(maas, current.record)
-    targets = topology.resolve(wiring, specs)
+    editor = Editor(maas, current, allocated_by_us=True)
+    targets = topology.resolve(editor, specs, editor)
     if not pending(ledger):
-        touched = topology.connected(wiring, targets)
-        found = {str(each["id"]): undo.note(each) for each in touched if not _ours(each, mark)}
-        gateways = undo.note_gateways(wiring)
+        touched = topology.connected(editor, targets)
+        found = {str(each.id): snapshot.note(each) for each in touched if not _ours(each, mark)}
+        gateways = snapshot.note_gateways(editor)
         yield from ledger.save(network={"plan": digest, "found": found, "gateways": gateways})
-    _build(wiring, targets, mark)
-    _link(wiring, [target for target in targets if target.listed and not target.member])
+    _build(editor, targets, mark)
+    _link(editor, [target for target in targets if target.listed and not target.member])
 
 
 def restore(maas: Maas, system_id: str, mark: str, ledger: Ledger) -> Steps[None]:
@@ -66,16 +67,45 @@ def restore(maas: Maas, system_id: str, mark: str, ledger: Ledger) -> Steps[None
     if noted is None:
         return
     if machine := machines.read(maas, system_id):
-        wiring = Wiring(maas, machine.record)
-        _remove_ours(wiring, mark)
-        undo.put_back(wiring, noted["found"])
-        undo.put_back_gateways(wiring, noted["gateways"])
+        editor = Editor(maas, machine, allocated_by_us=True)
+        _remove_ours(editor, noted.get("mark", mark))
+        snapshot.put_back(editor, noted["found"])
+        snapshot.put_back_gateways(editor, noted["gateways"])
     yield from ledger.save(network=None)
+
+
+def prove(
+    machine: Machine,
+    interfaces: Sequence[Any] | None,
+    mark: str,
+    noted: Mapping[str, Any] | None,
+    networks: topology.Networks,
+) -> None:
+    """Raise what ``apply`` or the deploy after it would, without a request or a change."""
+    present = Interfaces(_as_restored(machine, mark, noted) if noted else machine)
+    targets = topology.resolve(present, spec.parse(interfaces), networks)
+    unlinked = {target.id for target in targets if target.listed or target.member}
+    modes = {link.mode for each in present if each.id not in unlinked for link in each.links}
+    modes |= {shape.mode for target in targets for shape in target.links}
+    if modes <= {LINK_UP}:
+        raise InvalidProperty("interfaces", f"{machine} would have no link to install over")
+
+
+def _as_restored(machine: Machine, mark: str, noted: Mapping[str, Any]) -> Machine:
+    """Without the interfaces that we made, and with the names and link modes that we found."""
+    restored = []
+    for interface in machine.interfaces:
+        if found := noted["found"].get(str(interface.id)):
+            modes = tuple(Link(0, mode, None, None) for mode, *_ in found[4])
+            restored.append(dataclasses.replace(interface, name=found[0], links=modes))
+        elif not _ours(interface, noted.get("mark", mark)):
+            restored.append(interface)
+    return dataclasses.replace(machine, interfaces=tuple(restored))
 
 
 def differences(machine: Machine, interfaces: Sequence[Any] | None) -> list[str]:
     """How the machine's record departs from the list, as clauses for a message."""
-    present = Interfaces(machine.record)
+    present = Interfaces(machine)
     found: list[str] = []
     for wanted in spec.parse(interfaces):
         if interface := topology.locate(present, wanted):
@@ -88,21 +118,21 @@ def differences(machine: Machine, interfaces: Sequence[Any] | None) -> list[str]
     return found
 
 
-def _ours(interface: Record, mark: str) -> bool:
-    return interface["type"] != spec.PHYSICAL and mark in (interface.get("tags") or [])
+def _ours(interface: Interface, mark: str) -> bool:
+    return interface.type != spec.PHYSICAL and mark in interface.tags
 
 
-def _build(wiring: Wiring, targets: Sequence[Target], mark: str) -> None:
-    undo.free_names(wiring, {t.id: t.spec.name for t in targets if t.id and t.spec.name})
+def _build(editor: Editor, targets: Sequence[Target], mark: str) -> None:
+    snapshot.free_names(editor, {t.id: t.spec.name for t in targets if t.id and t.spec.name})
     for target in targets:
         wanted = target.spec
         values = dict(wanted.params)
         if target.vlan:
-            values["vlan"] = target.vlan["id"]
+            values["vlan"] = target.vlan.id
         if target.id is None:
             if wanted.kind == spec.BRIDGE:
                 values.pop("vlan", None)  # It takes its parent's.
-            target.id = wiring.create(
+            target.id = editor.create(
                 wanted.kind,
                 wanted.label,
                 [parent.id for parent in target.parents if parent.id],
@@ -114,64 +144,68 @@ def _build(wiring: Wiring, targets: Sequence[Target], mark: str) -> None:
         if wanted.name:
             values["name"] = wanted.name
         if wanted.tags is not None:
-            values["tags"] = wanted.tags + [mark] * _ours(wiring.by_id[target.id], mark)
-        wiring.edit(target.id, **values)
+            values["tags"] = wanted.tags + [mark] * _ours(editor.by_id[target.id], mark)
+        editor.edit(target.id, **values)
 
 
-def _link(wiring: Wiring, targets: Sequence[Target]) -> None:
+def _link(editor: Editor, targets: Sequence[Target]) -> None:
     by_id = {target.id: target for target in targets if target.id}
-    undo.drop_other_links(wiring, {key: target.links for key, target in by_id.items()})
+    snapshot.drop_other_links(editor, {key: target.links for key, target in by_id.items()})
     for key, target in by_id.items():
-        served, _ = links.pair(target.links, wiring.by_id[key]["links"])
+        served, _ = links.pair(target.links, editor.by_id[key].links)
         for wanted, link, record in zip(target.spec.links, target.links, served, strict=True):
-            record = record or wiring.link(key, link)
+            record = record or editor.link(key, link)
             if wanted.default_gateway:
-                wiring.set_gateway(key, record)
+                editor.set_gateway(key, record)
 
 
-def _remove_ours(wiring: Wiring, mark: str) -> None:
-    ours = {each["name"]: each for each in wiring if _ours(each, mark)}
+def _remove_ours(editor: Editor, mark: str) -> None:
+    ours = {each.name: each for each in editor if _ours(each, mark)}
     for name, interface in ours.items():
         # MAAS deletes an interface's children with it.
-        if strangers := sorted(set(interface["children"]) - ours.keys()):
+        if strangers := sorted(set(interface.children) - ours.keys()):
             raise PluginError(
-                f"cannot remove {name} from {wiring.hostname}: someone has put "
+                f"cannot remove {name} from {editor.hostname}: someone has put "
                 f"{', '.join(strangers)} on top of it; remove that first"
             )
     for interface in ours.values():
-        if ours.keys().isdisjoint(interface["parents"]):
-            wiring.remove(interface["id"])
+        if ours.keys().isdisjoint(interface.parents):
+            editor.remove(interface.id)
     if ours:
-        wiring.refresh()
+        editor.refresh()
 
 
-def _setting_differences(wanted: InterfaceSpec, interface: Record) -> list[str]:
-    now = params_of(interface)
+def _setting_differences(wanted: InterfaceSpec, interface: Interface) -> list[str]:
+    now = interface.params
     found = [
         f"has {key} {json.dumps(now.get(key))}, not {json.dumps(value)}"
         for key, value in wanted.params.items()
         if now.get(key) != value
     ]
-    if wanted.name not in (None, interface["name"]):
-        found.append(f"is named {interface['name']}")
-    if missing := sorted(set(wanted.tags or []) - set(interface.get("tags") or [])):
+    if wanted.name not in (None, interface.name):
+        found.append(f"is named {interface.name}")
+    if missing := sorted(set(wanted.tags or []) - set(interface.tags)):
         found.append(f"lacks the tags {', '.join(missing)}")
     return found
 
 
-def _link_differences(present: Interfaces, wanted: InterfaceSpec, interface: Record) -> list[str]:
-    def as_link(link: links.LinkSpec) -> Link:
+def _link_differences(
+    present: Interfaces, wanted: InterfaceSpec, interface: Interface
+) -> list[str]:
+    def as_link(link: links.LinkSpec) -> Shape:
         try:
-            subnet = link.subnet and names.pick_subnet(link.subnet, present.linked_subnets())
+            subnet = (
+                names.subnet_among(link.subnet, present.linked_subnets()) if link.subnet else None
+            )
         except PluginError:
-            return Link(link.mode, -1)
-        return Link(link.mode, subnet["id"] if subnet else None, link.address)
+            return Shape(link.mode, -1)
+        return Shape(link.mode, subnet.id if subnet else None, link.address)
 
-    served, spare = links.pair([as_link(link) for link in wanted.links], interface["links"])
+    served, spare = links.pair([as_link(link) for link in wanted.links], interface.links)
     found = [f"has the extra link {links.describe(record)}" for record in spare]
     for link, record in zip(wanted.links, served, strict=True):
         if record is None:
             found.append(f"lacks the link {link}")
-        elif link.default_gateway and record["id"] not in present.gateways:
+        elif link.default_gateway and record.id not in present.gateways:
             found.append(f"does not have the default gateway on {link.subnet}")
     return found

@@ -2,6 +2,7 @@
 
 import dataclasses
 import graphlib
+import hashlib
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import names
+from heat_plugins.maas.api.models import AUTO, DHCP, LINK_UP, STATIC
 from heat_plugins.maas.network import links
 from heat_plugins.maas.network.links import LinkSpec
 
@@ -124,6 +126,26 @@ def parse(interfaces: Iterable[Any] | None, *, placeholders: bool = False) -> li
         raise listed[loop[0]].refuse("parents", f"form a loop: {' -> '.join(loop)}") from None
 
 
+def digest(specs: Sequence[InterfaceSpec]) -> str:
+    """It is stored, so the text that is hashed never changes, whatever the classes become."""
+
+    def link(it: LinkSpec) -> str:
+        return (
+            f"LinkSpec(mode={it.mode!r}, subnet={it.subnet!r}, address={it.address!r}, "
+            f"default_gateway={it.default_gateway!r}, where={it.where!r})"
+        )
+
+    def interface(it: InterfaceSpec) -> str:
+        linked = ", ".join(map(link, it.links)) + "," * (len(it.links) == 1)
+        return (
+            f"InterfaceSpec(where={it.where!r}, kind={it.kind!r}, name={it.name!r}, "
+            f"mac={it.mac!r}, parents={it.parents!r}, vid={it.vid!r}, tags={it.tags!r}, "
+            f"links=({linked}), params={it.params!r})"
+        )
+
+    return hashlib.sha256(f"[{', '.join(map(interface, specs))}]".encode()).hexdigest()[:12]
+
+
 def mac_address(text: str, where: str) -> str:
     mac = names.as_mac(text)
     if mac is None:
@@ -226,15 +248,15 @@ class _Entry:
         specs = []
         for index, given in enumerate(self.given.get("links") or []):
             link = {"subnet": None} | dict(given or {})
-            link["mode"] = link.get("mode") or links.AUTO
-            if self._later(link.get("ip_address")) and link["mode"] == links.STATIC:
+            link["mode"] = link.get("mode") or AUTO
+            if self._later(link.get("ip_address")) and link["mode"] == STATIC:
                 del link["ip_address"]
             specs.append(LinkSpec.parse(link, f"{self.where}.links[{index}]."))
         modes = [spec.mode for spec in specs]
         addresses = [spec.address for spec in specs if spec.address]
-        if links.LINK_UP in modes and len(modes) > 1:
+        if LINK_UP in modes and len(modes) > 1:
             raise self._refuse("links", "LINK_UP must be an interface's only link")
-        if modes.count(links.DHCP) > 1:
+        if modes.count(DHCP) > 1:
             raise self._refuse("links", "an interface takes one DHCP link")
         if len(set(addresses)) < len(addresses):
             raise self._refuse("links", "an address is listed twice")

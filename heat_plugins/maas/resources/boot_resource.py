@@ -6,17 +6,16 @@ from collections.abc import Callable
 
 from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, RemoteError
+from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields, image_sources
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
-from heat_plugins.maas.region.table import with_mark
-from heat_plugins.maas.region.tenure import Hold
-from heat_plugins.maas.resource import IfExists
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields, image_sources
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
+from heat_plugins.maas.objects.table import with_mark
 
 _SOURCES = ("glance_image", "swift_object")
 #: Seconds of copying after which Heat gets a turn, to cancel or time out.
@@ -150,7 +149,7 @@ class BootResource(RegionObject):
         directory = self.begin()
         values = self.values_in(directory, self.wanted)
         present = self.candidates(directory, self.key_in(values))
-        made = self.hold is Hold.MADE or self.mark in map(self.mark_on, present)
+        made = self.relation is Relation.MADE or self.mark in map(self.mark_on, present)
         wanted = made or not present or self.wanted["if_exists"] == IfExists.TAKE_OVER
         if wanted and any(name in values for name in _SOURCES):
             yield from self._measure(values, present[0] if present else {})

@@ -5,12 +5,12 @@ from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Route
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields, images
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields, images
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
 from heat_plugins.maas.resource import TIMEOUT
 
 #: MAAS may be in the middle of an import that began before the selection was made.
@@ -77,7 +77,7 @@ class BootSourceSelection(RegionObject):
     def complete(self, directory: Directory, values: Values) -> Values:
         if "boot_source" in values:
             return values
-        if self.hold and self.resource_id:
+        if self.relation and self.resource_id:
             return values | {"boot_source": self.resource_id.partition("/")[0]}
         sources = directory.listed("boot-sources")
         if len(sources) != 1:

@@ -9,12 +9,12 @@ from oslo_utils import strutils
 
 from heat_plugins.core import http, schema
 from heat_plugins.core.errors import InvalidProperty, RemoteError
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Values
-from heat_plugins.maas.region.table import without_credentials
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Values
+from heat_plugins.maas.objects.table import without_credentials
 
 _SECRET = re.compile("password|secret|token|_key$")
 #: MAAS takes these with commas or spaces, and keeps them with spaces.

@@ -4,25 +4,27 @@ from typing import Any
 
 from heat_plugins.core import schema
 from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas import resolve
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.network.links import STATIC, Link
-from heat_plugins.maas.network.wiring import Interfaces, Wiring
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Values
+from heat_plugins.maas.api.models import STATIC, Interface, Link, Node, Record
+from heat_plugins.maas.network.editor import Editor
+from heat_plugins.maas.network.interfaces import Interfaces
+from heat_plugins.maas.network.links import Shape
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Values
 
 _LINK = ("subnet", "ip_address")
 
 
-def _static_links(record: Record) -> list[tuple[Record, Record]]:
-    return [pair for pair in Interfaces(record).links() if pair[1]["mode"] == "static"]
+def _static_links(record: Record) -> list[tuple[Interface, Link]]:
+    return [pair for pair in Interfaces(Node.parse(record)).links() if pair[1].mode == STATIC]
 
 
-def _first_link(record: Record) -> Record:
-    return next((link for _, link in _static_links(record)), {})
+def _first_link(record: Record) -> Shape:
+    return next((Shape.of(link) for _, link in _static_links(record)), Shape(STATIC))
 
 
 class Device(RegionObject):
@@ -42,7 +44,7 @@ class Device(RegionObject):
             each=fields.mac_address,
             ordered=True,
             least=1,
-            read=lambda record: [each["mac_address"] for each in Interfaces(record)],
+            read=lambda record: [each.mac for each in Node.parse(record).interfaces],
             write=list,
         ),
         "hostname": fields.text(
@@ -61,11 +63,11 @@ class Device(RegionObject):
             refs.SUBNET,
             "Where it gets a static address. Default: the subnet of ip_address, else none.",
             unset="",
-            read=lambda record: _first_link(record).get("subnet"),
+            read=lambda record: _first_link(record).subnet,
         ),
         "ip_address": fields.address(
             "Its address. Default: a free one in the subnet.",
-            read=lambda record: _first_link(record).get("ip_address"),
+            read=lambda record: _first_link(record).address,
         ),
     }
     ATTRIBUTES = {
@@ -89,7 +91,7 @@ class Device(RegionObject):
 
     @classmethod
     def look_up(cls, directory: Directory, text: str) -> Record:
-        if record := directory.device(text):
+        if record := resolve.device(directory.maas, text):
             return record
         raise names.NoSuchObject(f"MAAS has no device {text!r}")
 
@@ -108,20 +110,20 @@ class Device(RegionObject):
         given = subnet | {"ip_address": values["ip_address"]}
         return values | {"subnet": fields.subnet_of(directory, given, "ip_address")}
 
-    def _our_link(self, record: Record, values: Values) -> tuple[Record, Record] | None:
+    def _our_link(self, record: Record, values: Values) -> tuple[Interface, Link] | None:
         """It may have other links, from InterfaceLink resources or by hand."""
         pairs = _static_links(record)
-        ours = [pair for pair in pairs if pair[1]["id"] == self.ledger.get("link")]
+        ours = [pair for pair in pairs if pair[1].id == self.ledger.get("link")]
         if values.get("subnet"):
-            wanted = Link(STATIC, int(values["subnet"]), values.get("ip_address"))
+            wanted = Shape(STATIC, int(values["subnet"]), values.get("ip_address"))
             ours += [pair for pair in pairs if wanted.matches(pair[1])]
         return next(iter(ours if values else ours + pairs), None)
 
     def observe(self, record: Record, values: Values) -> Values:
         found = self.values_of(record)
-        _, link = self._our_link(record, values) or ({}, {})
-        found["subnet"] = str(link["subnet"]["id"]) if link else ""
-        found["ip_address"] = link.get("ip_address", "")
+        ours = self._our_link(record, values)
+        shape = Shape.of(ours[1]) if ours else Shape(STATIC)
+        found["subnet"], found["ip_address"] = str(shape.subnet or ""), shape.address or ""
         if set(found["mac_addresses"]) == set(values.get("mac_addresses", ())):
             found["mac_addresses"] = values["mac_addresses"]
         return found
@@ -134,31 +136,30 @@ class Device(RegionObject):
         if len(plain) == len(changes):
             return
         values = self.values_in(directory, self.wanted)
-        wiring = Wiring(directory.maas, record)
+        editor = Editor(directory.maas, Node.parse(record))
         for mac in values["mac_addresses"]:
-            if wiring.with_mac(mac) is None:
-                route = ("nodes", wiring.system_id, "interfaces")
-                directory.maas.post(route, {"mac_address": mac}, op="create_physical")
-        for interface in wiring:
-            if interface["mac_address"] not in values["mac_addresses"]:
-                wiring.remove(interface["id"])
+            if editor.with_mac(mac) is None:
+                editor.post("physical", {"mac_address": mac})
+        for interface in editor:
+            if interface.mac not in values["mac_addresses"]:
+                editor.remove(interface.id)
         self._relink(directory, self.reread(directory, record), values)
 
     def _relink(self, directory: Directory, record: Record, values: Values) -> None:
-        wiring = Wiring(directory.maas, record)
+        editor = Editor(directory.maas, Node.parse(record))
         subnet = values.get("subnet")
-        wanted = Link(STATIC, int(subnet), values.get("ip_address")) if subnet else None
+        wanted = Shape(STATIC, int(subnet), values.get("ip_address")) if subnet else None
         if current := self._our_link(record, values):
             interface, link = current
             if wanted and wanted.matches(link):
                 return
-            wiring.unlink(interface["id"], link["id"])
-        if wanted and (first := wiring.with_mac(values["mac_addresses"][0])):
-            if first["vlan"] and not any(link["mode"] == "static" for link in first["links"]):
-                wiring.edit(first["id"], vlan=wiring.subnet(str(subnet))["vlan"]["id"])
-            self.ledger.put(link=wiring.link(first["id"], wanted)["id"])
+            editor.unlink(interface.id, link.id)
+        if wanted and (first := editor.with_mac(values["mac_addresses"][0])):
+            if first.vlan and not any(link.mode == STATIC for link in first.links):
+                editor.edit(first.id, vlan=editor.subnet(str(subnet)).vlan.id)
+            self.ledger.put(link=editor.link(first.id, wanted).id)
 
     def finish(self, directory: Directory, record: Record, values: Values) -> Steps[None]:
         current = self._our_link(record, values)
-        self.ledger.put(link=current[1]["id"] if current else None)
+        self.ledger.put(link=current[1].id if current else None)
         yield from nothing()

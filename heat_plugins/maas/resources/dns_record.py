@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Route
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import dns, fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
-from heat_plugins.maas.region.tenure import Hold
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import dns, fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
 
 _LABEL = r"[A-Za-z0-9_*-]+"
 _dotted = fields.matching(rf"@|{_LABEL}(\.{_LABEL})*\.?", "is not a DNS name")
@@ -179,7 +179,7 @@ class DNSRecord(RegionObject):
     ) -> None:
         """MAAS reserves each address that a name is given, and keeps it when the name drops it."""
         noted = set(self.ledger.get("reserved", []))
-        taken = self.hold is Hold.TAKEN and self.ledger.get("reserved") is None
+        taken = self.relation is Relation.TAKEN and self.ledger.get("reserved") is None
         noted |= set(present) if taken else set()
         fresh = [each for each in addresses if each not in present and each not in noted]
         noted |= {each for each in fresh if dns.only_for_names(directory, each)}
@@ -188,5 +188,5 @@ class DNSRecord(RegionObject):
     def _release_addresses(self, directory: Directory, keeping: list[str]) -> None:
         if (noted := self.ledger.get("reserved")) is not None:
             dns.release_unused(directory, [each for each in noted if each not in keeping])
-            if self.calm:
+            if self.settled:
                 self.ledger.put(reserved=[each for each in noted if each in keeping])

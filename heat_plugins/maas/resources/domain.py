@@ -3,12 +3,12 @@
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
 
 _valid_name = fields.matching(r"[a-zA-Z0-9_-]+(\.[a-zA-Z0-9_-]+)*\.?", "is not a domain name")
 

@@ -3,21 +3,21 @@
 import dataclasses
 from typing import Any
 
-from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
-from heat_plugins.maas.api import machines
+from heat_plugins.maas.api import machines, models
 from heat_plugins.maas.api.client import Route
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.api.status import NETWORK_EDITABLE
-from heat_plugins.maas.network import spec, undo
-from heat_plugins.maas.network.links import Link, describe
-from heat_plugins.maas.network.wiring import Interfaces, Wiring, params_of, vlan_of
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
-from heat_plugins.maas.region.tenure import Hold
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.network import snapshot, spec
+from heat_plugins.maas.network.editor import Editor
+from heat_plugins.maas.network.interfaces import Interfaces
+from heat_plugins.maas.network.links import Shape, describe
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
 
 _OPTIONS = {
     name: option
@@ -27,7 +27,9 @@ _OPTIONS = {
 
 
 def _param(name: str, field: fields.Field) -> fields.Field:
-    return dataclasses.replace(field, read=lambda record: params_of(record).get(name))
+    return dataclasses.replace(
+        field, read=lambda record: models.Interface.parse(record).params.get(name)
+    )
 
 
 class Interface(RegionObject):
@@ -116,10 +118,10 @@ class Interface(RegionObject):
     def look_up(cls, directory: Directory, text: str) -> Record:
         """By MACHINE/INTERFACE, each by name or id."""
         machine, _, interface = text.partition("/")
-        present = Interfaces(refs.NODE.find(directory, machine))
-        if (record := present.find(interface)) is None:
+        present = Interfaces(models.Node.parse(node := refs.NODE.find(directory, machine)))
+        if (found := present.find(interface)) is None:
             raise present.unknown(interface)
-        return record
+        return next(each for each in node["interface_set"] if each["id"] == found.id)
 
     def key_in(self, values: Values) -> Values:
         by_mac = values["type"] == "physical" and "mac_address" in values
@@ -138,12 +140,12 @@ class Interface(RegionObject):
         return record["type"] == self.wanted["type"] == "physical"
 
     def complete(self, directory: Directory, values: Values) -> Values:
-        present = Interfaces(refs.NODE.find(directory, values["machine"]))
+        present = self._editor(directory, values["machine"])
         parents = []
         for reference in values.get("parents") or filter(None, [values.get("parent")]):
             if (parent := present.find(reference)) is None:
                 raise InvalidProperty("parents", str(present.unknown(reference)))
-            parents.append(parent["name"])
+            parents.append(parent.name)
         if values["type"] == "vlan":
             vid = refs.VLAN.find(directory, values["vlan"])["vid"]
             values = {"name": f"{parents[0]}.{vid}"} | values
@@ -162,69 +164,64 @@ class Interface(RegionObject):
                 return {Change.REMAKE: "parents"}
         return super().changes_needed(record, values)
 
-    def _wiring(self, directory: Directory, system_id: str) -> Wiring:
-        node = refs.NODE.find(directory, system_id)
-        if "status" in node and (machine := machines.Machine(node)).status not in NETWORK_EDITABLE:
-            raise PluginError(
-                f"{machine} is {machine.status_name}, so its interfaces cannot change; use a "
-                "Deployment's interfaces, with on_change REDEPLOY"
-            )
-        return Wiring(directory.maas, node)
+    def _editor(self, directory: Directory, system_id: str) -> Editor:
+        return Editor(directory.maas, models.Node.parse(refs.NODE.find(directory, system_id)))
 
-    def _note(self, wiring: Wiring, interfaces: list[Record]) -> None:
+    def _note(self, editor: Editor, interfaces: list[models.Interface]) -> None:
         """What the next request may do away with: their links, VLAN and MTU, and the gateway."""
+        editor.require_editable()
         noted = self.ledger.get("found") or {
-            "machine": wiring.system_id,
-            "gateways": undo.note_gateways(wiring),
+            "machine": editor.system_id,
+            "gateways": snapshot.note_gateways(editor),
             "interfaces": {},
         }
         for each in interfaces:
-            links = [list(Link.of(link)) for link in each["links"]]
-            found = [vlan_of(each), params_of(each).get("mtu"), links]
-            noted["interfaces"].setdefault(str(each["id"]), found)
+            links = [list(Shape.of(link)) for link in each.links]
+            found = [each.vlan_id, each.params.get("mtu"), links]
+            noted["interfaces"].setdefault(str(each.id), found)
         self.ledger.put(found=noted)
 
-    def _request(self, wiring: Wiring, kind: str, values: Values) -> dict[str, Any]:
+    def _request(self, editor: Editor, kind: str, values: Values) -> dict[str, Any]:
         form = self.form({name: values[name] for name in values.keys() - {"machine", "type"}})
         if form.pop("parents", None):
-            parents = [each for each in wiring if each["name"] in values["parents"]]
-            self._note(wiring, parents)
-            form["parents" if kind == "bond" else "parent"] = [each["id"] for each in parents]
+            parents = [each for each in editor if each.name in values["parents"]]
+            self._note(editor, parents)
+            form["parents" if kind == "bond" else "parent"] = [each.id for each in parents]
         return form
 
     def make(self, directory: Directory, values: Values) -> Record:
-        wiring, kind = self._wiring(directory, values["machine"]), values["type"]
+        editor, kind = self._editor(directory, values["machine"]), values["type"]
         if kind == "physical" and "mac_address" not in values:
-            raise wiring.unknown(values["name"])
-        route = ("nodes", wiring.system_id, "interfaces")
-        return directory.maas.post(route, self._request(wiring, kind, values), op=f"create_{kind}")
+            raise editor.unknown(values["name"])
+        return editor.post(kind, self._request(editor, kind, values))
 
     def edit(self, directory: Directory, record: Record, changes: Values) -> None:
-        wiring = self._wiring(directory, record["system_id"])
-        if "vlan" in changes and self.hold is Hold.BORROWED:
-            self._note(wiring, [record])
-        # A PUT without tags mangles them.
-        form = self._request(wiring, record["type"], {"tags": record["tags"] or []} | changes)
-        directory.maas.put(self.route_to(self.id_of(record)), form)
+        editor = self._editor(directory, record["system_id"])
+        if "vlan" in changes and self.relation is Relation.BORROWED:
+            self._note(editor, [models.Interface.parse(record)])
+        editor.put(record["id"], self._request(editor, record["type"], changes))
+
+    def remove(self, directory: Directory, record: Record) -> None:
+        self._editor(directory, record["system_id"]).remove(record["id"])
 
     def dependants(self, directory: Directory, record: Record) -> list[str]:
-        self._wiring(directory, record["system_id"])
-        links = [link for link in record["links"] if link["mode"] != "link_up"]
-        return [*record["children"], *(f"the link {describe(link)}" for link in links)]
+        self._editor(directory, record["system_id"]).require_editable()
+        interface = models.Interface.parse(record)
+        links = (f"the link {describe(link)}" for link in interface.real_links)
+        return [*interface.children, *links]
 
     def tidy(self, directory: Directory) -> None:
         noted = self.ledger.get("found")
         machine = noted and machines.read(directory.maas, noted["machine"])
-        if not machine or machine.status not in NETWORK_EDITABLE:
+        if not machine or (editor := Editor(directory.maas, machine)).obstacle:
             return
-        wiring = Wiring(directory.maas, machine.record)
         for key, (vlan, mtu, links) in noted["interfaces"].items():
-            interface = wiring.by_id.get(int(key))
-            above = [wiring.named(name) or {} for name in (interface or {}).get("children", [])]
-            if interface and all(each.get("type") == "vlan" for each in above):
-                with undo.unless_obsolete():
-                    wiring.edit(interface["id"], vlan=vlan, mtu=mtu)
-                undo.relink(wiring, interface["id"], [Link(*link) for link in links])
-        undo.put_back_gateways(wiring, [*noted["gateways"], *undo.note_gateways(wiring)])
-        if self.calm:
+            interface = editor.by_id.get(int(key))
+            above = map(editor.named, interface.children if interface else ())
+            if interface and all(each and each.type == "vlan" for each in above):
+                with snapshot.unless_obsolete():
+                    editor.edit(interface.id, vlan=vlan, mtu=mtu)
+                snapshot.relink(editor, interface.id, [Shape(*link) for link in links])
+        snapshot.put_back_gateways(editor, [*noted["gateways"], *snapshot.note_gateways(editor)])
+        if self.settled:
             self.ledger.put(found=None)

@@ -1,6 +1,6 @@
 """OS::MAAS::InterfaceLink.
 
-The ledger key ``link`` holds a ``network.claim.Claim``. While the link is ours to remove,
+The ledger key ``link`` holds a ``network.link_state.LinkState``. While the link is ours to remove,
 ``claim`` names its region, which is how other resources find that it is taken.
 """
 
@@ -8,20 +8,24 @@ import dataclasses
 import re
 from typing import Any
 
-from heat_plugins.core import retry, schema
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core import ownership, retry, schema
+from heat_plugins.core.errors import Overdue, PluginError, RemoteError
+from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas import occupancy, resolve
 from heat_plugins.maas.api import machines, names
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.network import links, nodes
-from heat_plugins.maas.network.claim import Claim, real_links
-from heat_plugins.maas.network.links import Link, LinkSpec
-from heat_plugins.maas.network.staking import TO_CHANGE, link_id, stake
-from heat_plugins.maas.network.wiring import Interfaces, Wiring, vlan_of
-from heat_plugins.maas.region import holders
-from heat_plugins.maas.resource import IF_EXISTS, REGION, TIMEOUT, IfExists, MaasResource
+from heat_plugins.maas.api.models import Interface, Link, Machine, Node, Subnet
+from heat_plugins.maas.api.status import Transition
+from heat_plugins.maas.network import links
+from heat_plugins.maas.network.editor import TO_CHANGE, Editor
+from heat_plugins.maas.network.interfaces import Interfaces
+from heat_plugins.maas.network.link_plan import link_id, plan_link
+from heat_plugins.maas.network.link_state import LinkState
+from heat_plugins.maas.network.links import LinkSpec, Shape
+from heat_plugins.maas.resource import IF_EXISTS, REGION, TIMEOUT, MaasResource
 
+_PASSING = Transition.COMMISSION.working | Transition.RELEASE.working
 _TO_DELETE = "delete again once it is released, or keep the link with deletion_policy: Retain"
 
 
@@ -73,81 +77,85 @@ class InterfaceLink(MaasResource):
 
     def needs_replacement(self, props: Properties) -> bool:
         """Moving off a machine in use has to wait until its Deployment has moved too."""
-        claim = self._claim()
-        if claim is None or not props["machine"] or props["machine"] == claim.asked[0]:
+        state = self._state()
+        if state is None or not props["machine"] or props["machine"] == state.asked[0]:
             return False
-        new = retry.patiently(lambda: nodes.resolve(self.maas, props["machine"], self.access))
-        old = retry.patiently(lambda: nodes.read(self.maas, claim.node))
-        return old is not None and new["system_id"] != claim.node and nodes.in_use(old)
+        new = retry.read(lambda: resolve.node(self.maas, props["machine"], self.access))
+        old = retry.read(lambda: resolve.node_by_id(self.maas, state.node))
+        return isinstance(old, Machine) and new.system_id != state.node and occupancy.in_use(old)
 
     def reconcile(self) -> Steps[None]:
-        wanted, claim = LinkSpec.parse(self.wanted), self._claim()
-        node = yield from self._find_node(claim)
-        wiring = Wiring(self.maas, node)
-        interface = self._find_interface(wiring, claim)
-        subnet = wiring.subnet(wanted.subnet) if wanted.subnet else None
+        wanted, state = LinkSpec.parse(self.wanted), self._state()
+        node = yield from self._find_node(state)
+        editor = Editor(self.maas, node)
+        interface = self._find_interface(editor, state)
+        subnet = editor.subnet(wanted.subnet) if wanted.subnet else None
         link = wanted.on(subnet)
-        if claim and not self._still_serves(claim, wiring, interface, link):
-            if not claim.adopted:
-                nodes.require_editable(node, TO_CHANGE)
-            yield from self._withdraw(claim, TO_CHANGE)
+        if state and not self._still_serves(state, editor, interface, link):
+            if not state.adopted:
+                editor.require_editable()
+                if state.id is not None and state.phase == "made" and state.own(interface):
+                    self.before_destroying(f"remake the link on {node}")
+            yield from self._withdraw(state, TO_CHANGE)
             self._save(None)
             yield from self.reconcile()
             return
-        claim = claim or stake(wiring, interface, link, subnet, self.wanted, self._holder_of)
-        claim.asked = [self.wanted["machine"], self.wanted["interface"]]
-        claim.interface = interface["id"]
-        if claim.adopted and self.wanted["if_exists"] != IfExists.ADOPT:
-            claim = stake(wiring, interface, link, subnet, self.wanted, self._holder_of)
-        elif claim.taken and self.wanted["if_exists"] == IfExists.ADOPT:
-            claim.adopted = claim.borrowed = True
+        state = state or plan_link(editor, interface, link, subnet, self.wanted, self._holder_of)
+        state.asked = [self.wanted["machine"], self.wanted["interface"]]
+        state.interface = interface.id
+        if state.adopted and self.wanted["if_exists"] != IfExists.ADOPT:
+            state = plan_link(editor, interface, link, subnet, self.wanted, self._holder_of)
+        elif state.taken and ownership.is_handed_back(state.relation, self.wanted["if_exists"]):
+            state.relation = Relation.ADOPTED
         try:
-            record = self._make(claim, wiring, link, subnet)
+            record = self._make(state, editor, link, subnet)
         except RemoteError as error:
             # A refused address must not leave the interface without the links that it had.
-            if not error.transient and claim.id is None:
-                yield from self._withdraw(claim, TO_CHANGE)
-                if not self._in_doubt():
+            if not error.transient and state.id is None:
+                yield from self._withdraw(state, TO_CHANGE)
+                if not self._unanswered:
                     self._save(None)
             raise
-        if not claim.adopted:
-            self._route(claim, wiring, record, wanted.default_gateway)
-        claim.phase = "made"
-        self._save(claim)
+        if not state.adopted:
+            self._route(state, editor, record, wanted.default_gateway)
+        state.phase = "made"
+        self._save(state)
 
     def dispose(self) -> Steps[None]:
-        if claim := self._claim():
-            yield from self._withdraw(claim, _TO_DELETE)
+        if state := self._state():
+            yield from self._withdraw(state, _TO_DELETE)
 
     def inspect(self) -> Steps[None]:
         yield from nothing()
-        present, interface, record = self._look()
-        if record is None:
+        if (found := self._look()) is None:
             raise PluginError(f"link {self.resource_id} is no longer in MAAS")
-        claim = self._claim()
-        if claim and claim.routes and record["id"] not in present.gateways:
+        present, interface, record = found
+        state = self._state()
+        if state and state.routes and record.id not in present.gateways:
             raise PluginError(
-                f"the default gateway of {present.hostname} is no longer on {interface['name']}"
+                f"the default gateway of {present.hostname} is no longer on {interface.name}"
             )
 
-    def take_in(self) -> Steps[None]:
-        if self._claim() is None:
+    def verify_adoption(self) -> Steps[None]:
+        if self._state() is None:
             raise PluginError("the adopt data does not say which link is its own")
         yield from self.inspect()
 
     def describe(self) -> Any:
-        present, interface, record = self._look()
-        if record is None and self.external_id:
-            raise names.NoSuchObject(f"MAAS has no link {self.external_id!r}")
-        return record and {
-            "id": record["id"],
+        if (found := self._look()) is None:
+            if self.external_id:
+                raise names.NoSuchObject(f"MAAS has no link {self.external_id!r}")
+            return None
+        present, interface, record = found
+        return {
+            "id": record.id,
             "system_id": present.system_id,
-            "interface": interface["name"],
-            "mac_address": interface["mac_address"],
-            "mode": Link.of(record).mode,
-            "subnet": (record.get("subnet") or {}).get("cidr"),
-            "ip_address": record.get("ip_address"),
-            "default_gateway": record["id"] in present.gateways,
+            "interface": interface.name,
+            "mac_address": interface.mac,
+            "mode": record.mode,
+            "subnet": record.cidr,
+            "ip_address": record.ip_address,
+            "default_gateway": record.id in present.gateways,
         }
 
     def attribute(self, name: str) -> Any:
@@ -155,104 +163,129 @@ class InterfaceLink(MaasResource):
 
     # Which interface, and which of its links.
 
-    def _claim(self) -> Claim | None:
+    def _state(self) -> LinkState | None:
         saved = self.ledger.get("link")
-        return Claim(**saved) if saved else None
+        return LinkState(**saved) if saved else None
 
-    def _save(self, claim: Claim | None) -> None:
-        held = (self.region or "default") if claim and not claim.borrowed else None
-        self.ledger.put(link=claim and dataclasses.asdict(claim), claim=held)
+    def _save(self, state: LinkState | None) -> None:
+        held = (self.region or "default") if state and not state.borrowed else None
+        self.ledger.put(link=state and dataclasses.asdict(state), claim=held)
 
-    def _look(self) -> tuple[Interfaces, Record, Record | None]:
-        claim = self._claim()
-        if claim is None:
+    def finds_its_own(self) -> bool:
+        return self._look() is not None
+
+    def _look(self) -> tuple[Interfaces, Interface, Link] | None:
+        state = self._state()
+        if state is None:
             parts = re.fullmatch(r"(\w+):([0-9]{1,18}):([0-9]{1,18})", self.resource_id or "")
             if parts is None:
                 raise PluginError(f"{self.resource_id!r} is not SYSTEM_ID:INTERFACE_ID:LINK_ID")
-            claim = Claim(parts[1], int(parts[2]), None, [None], [], int(parts[3]))
-        node = nodes.read(self.maas, claim.node)
-        if not (nodes.reachable(node, self.access) if node else self.access.pools is None):
-            raise self.access.unknown(claim.node)
-        present = Interfaces(node or {"system_id": claim.node, "hostname": "", "interface_set": []})
-        interface = claim.locate(present) or {"links": []}
-        return present, interface, next(iter(claim.own(interface)), None)
+            state = LinkState(parts[1], int(parts[2]), None, [None], [], int(parts[3]))
+        node = resolve.node_by_id(self.maas, state.node)
+        if not (resolve.is_reachable(node, self.access) if node else self.access.pools is None):
+            raise self.access.unknown(state.node)
+        if node is None or (interface := state.locate(present := Interfaces(node))) is None:
+            return None
+        return next(((present, interface, link) for link in state.own(interface)), None)
 
-    def _find_node(self, claim: Claim | None) -> Steps[Record]:
+    def _find_node(self, state: LinkState | None) -> Steps[Node]:
         """A machine that has been renamed since is still the one that was meant."""
         reference = self.wanted["machine"]
-        node = nodes.read(self.maas, claim.node) if claim and claim.asked[0] == reference else None
-        if node and not nodes.reachable(node, self.access):
+        node = (
+            resolve.node_by_id(self.maas, state.node)
+            if state and state.asked[0] == reference
+            else None
+        )
+        if node and not resolve.is_reachable(node, self.access):
             raise self.access.unknown(reference)
-        node = node or nodes.resolve(self.maas, reference, self.access)
-        node = yield from nodes.settled(self.maas, node, self.deadline(self.wanted["timeout"]))
+        node = node or resolve.node(self.maas, reference, self.access)
+        node = yield from self._at_rest(node)
         if node is None:
             raise machines.no_such_machine(reference)
         return node
 
-    def _find_interface(self, wiring: Wiring, claim: Claim | None) -> Record:
+    def _find_interface(self, editor: Editor, state: LinkState | None) -> Interface:
         reference = self.wanted["interface"]
-        same = claim and (claim.node, claim.asked[1]) == (wiring.system_id, reference)
-        interface = (claim.locate(wiring) if claim and same else None) or wiring.find(reference)
+        same = state and (state.node, state.asked[1]) == (editor.system_id, reference)
+        interface = (state.locate(editor) if state and same else None) or editor.find(reference)
         if interface is None:
-            raise wiring.unknown(reference)
+            raise editor.unknown(reference)
         return interface
 
-    def _still_serves(self, claim: Claim, wiring: Wiring, interface: Record, link: Link) -> bool:
-        if claim.node != wiring.system_id or claim.locate(wiring) is not interface:
+    def _still_serves(
+        self, state: LinkState, editor: Editor, interface: Interface, link: Shape
+    ) -> bool:
+        if state.node != editor.system_id or state.locate(editor) is not interface:
             return False
-        if claim.phase == "making":
-            return claim.link == link
-        ours = claim.own(interface)
-        replacing = claim.adopted or claim.replacing == self.wanted["replace_existing"]
-        return claim.phase == "made" and bool(ours) and link.matches(ours[0]) and replacing
+        if state.phase == "making":
+            return state.link == link
+        ours = state.own(interface)
+        replacing = state.adopted or state.replacing == self.wanted["replace_existing"]
+        return state.phase == "made" and bool(ours) and link.matches(ours[0]) and replacing
 
     # Changes.
 
     def _holder_of(self, physical_id: str) -> str | None:
-        return holders.other_holder(self, physical_id, self.region or "default")
+        return ownership.holder_by_claim(self, physical_id, self.region or "default")
 
-    def _make(self, claim: Claim, wiring: Wiring, link: Link, subnet: Record | None) -> Record:
-        interface = wiring.by_id[claim.interface]
-        ours = claim.own(interface, self._in_doubt())
-        spare = [record for record in real_links(interface) if str(record["id"]) in claim.displaced]
-        spare += [] if claim.borrowed else ours[1:]
+    def _make(self, state: LinkState, editor: Editor, link: Shape, subnet: Subnet | None) -> Link:
+        interface = editor.by_id[state.interface]
+        ours = state.own(interface, self._unanswered)
+        spare = [record for record in interface.real_links if str(record.id) in state.displaced]
+        spare += [] if state.borrowed else ours[1:]
         if spare or not ours:
-            nodes.require_editable(wiring.node, TO_CHANGE)
-        self._save(claim)
+            editor.require_editable()
+        self._save(state)
         for record in spare:
-            wiring.unlink(claim.interface, record["id"])
-        if not ours and claim.vlan and subnet:
-            wiring.edit(claim.interface, vlan=vlan_of(subnet))
-        record = ours[0] if ours else wiring.link(claim.interface, link)
-        claim.id, claim.address = record["id"], Link.of(record).address
-        self._save(claim)
-        self.resource_id_set(link_id(claim.node, claim.interface, claim.id))
+            editor.unlink(state.interface, record.id)
+        if not ours and state.vlan and subnet:
+            editor.edit(state.interface, vlan=subnet.vlan.id)
+        record = ours[0] if ours else editor.link(state.interface, link)
+        state.id, state.address = record.id, Shape.of(record).address
+        self._save(state)
+        self.resource_id_set(link_id(state.node, state.interface, state.id))
         return record
 
-    def _route(self, claim: Claim, wiring: Wiring, record: Record, wanted: bool) -> None:
-        if wanted and record["id"] not in wiring.gateways:
-            nodes.require_editable(wiring.node, TO_CHANGE)
-            claim.take_route(wiring, record)
-            self._save(claim)
-            wiring.set_gateway(claim.interface, record)
-        elif claim.routes and not wanted:
-            nodes.require_editable(wiring.node, TO_CHANGE)
-            claim.give_up_route(wiring, [record])
-            claim.routes = False
+    def _route(self, state: LinkState, editor: Editor, record: Link, wanted: bool) -> None:
+        if wanted and record.id not in editor.gateways:
+            editor.require_editable()
+            state.take_route(editor, record)
+            self._save(state)
+            editor.set_gateway(state.interface, record)
+        elif state.routes and not wanted:
+            editor.require_editable()
+            state.give_up_route(editor, [record])
+            state.routes = False
 
-    def _withdraw(self, claim: Claim, advice: str) -> Steps[None]:
-        node = None if claim.adopted else nodes.read(self.maas, claim.node)
+    def _withdraw(self, state: LinkState, advice: str) -> Steps[None]:
+        if state.taken and not ownership.is_deleted(
+            state.relation, going_back=self.operation.is_rollback
+        ):
+            state.relation = Relation.BORROWED
+        node = None if state.adopted else resolve.node_by_id(self.maas, state.node)
         if node:
-            node = yield from nodes.settled(self.maas, node, self.deadline(self.wanted["timeout"]))
+            node = yield from self._at_rest(node)
         if node is None:
             return
-        wiring = Wiring(self.maas, node)
-        interface = claim.locate(wiring)
-        if interface and claim.leaves_a_trace(interface, self._in_doubt()):
-            nodes.require_editable(node, advice)
-            claim.phase = "leaving"
-            self._save(claim)
-            claim.withdraw(wiring, interface["id"], self._in_doubt())
+        editor = Editor(self.maas, node, advice=advice)
+        interface = state.locate(editor)
+        if interface and state.leaves_a_trace(interface, self._unanswered):
+            editor.require_editable()
+            self.operation.check()
+            state.phase = "leaving"
+            self._save(state)
+            state.withdraw(editor, interface.id, self._unanswered)
 
-    def _in_doubt(self) -> bool:
-        return self.ledger.get("doubt") is not None
+    def _at_rest(self, node: Node) -> Steps[Node | None]:
+        """The node once it is through commissioning or release. None if it is gone by then."""
+        if not isinstance(node, Machine) or node.status not in _PASSING:
+            return node
+        deadline = self.deadline(self.wanted["timeout"])
+        try:
+            return (yield from self.watch.until(node.system_id, _PASSING, deadline))
+        except Overdue:
+            raise PluginError(f"timed out: {machines.explain(self.maas, node)}") from None
+
+    @property
+    def _unanswered(self) -> bool:
+        return self.unanswered_at is not None

@@ -11,7 +11,7 @@ from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.resource import REGION, TIMEOUT, MaasResource
 

@@ -1,10 +1,10 @@
 """OS::MAAS::ReservedIP."""
 
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Values
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Values
 
 
 class ReservedIP(RegionObject):

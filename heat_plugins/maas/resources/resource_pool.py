@@ -1,10 +1,10 @@
 """OS::MAAS::ResourcePool."""
 
 from heat_plugins.maas.api.client import Route
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
 
 
 class ResourcePool(RegionObject):

@@ -1,11 +1,11 @@
 """OS::MAAS::Script."""
 
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Values
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Values
 
 _TYPES = {0: "commissioning", 2: "testing", 3: "release", 4: "deployment"}
 _HARDWARE = ["node", "cpu", "memory", "storage", "network", "gpu"]

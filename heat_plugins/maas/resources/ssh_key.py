@@ -5,10 +5,10 @@ import hashlib
 import re
 
 from heat_plugins.core import schema
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.fields import Change
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.fields import Change
 
 
 def _public_key(text: str) -> str:

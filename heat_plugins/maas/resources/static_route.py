@@ -1,8 +1,8 @@
 """OS::MAAS::StaticRoute."""
 
-from heat_plugins.maas.region import directory as refs
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
+from heat_plugins.maas.objects import directory as refs
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
 
 
 class StaticRoute(RegionObject):

@@ -1,15 +1,15 @@
 """OS::MAAS::Tag."""
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Use, Values
-from heat_plugins.maas.region.tenure import Hold
+from heat_plugins.maas.api.models import Machine, Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Use, Values
 
 
 class Tag(RegionObject):
@@ -48,11 +48,11 @@ class Tag(RegionObject):
             else super().is_same(record)
         )
 
-    def keep(self, record: Record, hold: Hold) -> Record:
+    def keep(self, record: Record, relation: Relation) -> Record:
         self.ledger.put(marked=self.mark_on(record) == self.mark or None)
-        return super().keep(record, hold)
+        return super().keep(record, relation)
 
-    def _listed(self, directory: Directory, values: Values) -> list[machines.Machine]:
+    def _listed(self, directory: Directory, values: Values) -> list[Machine]:
         found = machines.resolve_all(directory.maas, values.get("machines", []))
         for reference in values.get("machines", []):
             if reference not in found:
@@ -62,11 +62,11 @@ class Tag(RegionObject):
     def finish(self, directory: Directory, record: Record, values: Values) -> Steps[None]:
         listed = self._listed(directory, values)
         wanted = {machine.system_id for machine in listed}
-        missing = {m.system_id for m in listed if record["name"] not in m.record["tag_names"]}
+        missing = {m.system_id for m in listed if record["name"] not in m.tags}
         earlier = set(self.ledger.get("tagged", []))
         self.ledger.put(tagged=sorted(earlier | wanted) or None)
         self._retag(directory, record, add=missing, remove=earlier - wanted)
-        if self.calm:
+        if self.settled:
             self.ledger.put(tagged=sorted(wanted) or None)
         yield from nothing()
 
@@ -77,7 +77,7 @@ class Tag(RegionObject):
 
     def faults(self, directory: Directory, record: Record, values: Values) -> list[str]:
         listed = self._listed(directory, values)
-        return [f"is not on {m}" for m in listed if record["name"] not in m.record["tag_names"]]
+        return [f"is not on {m}" for m in listed if record["name"] not in m.tags]
 
     def discard(self, directory: Directory, record: Record) -> None:
         if not record["definition"]:

@@ -1,14 +1,13 @@
 """OS::MAAS::User."""
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.core.resource import Properties
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region import fields
-from heat_plugins.maas.region.base import RegionObject
-from heat_plugins.maas.region.directory import Directory
-from heat_plugins.maas.region.fields import Change, Use, Values
-from heat_plugins.maas.region.tenure import Hold
-from heat_plugins.maas.resource import IfExists
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects.base import RegionObject
+from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.fields import Change, Use, Values
 
 #: MAAS's own accounts.
 _SYSTEM = ("MAAS", "maas-init-node")
@@ -61,9 +60,9 @@ class User(RegionObject):
         """The API key's own account, which cannot delete itself."""
         return record["username"] == directory.maas.get("users", op="whoami")["username"]
 
-    def keep(self, record: Record, hold: Hold) -> Record:
+    def keep(self, record: Record, relation: Relation) -> Record:
         self.ledger.put(email=record["email"])
-        return super().keep(record, hold)
+        return super().keep(record, relation)
 
     def is_same(self, record: Record) -> bool:
         # A name can be used again, and an account has no number.

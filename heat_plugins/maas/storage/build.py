@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.storage import disks, sizes, spec
 from heat_plugins.maas.storage.spec import Device, Filesystem, Storage

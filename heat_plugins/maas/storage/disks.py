@@ -5,8 +5,7 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.machines import Machine
-from heat_plugins.maas.api.names import Record
+from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.storage import sizes, spec
 from heat_plugins.maas.storage.spec import Device, Filesystem, Storage
 

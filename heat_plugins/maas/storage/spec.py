@@ -65,11 +65,12 @@ class Storage:
 
     @property
     def digest(self) -> str:
-        """Of the values alone, so that it is the same in every release."""
-        entries = [
-            [value for key, value in vars(entry).items() if key != "where"]
-            for entry in (*self.devices, *self.filesystems)
+        """It is stored, so the values that are hashed and their order never change."""
+        entries: list[list[Any]] = [
+            [it.kind, it.name, it.on, it.size, it.bootable, it.level, it.spares]
+            for it in self.devices
         ]
+        entries += [[it.device, it.kind, it.mount, it.options, it.label] for it in self.filesystems]
         values = [
             self.layout,
             self.boot_disk,

@@ -5,7 +5,7 @@ import dataclasses
 
 from heat_plugins import catalog
 from heat_plugins.maas import config
-from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.stack import hot
 

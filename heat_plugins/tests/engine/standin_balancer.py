@@ -63,8 +63,10 @@ class StandIn:
     def node(self, node_id):
         return next((node for node in self.members.values() if node.id == node_id), None)
 
-    def lane(self, change):
-        return backend.Lane("batch", 250) if change.settings else backend.Lane("removal", 1)
+    def batch_kind(self, change):
+        return (
+            backend.BatchKind("batch", 250) if change.settings else backend.BatchKind("removal", 1)
+        )
 
     def write(self, changes):
         self._require_writable()

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from heat_plugins.maas.region import image_sources
+from heat_plugins.maas.objects import image_sources
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.region import RegionTestCase, maas
 from heat_plugins.tests.engine.stack import hot

@@ -85,10 +85,10 @@ class HeatsServer(ComputeTestCase):
         self.nova.build_seconds = 20
         self.assertFailed(stack.update(template(user_data="new", wait_for=5)))
         resource = self.load(stack)
-        [relative] = resource.relatives()
-        self.assertEqual(set(self.nova.servers), {resource.resource_id, relative.server_id})
+        [replaced] = resource.replacements()
+        self.assertEqual(set(self.nova.servers), {resource.resource_id, replaced.server_id})
         self.assertIn(first, self.nova.servers)
-        self.assertIn("image", ledger.decode(relative.data[ledger.KEY]))
+        self.assertIn("image", ledger.decode(replaced.data[ledger.KEY]))
 
     def test_restoring_a_snapshot_names_its_image_and_drops_the_description(self):
         resource = self.load(self.create())

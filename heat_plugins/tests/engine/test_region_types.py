@@ -6,7 +6,7 @@ import os
 import ddt
 
 from heat_plugins import catalog
-from heat_plugins.maas.region.base import RegionObject
+from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.identity import MEMBER
 from heat_plugins.tests.engine.region import EXAMPLES, RegionTestCase, maas

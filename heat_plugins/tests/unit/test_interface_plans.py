@@ -11,8 +11,8 @@ import testtools
 from heat_plugins.core import http, ledger, marks
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.steps import nothing
-from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas, Settings
+from heat_plugins.maas.api.models import Machine, Node
 from heat_plugins.maas.network import plan
 from heat_plugins.sandbox.maas import API_KEY, Simulator
 
@@ -95,10 +95,10 @@ class Plans(testtools.TestCase):
         return self.simulator.call("POST", path, params)
 
     def allocate(self):
-        return machines.Machine(self.post("machines/?op=allocate", system_id=self.system_id))
+        return Machine.parse(self.post("machines/?op=allocate", system_id=self.system_id))
 
     def now(self):
-        return machines.Machine(self.simulator.call("GET", f"machines/{self.system_id}/"))
+        return Machine.parse(self.simulator.call("GET", f"machines/{self.system_id}/"))
 
     def state(self):
         record = self.now().record
@@ -188,7 +188,7 @@ class Plans(testtools.TestCase):
         self.assertEqual([], self.simulator.journal())
 
     def test_a_bond_that_was_there_is_used_and_kept(self):
-        ids = [each["id"] for each in self.machine.interfaces if each["name"] in ("eth2", "eth3")]
+        ids = [each.id for each in self.machine.interfaces if each.name in ("eth2", "eth3")]
         self.post(f"nodes/{self.system_id}/interfaces/?op=create_bond", name="bond0", parents=ids)
         self.machine, self.before = self.now(), self.state()
         self.assertRaises(InvalidProperty, self.apply, [bond("eth0", "eth2")])
@@ -198,7 +198,7 @@ class Plans(testtools.TestCase):
 
     def test_what_someone_has_built_on_ours_is_not_deleted_with_it(self):
         self.apply([bond("eth2", "eth3")])
-        parent = next(each["id"] for each in self.now().interfaces if each["name"] == "bond0")
+        parent = next(each.id for each in self.now().interfaces if each.name == "bond0")
         self.post(f"nodes/{self.system_id}/interfaces/?op=create_vlan", parent=parent, vlan=5003)
         self.assertIn("bond0.42", str(self.assertRaises(PluginError, self.restore)))
         self.assertIn("bond0.42", self.state())
@@ -275,7 +275,7 @@ class Vetting(testtools.TestCase):
             vlan("lan%index%", "%vid%", static("%net%", "192.0.2.%index%")),
         ]
         self.assertIsNone(plan.vet(interfaces))
-        self.assertRaises(InvalidProperty, plan.differences, mock.Mock(record=EMPTY), interfaces)
+        self.assertRaises(InvalidProperty, plan.differences, EMPTY, interfaces)
 
 
-EMPTY = {"system_id": "abc123", "hostname": "m1", "interface_set": []}
+EMPTY = Node(system_id="abc123", hostname="m1")

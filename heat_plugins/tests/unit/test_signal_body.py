@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from heat_plugins.swift import body
 from heat_plugins.swift.body import BadSignal, Signal
 from heat_plugins.swift.journal import SHARD, Journal, Record
-from heat_plugins.swift.tally import Tally
+from heat_plugins.swift.summary import Summary
 
 quick = hypothesis.settings(
     derandomize=True,
@@ -39,7 +39,7 @@ bodies = (
 
 
 def tally_of(*signals):
-    return Tally(Record(str(n), n, 0, signal) for n, signal in enumerate(signals))
+    return Summary(Record(str(n), n, 0, signal) for n, signal in enumerate(signals))
 
 
 @ddt.ddt
@@ -107,13 +107,13 @@ class BodyTest(testtools.TestCase):
     @hypothesis.given(bodies, st.sampled_from([None, "utf-7", "hex", "no such", "\0", "idna"]))
     def test_any_bytes_give_a_usable_signal_or_a_storable_message(self, sent, charset):
         try:
-            tally = tally_of(body.parse(sent, charset))
+            summary = tally_of(body.parse(sent, charset))
         except BadSignal as error:
             message = str(error)
         else:
-            [data] = json.loads(tally.data(), parse_constant=self.fail).values()
-            self.assertEqual(tally.signals()[0]["data"], data)
-            message = tally.progress(2)
+            [data] = json.loads(summary.data(), parse_constant=self.fail).values()
+            self.assertEqual(summary.signals()[0]["data"], data)
+            message = summary.progress(2)
         self.assertTrue(all(len(letter.encode()) <= 3 and letter >= " " for letter in message))
 
     @quick
@@ -132,12 +132,12 @@ class BodyTest(testtools.TestCase):
 
 class TallyTest(testtools.TestCase):
     def test_a_number_never_displaces_a_senders_id(self):
-        tally = tally_of(Signal(data="a"), Signal(data="b"), Signal(data="c", id=1))
-        self.assertEqual({"2": "a", "3": "b", "1": "c"}, json.loads(tally.data()))
+        summary = tally_of(Signal(data="a"), Signal(data="b"), Signal(data="c", id=1))
+        self.assertEqual({"2": "a", "3": "b", "1": "c"}, json.loads(summary.data()))
 
     def test_an_id_is_the_same_as_a_number_and_as_text(self):
-        tally = tally_of(Signal("FAILURE", id=7), Signal(id="7"))
-        self.assertEqual(([], 1), (tally.failures, len(tally.successes)))
+        summary = tally_of(Signal("FAILURE", id=7), Signal(id="7"))
+        self.assertEqual(([], 1), (summary.failures, len(summary.successes)))
 
     def test_a_fleets_reasons_are_cut_short(self):
         progress = tally_of(*[Signal()] * 999).progress(1000)

@@ -12,16 +12,16 @@ from heat_plugins.cli.importing.live.region import RegionReader, natural
 from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.deployment import properties as deployment_properties
+from heat_plugins.deployment import schema as deployment_schema
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import images, machines
-from heat_plugins.maas.api.machines import Machine
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.enlistment import entry, tags
 from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.provenance import Provenance
-from heat_plugins.maas.region.directory import Directory
 from heat_plugins.maas.resources.machine import MaasMachine
 
 #: So that a group of the longest names is still a small part of a template.
@@ -62,7 +62,7 @@ class FleetReader:
             place = self._place(machine, split_by)
             grouped = machine.status is Status.DEPLOYED and wants(DeploymentGroup)
             # A system id is tried first, and a hostname can look like one.
-            name = machine.record["fqdn"] if machine.hostname in ids else machine.hostname
+            name = machine.fqdn if machine.hostname in ids else machine.hostname
             member: Any = name
             if wants(MaasMachine) and (self._selection.inventory or not grouped):
                 member = self._add_machine(machine, place, name)
@@ -82,11 +82,11 @@ class FleetReader:
         for zone, pool in itertools.product(zones, chosen.pools or [""]):
             filters = {"zone": zone, "pool": pool or None, "tags": list(chosen.tags) or None}
             select = functools.partial(machines.select, self._directory.maas, **filters)
-            found |= {each.system_id: each.without_hardware() for each in retry.patiently(select)}
+            found |= {each.system_id: each.without_record() for each in retry.read(select)}
         return sorted(found.values(), key=lambda machine: natural(machine.hostname))
 
     def _all(self, route: str) -> list[Any]:
-        return retry.patiently(lambda: self._directory.listed(route))
+        return retry.read(lambda: self._directory.listed(route))
 
     def _is_unclaimed(self, machine: Machine) -> bool:
         if (holder := Provenance.on(machine)).mark:
@@ -106,30 +106,29 @@ class FleetReader:
     def _place(self, machine: Machine, split_by: str | None) -> Place:
         # The tags that chose the machines are on all of them, so they would divide nothing.
         ranked = sorted(
-            machine.record["tag_names"] if split_by == "tag" else [],
+            machine.tags if split_by == "tag" else [],
             key=lambda tag: (tag in self._selection.tags, tag in self._automatic, tag),
         )
-        return Place(machine.record["zone"]["name"], machine.pool or "", next(iter(ranked), ""))
+        return Place(machine.zone or "", machine.pool or "", next(iter(ranked), ""))
 
     def _add_machine(self, machine: Machine, place: Place, name: str) -> Any:
         """Power settings stay in MAAS, which keeps them when a template gives none."""
-        record = machine.record
 
         def named(type_name: str, text: str) -> Any:
             return self._region.link(f"OS::MAAS::{type_name}", "name", text, text)
 
-        own_tags = sorted(set(record["tag_names"]) - self._automatic)
+        own_tags = sorted(set(machine.tags) - self._automatic)
         given = {
             "hostname": machine.hostname,
-            "domain": named("Domain", record["domain"]["name"]),
-            "architecture": record["architecture"],
-            "pxe_mac": (record.get("boot_interface") or {}).get("mac_address"),
-            "power_type": record["power_type"],
+            "domain": named("Domain", machine.domain or ""),
+            "architecture": machine.architecture,
+            "pxe_mac": machine.boot_mac,
+            "power_type": machine.power_type,
             "zone": named("Zone", place.zone),
             "pool": named("ResourcePool", place.pool),
             "tags": [named("Tag", tag) for tag in own_tags],
-            "description": record.get("description"),
-            "min_hwe_kernel": record.get("min_hwe_kernel"),
+            "description": machine.description,
+            "min_hwe_kernel": machine.min_hwe_kernel,
         }
         properties = {}
         for key, value in given.items():
@@ -171,17 +170,18 @@ class FleetReader:
         for key, value in (("distro_series", series), ("hwe_kernel", kernel)):
             if value and key not in image:
                 self._draft.skip(f"the {key} of {group.name}", f"MAAS no longer has {value}")
-        if locked := [each.hostname for each in members.values() if each.record.get("locked")]:
+        if locked := [each.hostname for each in members.values() if each.locked]:
             self._draft.note(group.name, f"unlock {', '.join(locked)} before TAKE_OVER")
+
+    @functools.cached_property
+    def _images(self) -> list[images.Image]:
+        return [images.Image.parse(record) for record in self._all("boot-resources")]
 
     def _available_image(self, series: str, kernel: str) -> dict[str, str]:
         """A group that names an image which MAAS lacks is refused."""
         for image in ({"distro_series": series, "hwe_kernel": kernel}, {"distro_series": series}):
-            check = functools.partial(
-                images.require, self._directory.maas, series, image.get("hwe_kernel")
-            )
             try:
-                retry.patiently(check)
+                images.require(self._images, series, image.get("hwe_kernel"))
             except InvalidProperty:
                 continue
             return {key: value for key, value in image.items() if value}
@@ -189,9 +189,7 @@ class FleetReader:
 
 
 def _likeness(machine: Machine, place: Place) -> _Likeness:
-    system, series, kernel = (
-        machine.record.get(key) or "" for key in ("osystem", "distro_series", "hwe_kernel")
-    )
+    system, series, kernel = machine.osystem, machine.distro_series, machine.hwe_kernel
     return _Likeness(
         place.zone,
         place.pool,
@@ -200,7 +198,7 @@ def _likeness(machine: Machine, place: Place) -> _Likeness:
         machine.owner or "",
         # A release's own kernel is the default, and naming it would hinder a change of release.
         "" if kernel.removeprefix("ga-").replace(".", "").isdigit() else kernel,
-        bool(machine.record.get("ephemeral_deploy")),
+        machine.ephemeral,
     )
 
 
@@ -214,7 +212,7 @@ def _shared_annotations(members: Sequence[Machine]) -> dict[str, str]:
         if all(machine.annotations.get(key) == value for machine in members):
             try:
                 # This refuses the keys that start with heat-.
-                shared = deployment_properties.annotations(shared | {key: value})
+                shared = deployment_schema.annotations(shared | {key: value})
             except InvalidProperty:
                 continue
     return shared

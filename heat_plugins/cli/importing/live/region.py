@@ -11,8 +11,8 @@ from heat_plugins.cli.importing.draft import Draft, Resource, kind_name
 from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.resources.script import Script
 from heat_plugins.maas.resources.ssh_key import SSHKey
 from heat_plugins.maas.resources.tag import Tag
@@ -40,7 +40,7 @@ class RegionReader:
         for kind in filter(self._selection.wants, REGION_KINDS):
             for record in self._unambiguous(kind, self._listed(kind)):
                 try:
-                    retry.patiently(functools.partial(self._add, kind, record))
+                    retry.read(functools.partial(self._add, kind, record))
                 except RemoteError:
                     raise
                 except PluginError as error:
@@ -52,7 +52,7 @@ class RegionReader:
 
     def _listed(self, kind: Any) -> list[Record]:
         try:
-            records = retry.patiently(lambda: kind.live(self._directory))
+            records = retry.read(lambda: kind.live(self._directory))
         except RemoteError as error:
             if error.status not in (403, 404):
                 raise

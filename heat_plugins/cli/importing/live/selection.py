@@ -7,8 +7,8 @@ from typing import Any
 from heat_plugins.cli.importing.draft import kind_name
 from heat_plugins.core.errors import PluginError
 from heat_plugins.deployment.group import DeploymentGroup
-from heat_plugins.maas.api.names import Record
-from heat_plugins.maas.region.directory import Directory
+from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.resources.boot_resource import BootResource
 from heat_plugins.maas.resources.boot_source import BootSource
 from heat_plugins.maas.resources.boot_source_selection import BootSourceSelection

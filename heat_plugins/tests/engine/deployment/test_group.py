@@ -2,7 +2,7 @@
 
 import re
 
-from heat_plugins.deployment.custody import FRESH, Custody
+from heat_plugins.deployment.ownership import FRESH, OwnershipCheck
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group, op
 from heat_plugins.tests.engine.stack import hot
@@ -251,14 +251,14 @@ class Load(GroupTestCase):
         size = 120
         self.simulator.reset(size, deploy_seconds=20)
         # Against a real MAAS, allocating a group outlasts the trust in the first replies.
-        allocated = Custody.allocated
+        allocated = OwnershipCheck.allocated
 
-        def allocated_a_while_ago(custody, member, machine):
-            seen = allocated(custody, member, machine)
-            custody._confirmed[machine.system_id] -= FRESH
+        def allocated_a_while_ago(check, member, machine):
+            seen = allocated(check, member, machine)
+            check._confirmed[machine.system_id] -= FRESH
             return seen
 
-        self.patch(Custody, "allocated", allocated_a_while_ago)
+        self.patch(OwnershipCheck, "allocated", allocated_a_while_ago)
         self.assertComplete(self.create(group(count=size)))
         asked = [e for e in self.simulator.journal() if "not_agent_name" in e["params"]]
         self.assertEqual(size, len({each for e in asked for each in e["params"]["id"]}))

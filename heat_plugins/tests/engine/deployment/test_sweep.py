@@ -2,7 +2,7 @@
 
 from unittest import mock
 
-from heat_plugins.deployment import custody, picking
+from heat_plugins.deployment import allocator, ownership
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
 from heat_plugins.tests.engine.deployment.test_service import SERVING, ServiceTestCase
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
@@ -129,15 +129,17 @@ class Safeguards(Sweeps, FleetTestCase):
         self.sweep_a_hand_over()
 
     def test_it_fails_without_the_ownership_check(self):
-        def always_ours(_, member, machine, by_agent):
-            return custody.Tenure.FREE if machine.status.name == "READY" else custody.Tenure.OURS
+        def always_ours(state, machine, mark, by_agent):
+            return (
+                ownership.Holder.NOBODY if machine.status.name == "READY" else ownership.Holder.US
+            )
 
-        with mock.patch.object(custody.Custody, "_tenure", always_ours):
+        with mock.patch.object(ownership, "holder_of", always_ours):
             error = self.assertRaises(AssertionError, self.sweep_a_hand_over)
         self.assertIn("a bystander changed", str(error))
 
     def test_it_fails_without_the_look_before_a_repeat(self):
-        with mock.patch.object(picking.Picker, "look"):
+        with mock.patch.object(allocator.Allocator, "look"):
             error = self.assertRaises(
                 AssertionError,
                 self.sweep,

@@ -25,6 +25,7 @@ EDITS = {
     "ready_timeout": ({"ready_timeout": 5}, True),
     "load_balancers": ({"load_balancers": [{"pool": "web", "port": 80}]}, True),
     "on_change": ({"on_change": "REDEPLOY"}, True),
+    "protect": ({"protect": True}, True),
     "if_exists": ({"if_exists": "TAKE_OVER", "machine": "node-001"}, True),
     "timeout": ({"timeout": 1}, True),
     "machine": ({"machine": "node-001"}, True),

@@ -1,0 +1,62 @@
+"""Reaching an OpenStack service as the stack's user, and what Keystone's errors mean."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from heat.common import config as heat_config
+from keystoneauth1 import exceptions
+from oslo_config import cfg
+
+from heat_plugins.core import http
+from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+
+
+def translate(error: Exception, service: str, *, writing: bool = False) -> PluginError:
+    """Our error for one of keystoneauth's. ``writing`` is for a write that it sent itself."""
+    words = http.readable(str(error))
+    if isinstance(error, exceptions.CatalogException):
+        return NotConfigured(f"Keystone's catalog has no {service} service: {words}")
+    if isinstance(error, exceptions.HttpError):
+        verdict = http.classify(error.http_status, writing=False)
+        message = f"Keystone gave no token for {service}: {words}"
+        return RemoteError(message, verdict, request="token")
+    unreachable = isinstance(error, exceptions.ConnectionError | exceptions.DiscoveryFailure)
+    if unreachable and not isinstance(error, exceptions.SSLError):
+        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
+        return RemoteError(f"cannot reach OpenStack: {words}", verdict, request="token")
+    return RemoteError(f"cannot reach {service}: {words}", Verdict.FINAL, request="token")
+
+
+@contextlib.contextmanager
+def translating(service: str, *, writing: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except exceptions.ClientException as error:
+        raise translate(error, service, writing=writing) from None
+
+
+def endpoint(resource: Any, client: str, service_type: str, interface: str | None = None) -> str:
+    """A service's address, by default on the interface that heat.conf names for its client."""
+    try:
+        interface = interface or heat_config.get_client_option(client, "endpoint_type")
+    except cfg.NoSuchOptError:
+        interface = cfg.CONF.clients.endpoint_type
+    with translating(service_type):
+        plugin = resource.client_plugin(client)
+        return plugin.url_for(service_type=service_type, endpoint_type=interface)
+
+
+def send(session: Any, service: str, request: Callable[[dict[str, str]], http.Reply]) -> http.Reply:
+    """Call ``request`` with the token's headers, and once more if a new token replaces it.
+
+    Keystone's own session must not send: it would repeat a write whose reply was lost.
+    """
+
+    def attempt() -> http.Reply:
+        with translating(service):
+            token = session.get_token()
+        return request({"X-Auth-Token": token})
+
+    reply = attempt()
+    return attempt() if reply.status == 401 and session.invalidate() else reply

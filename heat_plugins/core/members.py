@@ -1,0 +1,173 @@
+"""The members of a resource, kept in several resource data values and written in batches."""
+
+import collections
+import dataclasses
+import json
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+from heat_plugins.core import ledger
+from heat_plugins.core.steps import Steps
+
+PREFIX = "heat_plugins.members."
+MEMBERS_PER_SHARD = 50
+#: A shard above this many bytes is split.
+LARGEST_SHARD = 28_000
+
+
+class State(Protocol):
+    """A frozen dataclass: what is stored of one member."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @property
+    def index(self) -> int: ...
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> Self: ...
+
+    def dump(self) -> dict[str, Any]: ...
+
+
+S = TypeVar("S", bound=State)
+
+
+class Member(Generic[S]):
+    """One entry of the store. It is also a ledger, whose keys are the fields of its state."""
+
+    def __init__(self, store: "MemberStore[S]", key: int, shard: int, state: S) -> None:
+        self._store = store
+        self.key = key
+        self.shard = shard
+        #: Replaced, never changed, so that a flush sees one consistent version.
+        self.state = state
+
+    def __str__(self) -> str:
+        return str(self.state)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        value = getattr(self.state, key)
+        return default if value is None else value
+
+    def note(self, **changes: Any) -> None:
+        """Have the changes written with the next batch, without waiting for it."""
+        if any(getattr(self.state, key) != value for key, value in changes.items()):
+            self.replace(dataclasses.replace(self.state, **changes))
+
+    def replace(self, state: S) -> None:
+        if state != self.state:
+            self.state = state
+            self._store.touch(self)
+
+    def save(self, **changes: Any) -> Steps[None]:
+        self.note(**changes)
+        yield from self._store.flushed()
+
+
+class MemberStore(Generic[S]):
+    """Any thread may change it; only Heat's may load or flush it."""
+
+    def __init__(self, store: ledger.DataStore, kind: type[S]) -> None:
+        self._store = store
+        self._lock = threading.Lock()
+        self._members: dict[int, Member[S]] = {}
+        self._shards: dict[int, dict[int, Member[S]]] = collections.defaultdict(dict)
+        self._dirty: set[int] = set()
+        self._changed = self._written = 0
+        for shard, key, entries in _entries(store.data()):
+            # A crash during a split leaves two copies; members only move to higher shards.
+            if stale := self._members.get(key):
+                self._unlist(stale)
+            self._list(Member(self, key, shard, kind.load(entries)))
+        self._last_key = max(self._members, default=0)
+
+    @property
+    def members(self) -> list[Member[S]]:
+        with self._lock:
+            return sorted(
+                self._members.values(), key=lambda member: (member.state.index, member.key)
+            )
+
+    def __getitem__(self, key: int) -> Member[S]:
+        return self._members[key]
+
+    def add(self, state: S) -> Member[S]:
+        with self._lock:
+            shard = max(self._shards, default=0)
+            shard += len(self._shards[shard]) >= MEMBERS_PER_SHARD
+            self._last_key += 1
+            member = Member(self, self._last_key, shard, state)
+            self._list(member)
+        self.touch(member)
+        return member
+
+    def remove(self, member: Member[S]) -> None:
+        with self._lock:
+            if member.key in self._members:
+                self._unlist(member)
+
+    def touch(self, member: Member[S]) -> None:
+        with self._lock:
+            self._dirty.add(member.shard)
+            self._changed += 1
+
+    def flushed(self) -> Steps[None]:
+        """Resumes once all changes made so far are in the database."""
+        if (needed := self._changed) > self._written:
+            yield lambda: self._written >= needed
+
+    def flush(self) -> bool:
+        """Write what has changed; False if nothing has."""
+        with self._lock:
+            changed, dirty, self._dirty = self._changed, self._dirty, set()
+            texts: dict[int, str | None] = {}
+            for shard in dirty:
+                self._encode(shard, texts)
+        try:
+            for shard in sorted(texts, reverse=True):
+                if (text := texts[shard]) is None:
+                    self._store.data_delete(f"{PREFIX}{shard}")
+                else:
+                    self._store.data_set(f"{PREFIX}{shard}", text)
+        except Exception:
+            with self._lock:
+                self._dirty |= texts.keys()
+            raise
+        self._written = changed
+        return bool(texts)
+
+    def _encode(self, shard: int, texts: dict[int, str | None]) -> None:
+        members = list(self._shards[shard].values())
+        entries = {"members": {str(member.key): member.state.dump() for member in members}}
+        if len(members) > 1 and len(json.dumps(entries, separators=(",", ":"))) > LARGEST_SHARD:
+            fresh = max(self._shards) + 1
+            for member in members[len(members) // 2 :]:
+                del self._shards[shard][member.key]
+                member.shard = fresh
+                self._list(member)
+            self._encode(fresh, texts)
+            self._encode(shard, texts)
+        else:
+            texts[shard] = ledger.encode(entries) if members else None
+
+    def _list(self, member: Member[S]) -> None:
+        self._members[member.key] = self._shards[member.shard][member.key] = member
+
+    def _unlist(self, member: Member[S]) -> None:
+        del self._members[member.key], self._shards[member.shard][member.key]
+        self._dirty.add(member.shard)
+        self._changed += 1
+
+
+def states_in(data: Mapping[str, str], kind: type[S]) -> list[S]:
+    """The members in another resource's data."""
+    return list({key: kind.load(entries) for _, key, entries in _entries(data)}.values())
+
+
+def _entries(data: Mapping[str, str]) -> Iterator[tuple[int, int, dict[str, Any]]]:
+    """Each member's shard, key and entries, from the lowest shard up."""
+    shards = ((int(k.removeprefix(PREFIX)), v) for k, v in data.items() if k.startswith(PREFIX))
+    for shard, text in sorted(shards):
+        for key, entries in ledger.decode(text)["members"].items():
+            yield shard, int(key), entries

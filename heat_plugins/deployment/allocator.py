@@ -1,0 +1,203 @@
+"""Allocating a machine for each open slot. Allocate is not idempotent, so a repeat looks first."""
+
+import collections
+import threading
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heat_plugins.core import tasks
+from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.policy import Denied
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.ownership import Lost, Observation
+from heat_plugins.deployment.plan import Action, Line
+from heat_plugins.deployment.state import Member, MemberState
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
+
+#: Constraints that the machine list also takes as filters.
+_FILTERS = ("arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool")
+
+
+class NoneFree(PluginError):
+    """No free machine fits."""
+
+
+def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None) -> dict[str, Any]:
+    """Allocate's parameters, confined to ``pools`` unless that is None."""
+    params = {
+        "mem" if name == "memory" else name: value
+        for name, value in (given or {}).items()
+        if value is not None and value != []
+    }
+    if pools is not None:
+        if (pool := params.get("pool")) and pool not in pools:
+            granted = ", ".join(sorted(pools))
+            raise Denied(f"constraints: pool {pool!r} is not among this project's ({granted})")
+        params.setdefault("pool", sorted(pools))
+    return params
+
+
+class Allocator:
+    """``excluded`` has the system ids not to pick, and the caller adds machines that fail.
+
+    ``leaked`` is what a look found a moment ago, which saves the first one.
+    """
+
+    def __init__(
+        self, context: Context, excluded: set[str], leaked: Sequence[Machine] | None
+    ) -> None:
+        self._just_seen = leaked
+        self._context = context
+        self._access = context.spec.access
+        self._params = constraint_params(context.spec.props["constraints"], self._access.pools)
+        self._excluded = excluded
+        self._one_at_a_time = tasks.Semaphore(1)
+        self._lock = threading.Lock()
+        self._leaked: collections.deque[Machine] = collections.deque()
+        self._candidates: collections.deque[str] | None = None
+        #: The members that ``fill`` has allocated, and why other slots stay open.
+        self.allocated: list[Line] = []
+        self.shortfall: list[str] = []
+
+    def fill(self, slots: list[Line]) -> Steps[None]:
+        """All are allocated before any is installed."""
+        context = self._context
+        self.shortfall += [slot.obstacle for slot in slots if slot.obstacle]
+        members = [context.store.add(slot.state) for slot in slots if not slot.obstacle]
+        if context.spec.by_name:
+            yield from context.members.run(map(self._take_named, members))
+            return
+        try:
+            yield from context.retry(lambda: self._pick_all(members))
+        except NoneFree as error:
+            self.shortfall += [str(error)] * (len(members) - len(self.allocated))
+        finally:
+            self._drop_empty(members)
+
+    def successor(self, index: int) -> Steps[Line]:
+        """A further member for the place with this index. Raises NoneFree."""
+
+        def attempt() -> Steps[Line]:
+            yield from self._context.operation.require_current()
+            self._just_seen = None
+            self.look()
+            return self._pick(member)
+
+        yield from self._one_at_a_time.acquire()
+        member = self._context.store.add(MemberState(index))
+        try:
+            return (yield from self._context.retry(attempt))
+        finally:
+            self._one_at_a_time.release()
+            self._drop_empty([member])
+
+    def _drop_empty(self, members: Iterable[Member]) -> None:
+        for member in members:
+            if not member.state.system_id:
+                self._context.store.remove(member)
+
+    def _take_named(self, member: Member) -> Steps[None]:
+        context = self._context
+
+        def attempt() -> Steps[Observation]:
+            yield from context.store.flushed()
+            # For a named machine a repeat is safe: MAAS refuses it, and we then look.
+            return MemberMachine(context, member).allocate(self._access.pools)
+
+        try:
+            self.allocated.append(_added(member, (yield from context.retry(attempt))))
+        except PluginError as error:
+            self.shortfall.append(str(error))
+            if isinstance(error, Lost):
+                context.store.remove(member)
+
+    def _pick_all(self, members: list[Member]) -> Steps[None]:
+        """A lost reply cannot be traced to one member, so all stop, and the next round looks."""
+        self.look()
+        errors: list[PluginError] = []
+
+        def pick(member: Member) -> Steps[None]:
+            try:
+                yield from self._context.operation.require_current()
+                if not errors:
+                    self.allocated.append(self._pick(member))
+            except PluginError as error:
+                errors.append(error)
+
+        yield from self._context.members.run(pick(m) for m in members if not m.state.system_id)
+        if errors:
+            raise max(errors, key=_urgency)
+
+    def look(self) -> None:
+        """Call it before a batch of picks, while no other is under way."""
+        maas, members = self._context.maas, self._context.store.members
+        excluded = set(self._excluded)
+        leaked, self._just_seen = self._just_seen, None
+        if leaked is None:
+            leaked = self._context.ownership.leaked(members, Status.ALLOCATED)
+        usable = (m for m in leaked if m.status is Status.ALLOCATED and self._access.reaches(m))
+        self._leaked = collections.deque(m for m in usable if m.system_id not in excluded)
+        # Allocate cannot exclude a machine, so while an excluded one is free we choose ourselves.
+        excluded |= {m.state.system_id for m in members if m.state.may_be_free}
+        passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
+        self._candidates = None
+        if any(machines.by_ids(maas, sorted(excluded), status=passing)):
+            filters = {name: self._params.get(name) for name in _FILTERS}
+            free = machines.select(maas, status=Status.READY.filter_name, **filters)
+            free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
+            ids = (machine.system_id for machine in free)
+            self._candidates = collections.deque(each for each in ids if each not in excluded)
+
+    def _pick(self, member: Member) -> Line:
+        with self._lock:
+            leaked = self._leaked.popleft() if self._leaked else None
+        machine = leaked or self._allocate()
+        member.note(system_id=machine.system_id, hostname=machine.hostname, owner=machine.owner)
+        return _added(member, self._context.ownership.allocated(member, machine))
+
+    def _allocate(self) -> Machine:
+        if self._candidates is None:
+            if machine := self._ask():
+                return machine
+        else:
+            while system_id := self._next_candidate(self._candidates):
+                if machine := self._ask(system_id=system_id):
+                    return machine
+        wanted = ", ".join(f"{name}={_text(value)}" for name, value in self._params.items())
+        raise NoneFree(f"no free machine matches {wanted}" if wanted else "no machine is free")
+
+    def _next_candidate(self, candidates: collections.deque[str]) -> str | None:
+        with self._lock:
+            return candidates.popleft() if candidates else None
+
+    def _ask(self, **more: str) -> Machine | None:
+        params = self._params | more | {"agent_name": self._context.mark}
+        try:
+            machine = Machine.parse(self._context.maas.post("machines", params, op="allocate"))
+        except RemoteError as error:
+            if error.status == 409 and not error.transient:
+                return None
+            if self._params and (error.status == 400 or error.gone):
+                raise InvalidProperty("constraints", error.detail) from None
+            raise
+        # When nothing fits, MAAS may compose a VM on a host in any pool. It goes back as a leak.
+        return machine if self._access.reaches(machine) else None
+
+
+def _added(member: Member, seen: Observation) -> Line:
+    return Line(Action.ADD, member.key, member.state, seen)
+
+
+def _urgency(error: PluginError) -> tuple[bool, bool]:
+    """Nothing is concluded while an allocation may be unaccounted for."""
+    if isinstance(error, RemoteError):
+        return error.may_land_late, error.transient
+    return False, False
+
+
+def _text(value: Any) -> str:
+    return "+".join(value) if isinstance(value, list) else str(value)

@@ -1,0 +1,73 @@
+"""What the members of a group share during one action."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from heat_plugins.core import clock
+from heat_plugins.core.member_set import MemberSet
+from heat_plugins.core.operation import Operation
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.ownership import OwnershipCheck
+from heat_plugins.deployment.spec import GroupSpec
+from heat_plugins.deployment.state import MemberState, Store
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.provenance import Provenance
+
+if TYPE_CHECKING:
+    from heat_plugins.deployment.hooks import Hook
+
+T = TypeVar("T")
+
+#: Failures that are shown with MAAS's events; the rest are counted.
+EXPLAINED = 5
+
+
+@dataclasses.dataclass
+class Context:
+    """Any thread may use it."""
+
+    maas: Maas
+    spec: GroupSpec
+    members: MemberSet[MemberState]
+    ownership: OwnershipCheck
+    provenance: Provenance
+    #: The user's annotations; an empty value removes one that the template no longer has.
+    annotations: dict[str, str]
+    #: The ``release`` property.
+    release: dict[str, Any]
+    stack_deadline: float
+    #: In the order in which they run on the way into service.
+    hooks: "Sequence[Hook]" = ()
+    #: From an install's nonce to its URL. Set where the user data has a %signal_url%.
+    signal_url: Callable[[str], str] | None = None
+    address_subnet: int | None = None
+    _explained: int = 0
+
+    @property
+    def mark(self) -> str:
+        return self.provenance.mark
+
+    @property
+    def store(self) -> Store:
+        return self.members.store
+
+    @property
+    def operation(self) -> Operation:
+        return self.members.operation
+
+    def deadline(self) -> float:
+        """For a wait that starts now."""
+        return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
+
+    def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
+        return self.members.retry(attempt)
+
+    def explain(self, machine: Machine) -> str:
+        self._explained += 1
+        if self._explained > EXPLAINED:
+            return f"{machine} is {machine.status_name}"
+        return machines.explain(self.maas, machine)

@@ -1,0 +1,152 @@
+"""A group's machines as nodes of its ``load_balancers``."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from heat_plugins.core import ownership, tasks
+from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.ledger import MemoryLedger, Section
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.hooks import Hook
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.plan import Plan
+from heat_plugins.deployment.state import Member
+from heat_plugins.loadbalancer import membership
+from heat_plugins.loadbalancer.backend import Node, canonical
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.provenance import Provenance
+
+#: What leaving needs of a target, kept with each member in case the template drops it.
+_FOR_LEAVING = ("pool", "load_balancer", "port", "draining_timeout")
+
+
+class LoadBalancers(Hook):
+    """Make it in Heat's thread; after that any thread may use it.
+
+    With ``leaving``, a target that cannot be used any more is passed over.
+    """
+
+    def __init__(self, resource: Any, context: Context, *, leaving: bool = False) -> None:
+        self._mark = context.mark
+        self._deadline = context.stack_deadline
+        self._balancers: dict[str, membership.Balancer] = {}
+        self._wanted: dict[str, dict[str, Any]] = {}
+        for target in context.spec.props["load_balancers"] or []:
+            try:
+                self._want(membership.balancer_for(resource, target), target)
+            except PluginError as error:
+                if not leaving or (isinstance(error, RemoteError) and error.transient):
+                    raise
+        for member in context.store.members:
+            self.know(resource, member.state.balancers)
+
+    def _want(self, balancer: membership.Balancer, target: dict[str, Any]) -> None:
+        if balancer.key in self._wanted:
+            raise InvalidProperty("load_balancers", f"{balancer.key} is listed twice")
+        self._balancers[balancer.key] = balancer
+        self._wanted[balancer.key] = target | balancer.ref
+
+    def know(self, resource: Any, nodes: dict[str, Any] | None) -> None:
+        """In Heat's thread: get ready to take a member out of the balancers that it is in."""
+        for key, node in (nodes or {}).items():
+            if key not in self._balancers:
+                target = node["target"]
+                self._balancers[key] = membership.balancer_for(resource, target, leaving=True)
+
+    def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        """Into each listed balancer, and only then out of those that are no longer listed."""
+        member = machine.member
+        if self._wanted and not member.state.first_address:
+            raise PluginError(f"{member} has no address to put in a load balancer")
+        yield from tasks.interleave([self._join(member, key) for key in self._wanted])
+        yield from self._leave_all(member, but=self._wanted)
+
+    def before_release(self, machine: MemberMachine) -> Steps[None]:
+        yield from self._leave_all(machine.member)
+
+    def health(self, machine: MemberMachine, deployed: Machine) -> Steps[list[str]]:
+        found, address = [], machine.state.first_address or ""
+        for key, target in self._wanted.items():
+            node, mark = self._node(machine.member, key)
+            found += yield from membership.differences(
+                self._balancers[key], target, address, mark, node, self._deadline
+            )
+        return found
+
+    def unrecorded(self, members: Sequence[Member]) -> Steps[list[tuple[str, Node]]]:
+        """Nodes under our mark that no member knows of, each after its balancer's key."""
+        found = []
+        for key, target in self._wanted.items():
+            known = {self._node(member, key)[0].get("address") for member in members}
+            nodes = yield from membership.marked_nodes(
+                self._balancers[key], target, self._mark, self._deadline
+            )
+            found += [(key, node) for node in nodes if node.endpoint.address not in known]
+        return found
+
+    def recover(self, context: Context, plan: Plan) -> Steps[None]:
+        """Give each unrecorded node to the member that has its address, or else remove it."""
+        by_address = {
+            canonical(address): context.store[line.key]
+            for line in plan.lines
+            if line.key is not None and line.seen and line.seen.ours
+            for address in line.seen.machine.ip_addresses
+        }
+        for key, node in (yield from self.unrecorded(context.store.members)):
+            entries = {"address": node.endpoint.address, "id": node.id}
+            member = by_address.get(node.endpoint.address)
+            if member and not self._node(member, key)[0].get("address"):
+                nodes = member.get("balancers", {})
+                member.note(balancers=nodes | {key: entries | {"target": self._for_leaving(key)}})
+                continue
+            context.members.report(f"Removing the node {node.endpoint}, which no member has")
+            target = self._wanted[key] | {"draining_timeout": 0}
+            yield from membership.leave(
+                self._balancers[key], target, self._mark, MemoryLedger(entries), self._deadline
+            )
+
+    def _node(self, member: Member, key: str) -> tuple[Section, str]:
+        node = Section(Section(member, "balancers"), key)
+        # A node that came from another resource carries that one's mark.
+        return node, node.get("mark", self._mark)
+
+    def _for_leaving(self, key: str) -> dict[str, Any]:
+        return {name: value for name in _FOR_LEAVING if (value := self._wanted[key].get(name))}
+
+    def _join(self, member: Member, key: str) -> Steps[None]:
+        address = member.state.first_address or ""
+        yield from self._node(member, key)[0].save(target=self._for_leaving(key))
+        yield from self._inherit(member, key, address)
+        node, mark = self._node(member, key)
+        yield from membership.join(
+            self._balancers[key], self._wanted[key], address, mark, node, self._deadline
+        )
+
+    def _inherit(self, member: Member, key: str, address: str) -> Steps[None]:
+        """A machine that is taken over from a retained resource brings that resource's node."""
+        node, balancer = self._node(member, key)[0], self._balancers[key]
+        from_heat = Provenance.parse(member.state.found_annotations or {}).mark
+        if not from_heat or node.get("id"):
+            return
+        found = yield from membership.foreign_node(
+            balancer, self._wanted[key], address, self._mark, self._deadline
+        )
+        if found is None:
+            return
+        mark = found.mark
+        if balancer.backend.keeps_marks and (
+            mark is None or (yield from tasks.in_heat_thread(lambda: ownership.is_alive(mark)))
+        ):
+            return
+        yield from node.save(address=found.endpoint.address, id=found.id, mark=mark, inherited=True)
+
+    def _leave_all(self, member: Member, but: Iterable[str] = ()) -> Steps[None]:
+        keys = [key for key in member.get("balancers", {}) if key not in but]
+        yield from tasks.interleave([self._leave(member, key) for key in keys])
+
+    def _leave(self, member: Member, key: str) -> Steps[None]:
+        node, mark = self._node(member, key)
+        target = self._wanted.get(key) or node.get("target")
+        yield from membership.leave(self._balancers[key], target, mark, node, self._deadline)
+        yield from node.save(target=None, mark=None, inherited=None)

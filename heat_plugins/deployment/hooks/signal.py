@@ -1,0 +1,110 @@
+"""Waiting for a machine's signal: one container for a group, one object for each install."""
+
+import contextlib
+import dataclasses
+
+from heat_plugins.core import clock
+from heat_plugins.core.errors import Overdue, RemoteError
+from heat_plugins.core.poller import Poller, Waiter
+from heat_plugins.core.steps import Steps, pause
+from heat_plugins.deployment.hooks import Hook, NotReady
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.spec import OnChange
+from heat_plugins.deployment.state import Signal
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.swift import body
+from heat_plugins.swift.inbox import Inbox
+from heat_plugins.swift.store import Entry
+
+#: Seconds between listings, which all members share.
+POLL_INTERVAL = 2.0
+#: Seconds past the timeout for which a failing Swift may still be hiding a signal.
+GRACE = 30.0
+
+
+@dataclasses.dataclass(eq=False)
+class _Waiter(Waiter):
+    nonce: str
+    deadline: float
+
+
+class _Listing(Poller[_Waiter]):
+    def __init__(self, inbox: Inbox) -> None:
+        super().__init__()
+        self._inbox = inbox
+        self.arrivals: dict[str, Entry] = {}
+        self.error: RemoteError | None = None
+
+    def ask(self, waiters: list[_Waiter]) -> float:
+        asked = clock.now()
+        try:
+            self.arrivals = self._inbox.arrivals()
+        except RemoteError as error:
+            self.error = error
+            return self.back_off(error)
+        self._failures, self.error = 0, None
+        for waiter in waiters:
+            waiter.done = waiter.nonce in self.arrivals or asked >= waiter.deadline
+        return POLL_INTERVAL
+
+
+class SignalWait(Hook):
+    """Without an ``inbox`` or a ``ready_timeout``, a member counts as having signalled."""
+
+    def __init__(self, inbox: Inbox | None) -> None:
+        self._inbox = inbox
+        self._listing = inbox and _Listing(inbox)
+
+    def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        nonce, timeout = machine.state.nonce, machine.context.spec.props["ready_timeout"]
+        if not nonce or machine.state.signal is Signal.RECEIVED:
+            return
+        try:
+            if timeout and self._listing:
+                yield from self._wait(machine, self._listing, nonce, timeout)
+        except NotReady:
+            machine.member.note(signal=Signal.FAILED)
+            raise
+        yield from machine.member.save(signal=Signal.RECEIVED)
+        if timeout and self._inbox:
+            # It only keeps the listing short: the container goes with the resource.
+            with contextlib.suppress(RemoteError):
+                self._inbox.discard(nonce)
+
+    def _wait(
+        self, machine: MemberMachine, listing: _Listing, nonce: str, timeout: int
+    ) -> Steps[None]:
+        started, stack_deadline = clock.now(), machine.context.stack_deadline
+        deadline = min(started + timeout, stack_deadline)
+        limit = min(deadline + GRACE, stack_deadline + POLL_INTERVAL)
+        while True:
+            if nonce not in listing.arrivals:
+                yield from listing.wait(_Waiter(nonce, deadline), limit)
+            if (entry := listing.arrivals.get(nonce)) and self._accept(machine, entry):
+                return
+            if clock.now() >= (limit if entry else deadline):
+                break
+            yield from pause(POLL_INTERVAL)
+            listing.arrivals.pop(nonce, None)
+        if deadline < started + timeout:
+            raise Overdue(
+                f"the stack timed out while waiting for the signal of {machine}, after "
+                f"{max(deadline - started, 0):.0f} s of its ready_timeout; update to wait again"
+            )
+        reinstalls = machine.context.spec.on_change in (OnChange.REDEPLOY, OnChange.REPLACE)
+        remedy = "update to wait again, or mark it unhealthy"
+        raise NotReady(
+            f"{machine} is deployed, but did not signal to %signal_url% within {timeout} s"
+            + (f" ({listing.error})" if listing.error else "")
+            + f"; {'the next update reinstalls it' if reinstalls else remedy}"
+        )
+
+    def _accept(self, machine: MemberMachine, entry: Entry) -> bool:
+        try:
+            signal = self._inbox.read(entry) if self._inbox else None
+        except body.BadSignal as error:
+            raise NotReady(f"{machine} sent a signal that cannot be read: {error}") from None
+        if signal and signal.failed:
+            reason = body.quotable(signal.reason or "no reason given")
+            raise NotReady(f"{machine} signalled FAILURE: {reason}")
+        return signal is not None

@@ -1,0 +1,143 @@
+"""Reading all that the planner needs to know, from MAAS and from Heat. Nothing here writes."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from heat_plugins.core import heat_internals, marks, members
+from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.ownership import IfExists
+from heat_plugins.deployment import takeover
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.ownership import Observation
+from heat_plugins.deployment.spec import GroupSpec
+from heat_plugins.deployment.state import MemberState, Ownership
+from heat_plugins.maas.api import images, names
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.images import Image
+from heat_plugins.maas.api.models import Machine, Subnet, Vlan
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.provenance import Provenance
+
+#: The most members for which all machines under our mark are asked for in one reply.
+LARGEST_LISTING = 1000
+
+
+@dataclasses.dataclass(frozen=True)
+class Catalog:
+    """What the region has to install with."""
+
+    #: None if they were not needed, or if the key may not list them.
+    images: Sequence[Image] | None = None
+    default_series: str | None = None
+    subnets: Sequence[Subnet] = ()
+    vlans: Sequence[Vlan] = ()
+
+    def subnet(self, reference: str) -> Subnet:
+        return names.subnet_among(reference, self.subnets)
+
+    def vlan(self, fabric: int, vid: int) -> Vlan:
+        return names.vlan_among(fabric, vid, self.vlans)
+
+
+@dataclasses.dataclass(frozen=True)
+class Observed:
+    #: By member key.
+    members: Mapping[int, Observation]
+    #: Machines under our mark that no member has. None if they were not looked for.
+    leaked: Sequence[Machine] | None = None
+    #: The machine for each name in the template.
+    named: Mapping[str, Machine] = dataclasses.field(default_factory=dict)
+    #: By system id: the other Heat resource that holds a named machine.
+    holders: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: By system id: a named machine's state in the resource that this one replaces.
+    inherited: Mapping[str, MemberState] = dataclasses.field(default_factory=dict)
+    #: System ids: those in ``remove`` now, and all that are never picked.
+    removed: frozenset[str] = frozenset()
+    excluded: frozenset[str] = frozenset()
+    #: It is read only for a plan that installs something.
+    catalog: Catalog | None = None
+
+
+def held(context: Context, *, leaks: bool, adopted: bool = True) -> Observed:
+    """The members' machines and, with ``leaks``, any others under our mark."""
+    wanted = [m for m in context.store.members if m.state.system_id]
+    leaked: list[Machine] | None = [] if leaks and len(wanted) <= LARGEST_LISTING else None
+    seen = context.ownership.survey([m for m in wanted if adopted or not m.state.adopted], leaked)
+    return Observed(seen, leaked)
+
+
+def with_names(context: Context, observed: Observed) -> Observed:
+    """A name keeps meaning the machine that it first meant, whatever is renamed in MAAS."""
+    spec = context.spec
+    states = {key: context.store[key].state for key in observed.members}
+    bound = {states[key].name: seen.found for key, seen in observed.members.items() if seen.found}
+    unbound = [name for name in spec.size.named or () if name not in bound]
+    found = spec.access.resolve_all(context.maas, unbound) if unbound else {}
+    named = {
+        name: bound.get(name) or found[name].without_record() for name in spec.size.named or ()
+    }
+    settled = {state.system_id for state in states.values() if not state.adopted}
+    if spec.if_exists is not IfExists.TAKE_OVER:
+        settled = {state.system_id for state in states.values()}
+    holders = {
+        machine.system_id: holder
+        for machine in named.values()
+        if machine.system_id not in settled and machine.status is not Status.READY
+        if (holder := takeover.other_holder(machine, context.provenance))
+    }
+    inherited = {
+        machine.system_id: state
+        for machine in (named.values() if spec.single else ())
+        if (state := _state_in_predecessor(machine, context.provenance))
+    }
+    return dataclasses.replace(observed, named=named, holders=holders, inherited=inherited)
+
+
+def _state_in_predecessor(machine: Machine, own: Provenance) -> MemberState | None:
+    """When a replacement is undone, Heat makes a third resource instead of keeping the first."""
+    mark = Provenance.on(machine).mark
+    in_this_stack = marks.is_mark(mark) and marks.stack_of(mark) == own.stack
+    if mark == own.mark or not in_this_stack or machine.status is not Status.DEPLOYED:
+        return None
+    data = heat_internals.data_of_namesakes(own.stack, own.resource).get(marks.resource_of(mark))
+    for state in members.states_in(data or {}, MemberState):
+        if state.served and state.system_id == machine.system_id:
+            if state.ownership is Ownership.ALLOCATED:
+                state = dataclasses.replace(state, ownership=Ownership.ANNOTATED)
+            return takeover.handed_over(state, mark)
+    return None
+
+
+def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
+    """Before a wipe nothing is left for the deploy to find out."""
+    props, found = spec.props, Catalog()
+    if wiping or props["distro_series"] or props["hwe_kernel"]:
+        try:
+            found = Catalog(images.available(maas))
+        except RemoteError as error:
+            if error.transient or wiping:
+                raise
+    if wiping and not props["distro_series"]:
+        found = dataclasses.replace(found, default_series=images.default_series(maas))
+    if props["interfaces"]:
+        vlans = []
+        if any(each["vid"] for each in props["interfaces"]):
+            vlans = [Vlan.parse(vlan) for it in maas.get("fabrics") for vlan in it["vlans"]]
+        found = dataclasses.replace(found, subnets=names.subnets(maas), vlans=vlans)
+    return found
+
+
+def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:
+    """Otherwise the mistake would show at delete, when the template can no longer be changed."""
+    if wanted:
+        scripts = maas.get("scripts", {"type": "release"})
+        known = {each for script in scripts for each in (script["name"], *script["tags"])}
+        if unknown := [name for name in wanted if name not in known]:
+            raise InvalidProperty("release", f"MAAS has no release script {unknown[0]!r}")
+
+
+def address_subnet(maas: Maas, reference: str | None) -> int | None:
+    try:
+        return names.find_subnet(maas, reference).id if reference else None
+    except names.NoSuchObject as error:
+        raise InvalidProperty("address_subnet", str(error)) from None

@@ -1,0 +1,184 @@
+"""The one way to a wipe, and a member's way out of its group."""
+
+from typing import Any
+
+from oslo_log import log
+
+from heat_plugins.core import retry
+from heat_plugins.core.errors import Overdue, PluginError, RemoteError
+from heat_plugins.core.operation import Stopped
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment import hooks, takeover
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.ownership import GONE, Holder, Lost, Observation
+from heat_plugins.deployment.plan import DESTRUCTIVE, Action, Line
+from heat_plugins.deployment.state import RELEASED, Stage
+from heat_plugins.maas.api.status import Status, Transition
+from heat_plugins.maas.network import plan as network
+from heat_plugins.maas.provenance import is_locked_by_hand
+
+LOG = log.getLogger(__name__)
+
+ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
+
+
+class ReleaseFailed(PluginError):
+    """MAAS could not free the machine."""
+
+
+def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
+    """Run the hooks, release the machine, and follow it until it is not ours any more.
+
+    If that ends an install, the plan's line must say so, and the operation must be current both
+    before the drain and at the request. Otherwise the member goes back into service.
+    """
+    context, member, before = machine.context, machine.member, machine.state
+    if not seen.holds_install:
+        yield from hooks.before_release(machine)
+    elif line.action not in DESTRUCTIVE:
+        raise PluginError(f"{machine} has changed since the plan was made; try again")
+    elif is_locked_by_hand(seen.machine):
+        raise ReleaseFailed(f"cannot release {seen.machine}: it is locked in MAAS")
+    else:
+        try:
+            yield from context.operation.while_current(hooks.before_release(machine))
+            seen = yield from _request(machine, line, seen)
+        except Stopped:
+            member.note(repair=False)
+            # A release that an earlier try has sent may still land.
+            if (
+                before.stage in (Stage.IN_SERVICE, Stage.DRAINING)
+                and seen.status is Status.DEPLOYED
+            ):
+                member.note(stage=Stage.DRAINING, sent=before.sent)
+                yield from hooks.after_deploy(machine, seen.machine)
+                yield from member.save(stage=Stage.IN_SERVICE)
+            raise
+        return (yield from _follow(machine, line, seen, requested=True))
+    return (yield from _follow(machine, line, seen, requested=False))
+
+
+def _follow(
+    machine: MemberMachine, line: Line, seen: Observation, *, requested: bool
+) -> Steps[Observation]:
+    context = machine.context
+    deadline = context.deadline()
+    while seen.ours:
+        if seen.status in Transition.RELEASE.working:
+            seen = yield from _await_release(machine, deadline)
+            # Someone else's release that fell back to Deployed is no order to wipe it.
+            requested |= seen.holds_install
+        elif seen.status is Status.FAILED_DISK_ERASING:
+            # A second release would free it with its data on it.
+            raise ReleaseFailed(
+                f"{context.explain(seen.machine)}. Its disks are not erased, so it is not "
+                "freed; erase and release it in MAAS, then try again"
+            )
+        elif requested:
+            raise ReleaseFailed(f"the release failed: {context.explain(seen.machine)}")
+        else:
+            seen, requested = (yield from _request(machine, line, seen)), True
+    if seen.holder is Holder.UNMARKED:
+        raise ReleaseFailed(str(seen.loss(machine)))
+    yield from machine.member.save(**RELEASED)
+    return seen
+
+
+def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
+    context, found = machine.context, seen.machine
+    params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
+    if machine.state.revision is not None or found.status is not Status.ALLOCATED:
+        params |= {key: True for key in ERASE_OPTIONS if context.release.get(key)}
+        params["scripts"] = ",".join(context.release.get("scripts") or []) or None
+    try:
+        # If the release fails halfway, the annotations are all that shows the machine is ours.
+        if context.mark not in found.annotations.values():
+            machine.annotate(found)
+        machine.unlock(found)
+        reply = yield from machine.send(
+            "release", params, wipes=seen.holds_install, stage=Stage.RELEASING, owner=found.owner
+        )
+    except Lost:
+        return machine.read()
+    except RemoteError as error:
+        if error.gone:
+            return GONE
+        if error.transient:
+            raise
+        if not (seen := machine.read()).ours:
+            return seen
+        cause = "it is locked in MAAS" if seen.machine.locked else error
+        raise ReleaseFailed(f"cannot release {found}: {cause}") from None
+    LOG.info("%s releases %s: %s", context.provenance, found, ", ".join(line.reasons))
+    if reply.status in Transition.RELEASE.working:
+        return Observation(Holder.US, reply.without_record())
+    return context.ownership.after_change(machine.member, reply)
+
+
+def _await_release(machine: MemberMachine, deadline: float) -> Steps[Observation]:
+    # Whoever started this release, agent_name will be gone before it ends.
+    yield from machine.member.save(stage=Stage.RELEASING)
+    try:
+        return (yield from machine.wait_while(Transition.RELEASE.working, deadline))
+    except Overdue:
+        if not (seen := machine.read()).ours:
+            return seen
+        story = machine.context.explain(seen.machine)
+        raise ReleaseFailed(f"the release timed out: {story}") from None
+
+
+def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
+    """Out of the balancers, released or handed back, with its network as it was found."""
+    context, member = machine.context, machine.member
+    if line.action is Action.RETAIN:
+        yield from context.retry(lambda: _leave_running(machine))
+    elif not (line.seen and line.seen.has_moved(member.state)):
+        try:
+            yield from context.retry(lambda: _free(machine, line))
+        except (ReleaseFailed, retry.GaveUp) as error:
+            if context.release.get("on_failure") != "ABANDON":
+                raise
+            # An outage is no reason to abandon a machine: MAAS and the balancers must answer.
+            machine.read()
+            yield from context.retry(lambda: hooks.before_release(machine))
+            context.members.report(f"Abandoned {member}: {error}")
+    context.store.remove(member)
+    yield from context.store.flushed()
+
+
+def _leave_running(machine: MemberMachine) -> Steps[None]:
+    nodes = machine.state.balancers or {}
+    # Nodes that came with the machine stay with it.
+    ours = {key: node for key, node in nodes.items() if not node.get("inherited")}
+    machine.member.note(balancers=ours or None)
+    yield from hooks.before_release(machine)
+    yield from takeover.hand_back(machine)
+
+
+def _free(machine: MemberMachine, line: Line) -> Steps[None]:
+    seen = yield from machine.look()
+    if not (seen.ours and seen.status is Status.ALLOCATED):
+        seen = yield from release(machine, line, seen)
+    if network.pending(machine.member):
+        seen = yield from _restore_network(machine, seen)
+    if seen.ours:
+        yield from release(machine, line, seen)
+
+
+def _restore_network(machine: MemberMachine, seen: Observation) -> Steps[Observation]:
+    """MAAS keeps links and bonds across a release, and edits them only outside a deployment."""
+    context, member = machine.context, machine.member
+    if seen.status is Status.READY:
+        try:
+            seen = machine.allocate()
+        except Lost:
+            seen = Observation(Holder.OTHER)
+    if seen.ours:
+        machine.confirm()
+    if seen.ours or seen.status is Status.NEW:
+        yield from network.restore(context.maas, member.state.system_id, context.mark, member)
+    elif seen.holder is not Holder.GONE:
+        context.members.report(
+            f"{member} is someone else's now, so its interfaces were not put back"
+        )
+    return seen

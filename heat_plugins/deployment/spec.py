@@ -1,0 +1,67 @@
+"""What the template and the operation ask of a group. A Deployment is a group of one."""
+
+import dataclasses
+import enum
+from collections.abc import Mapping
+
+from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.resource import Properties
+from heat_plugins.deployment.machine_spec import MachineSpec
+from heat_plugins.deployment.state import MemberState
+from heat_plugins.maas.access import Access
+
+
+class OnChange(enum.StrEnum):
+    REFUSE = "REFUSE"
+    REDEPLOY = "REDEPLOY"
+    REPLACE = "REPLACE"
+    IGNORE = "IGNORE"
+
+
+@dataclasses.dataclass(frozen=True)
+class Size:
+    """Which machines: so many of any that fit, or these by name, each with its ``vars``."""
+
+    count: int = 0
+    named: Mapping[str, Mapping[str, str]] | None = None
+    min_count: int | None = None
+    max_in_flight: int = 1
+    remove: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class GroupSpec:
+    props: Properties
+    size: Size
+    access: Access = dataclasses.field(default=Access(None))
+    #: A Deployment, as opposed to a group.
+    single: bool = False
+    mark: str = ""
+    project: str = ""
+    #: As the template says, or as the last update that was not refused did.
+    protect: bool = False
+    #: What the environment's ``restricted_actions`` and the operator's policy allow.
+    may_replace: bool = True
+    may_take_over: bool = True
+    #: The user has marked the resource unhealthy.
+    unhealthy: bool = False
+    #: The ids of the operations that this one undoes.
+    undoing: frozenset[int] = frozenset()
+    #: Heat chose these properties, not the user: only what ``undoing`` did may be wiped.
+    rollback: bool = False
+
+    @property
+    def on_change(self) -> OnChange:
+        return OnChange(self.props["on_change"])
+
+    @property
+    def if_exists(self) -> IfExists:
+        return IfExists(self.props["if_exists"])
+
+    @property
+    def by_name(self) -> bool:
+        return self.size.named is not None
+
+    def machine(self, state: MemberState) -> MachineSpec:
+        variables = (self.size.named or {}).get(state.name or "", {})
+        return MachineSpec(self.props, state.index, variables)

@@ -1,0 +1,143 @@
+"""What is stored of one member. docs/stored-data.md has the keys that it is stored under."""
+
+import dataclasses
+import enum
+from typing import Any, NamedTuple, Self
+
+from heat_plugins.core import members
+
+#: The index of a machine that carries our mark and has no place in the group.
+UNLISTED = -1
+
+#: A short digest of each property that only an install can change.
+Revision = dict[str, str]
+
+
+class _Stored(enum.Enum):
+    """Each value is the stored keys that are true for it. The first that fits is meant."""
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> Self:
+        return next(each for each in cls if all(map(entries.get, each.value)))
+
+
+class Ownership(_Stored):
+    #: Adopted, and a take-over may have put our annotations on it.
+    TAKING_OVER = ("adopted", "found")
+    #: Only used, and never written to.
+    ADOPTED = ("adopted",)
+    #: Ours by its annotations, and still with the install that it came with.
+    TAKEN_OVER = ("found", "taken")
+    #: Ours by its annotations, as its ``agent_name`` is another resource's or was erased.
+    ANNOTATED = ("taken",)
+    #: Ours by its ``agent_name``.
+    ALLOCATED = ()
+
+
+class Stage(_Stored):
+    """The last turn that we gave the member. With MAAS's status it makes the phase."""
+
+    RELEASING = ("releasing",)
+    #: The release has ended, and no install has begun since.
+    RELEASED = ("vacated",)
+    IN_SERVICE = ("complete",)
+    DRAINING = ("draining",)
+    PREPARING = ()
+
+
+class Signal(_Stored):
+    RECEIVED = ("ready",)
+    #: It said FAILURE, or did not come within ``ready_timeout``.
+    FAILED = ("unready",)
+    AWAITED = ()
+
+
+class Request(NamedTuple):
+    """A deploy or release, saved just before it is sent."""
+
+    op: str
+    time: float
+
+
+@dataclasses.dataclass(frozen=True)
+class MemberState:
+    index: int
+    #: Empty until a machine is picked.
+    system_id: str = ""
+    #: What the template calls the machine.
+    name: str | None = None
+    #: Its MAAS user.
+    owner: str | None = None
+    ownership: Ownership = Ownership.ALLOCATED
+    stage: Stage = Stage.PREPARING
+    signal: Signal = Signal.AWAITED
+    #: It has been in service, under this install or an earlier one.
+    served: bool = False
+    #: ``mark unhealthy`` has asked for a reinstall.
+    repair: bool = False
+    revision: Revision | None = None
+    #: MAAS's id for the install, and the id of the operation that installed it or took it over.
+    installation: int | None = None
+    operation: int | None = None
+    #: The name of this install's signal.
+    nonce: str | None = None
+    sent: Request | None = None
+    #: The annotations that a take-over wrote over.
+    found_annotations: dict[str, str] | None = None
+    #: How to put its interfaces back, and its nodes by balancer.
+    network: dict[str, Any] | None = None
+    balancers: dict[str, Any] | None = None
+    # For attributes.
+    hostname: str | None = None
+    fqdn: str | None = None
+    status: str | None = None
+    ip_addresses: list[str] | None = None
+    first_address: str | None = None
+    interfaces: list[Any] | None = None
+
+    def __str__(self) -> str:
+        return self.hostname or self.name or f"member {self.index}"
+
+    @property
+    def in_service(self) -> bool:
+        return self.stage is Stage.IN_SERVICE
+
+    @property
+    def adopted(self) -> bool:
+        return self.ownership in (Ownership.ADOPTED, Ownership.TAKING_OVER)
+
+    @property
+    def may_be_free(self) -> bool:
+        """Between its release and its next allocation, its machine looks like any other."""
+        return self.stage in (Stage.RELEASING, Stage.RELEASED)
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> "MemberState":
+        values = {name: entries[key] for name, key in _KEYS.items() if key in entries}
+        values |= {name: kind.load(entries) for name, kind in _ENUMS.items()}
+        if "sent" in values:
+            values["sent"] = Request(*values["sent"])
+        return cls(**values)
+
+    def dump(self) -> dict[str, Any]:
+        values = ((key, getattr(self, name)) for name, key in _KEYS.items())
+        entries = {k: v for k, v in values if v is not None and v is not False and v != ""}
+        return entries | {key: True for name in _ENUMS for key in getattr(self, name).value}
+
+
+_ENUMS: dict[str, type[_Stored]] = {"ownership": Ownership, "stage": Stage, "signal": Signal}
+_KEYS = {
+    field.name: field.name for field in dataclasses.fields(MemberState) if field.name not in _ENUMS
+} | {"system_id": "id", "repair": "forced", "revision": "installed"}
+
+#: The changes to a state whose machine has been released: nothing of its install is left.
+RELEASED: dict[str, Any] = {
+    "stage": Stage.RELEASED,
+    "ownership": Ownership.ALLOCATED,
+    "signal": Signal.AWAITED,
+    "repair": False,
+    **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
+}
+
+Member = members.Member[MemberState]
+Store = members.MemberStore[MemberState]

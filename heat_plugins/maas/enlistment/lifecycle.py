@@ -1,0 +1,341 @@
+"""One machine's way into MAAS and out of it, for whichever resource it belongs to.
+
+Ledger keys: ``enlisting`` (hostnames and MAC addresses that we may have enlisted), ``mac`` (the
+one that we did), ``adopted``, ``asked`` (the names that it was adopted by), ``taken`` (false until
+a take-over is complete), ``power`` and ``storage`` (digests), ``tags``, ``filled`` (text fields
+that we set), and ``recommission`` (the commissioning that ``mark unhealthy`` wants superseded).
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from heat_plugins.core import marks, ownership, policy, tasks
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.operation import Operation
+from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.steps import Steps
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.access import Access
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status, Transition
+from heat_plugins.maas.enlistment import commissioning, entry, tags
+from heat_plugins.maas.enlistment.settings import Settings, has_mac
+from heat_plugins.maas.network.editor import Editor
+from heat_plugins.maas.storage import disks, layout
+from heat_plugins.maas.storage import spec as storage_spec
+from heat_plugins.maas.watch import Watch
+
+#: Fields that are emptied when the template stops giving them. The others stay as they are.
+_TEXT_FIELDS = ("description", "min_hwe_kernel")
+_NO_MACHINE = dict.fromkeys(
+    ("mac", "adopted", "asked", "taken", "power", "storage", "filled", "recommission")
+)
+
+
+@dataclasses.dataclass
+class Enlistment:
+    """It lives for one action, through each time that the action starts over. Any thread may
+    run it, as it reaches Heat's database only through its ledger and its waits."""
+
+    maas: Maas
+    access: Access
+    operation: Operation
+    ledger: Ledger
+    mark: str
+    #: Machine's properties, with their defaults, and those of them that the template gives.
+    wanted: dict[str, Any]
+    given: dict[str, Any]
+    system_id: str | None
+    #: Told the system id as soon as it is known.
+    identified: Callable[[str], None]
+    #: The deadline of a wait that starts now.
+    deadline: Callable[[], float]
+    unhealthy: bool = False
+    may_replace: bool = True
+    #: The commissioning that the machine had when this action first saw it.
+    _earlier_run: int | None = None
+
+    @property
+    def relation(self) -> Relation:
+        if self.ledger.get("adopted"):
+            return Relation.ADOPTED
+        return Relation.MADE if self.ledger.get("taken") is None else Relation.TAKEN
+
+    def bring_up(self) -> Steps[None]:
+        """Enlist the machine or take it over, commission it, and lay out its storage."""
+        machine = self._find_ours() or (yield from self._enlist())
+        if not self.access.reaches(machine):
+            raise self.access.unknown(machine.system_id)
+        if not (yield from self._follow_if_exists(machine)):
+            yield from self._use_as_it_is(machine)
+            return
+        storage = storage_spec.parse(self.wanted["storage"])
+        due = yield from self._commissioning_is_due(machine)
+        if storage and not due and machine.status not in Transition.COMMISSION.working:
+            layout.require_possible(machine, storage, self.ledger)
+            if self.ledger.get("storage") not in (None, "", storage.digest):
+                self._require_replaceable(f"replace the storage of {machine}")
+        machine = yield from self._update_fields(machine)
+        taking_over = self.ledger.get("taken") is False
+        wanted_tags = self.wanted["tags"] or []
+        yield from tags.reconcile(self.maas, machine, wanted_tags, self.ledger, taking_over)
+        machine = yield from self._commission(machine, start=due)
+        if storage:
+            if layout.is_due(machine, storage, self.ledger):
+                yield from self.operation.require_current()
+            yield from layout.reconcile(self.maas, machine, storage, self.ledger)
+        if taking_over:
+            yield from self.ledger.save(taken=True, tags=wanted_tags or None)
+
+    def take_down(self) -> Steps[None]:
+        """Delete the machine from MAAS, or hand it back if it is not ours to delete."""
+        if self.relation is Relation.ADOPTED:
+            return
+        machine = self._find_ours()
+        if machine and entry.mark_on(machine) != self.mark:
+            return
+        going_back = self.operation.is_rollback or self.ledger.get("taken") is False
+        if machine and ownership.is_deleted(self.relation, going_back=going_back):
+            yield from self._delete_once_released(machine)
+        elif machine:
+            if self.ledger.get("taken"):
+                # The tags that it came with are listed as ours by now, and must stay.
+                yield from self.ledger.save(tags=None)
+            self._unmark(machine)
+        yield from tags.drop(self.maas, self.system_id, self.ledger)
+
+    def differences(self, machine: Machine) -> list[str]:
+        if self.relation is Relation.ADOPTED:
+            return []
+        found = Settings.parse(self.given).differences(machine)
+        text = entry.text_of(machine)
+        if entry.mark_on(machine) != self.mark:
+            found.append("its description has lost this resource's mark")
+        elif text != marks.strip(self.given.get("description", text)).strip():
+            found.append("its description has changed")
+        if missing := set(self.wanted["tags"] or []) - set(machine.tags):
+            found.append(f"it lacks the tags {', '.join(sorted(missing))}")
+        unfit = {Status.NEW, Status.BROKEN, *commissioning.FAILED}
+        if self.wanted["commission"] and machine.status in unfit:
+            found.append(f"it is {machine.status_name}")
+        if storage := storage_spec.parse(self.wanted["storage"]):
+            found += disks.differences(machine, storage)
+        return found
+
+    # Which machine, and whose.
+
+    def _identify(self, machine: Machine) -> None:
+        self.system_id = machine.system_id
+        self.identified(machine.system_id)
+
+    def _find_ours(self) -> Machine | None:
+        """By its id or, after a create that went unanswered, by its mark."""
+        machine = machines.read(self.maas, self.system_id) if self.system_id else None
+        tried = self.ledger.get("enlisting", [])
+        # Hostnames and MAC addresses are unique, so only two different tries can both land.
+        if machine is None or len(tried) > 1:
+            for found in entry.matching(self.maas, tried):
+                if entry.mark_on(found) != self.mark:
+                    continue
+                if machine is None:
+                    self._identify(machine := found)
+                elif found.system_id != machine.system_id and found.status is Status.NEW:
+                    self.maas.delete(("machines", found.system_id))
+        return machine
+
+    def _enlist(self) -> Steps[Machine]:
+        """A new machine, or the one that is in its way if the template allows for that."""
+        settings = Settings.parse(self.wanted)
+        invented = None if settings.mac else f"heat-{marks.resource_of(self.mark)[:13]}"
+        key = [settings.hostname or invented, settings.mac]
+        yield from tags.drop(self.maas, self.system_id, self.ledger)
+        yield from self.ledger.save(**_NO_MACHINE)
+        machine = None
+        if not (found := entry.matching(self.maas, [key])):
+            machine = yield from self._create(settings, key)
+            found = [] if machine else entry.matching(self.maas, [key])
+        machine = machine or entry.the_one(found, settings.mac, self.access)
+        if entry.mark_on(machine) == self.mark:
+            yield from self.ledger.save(mac=settings.mac)
+        else:
+            yield from self._acquire(machine)
+            yield from self.ledger.save(adopted=True)
+        self._identify(machine)
+        return machine
+
+    def _create(self, settings: Settings, key: list[str | None]) -> Steps[Machine | None]:
+        """None if a machine with these names has appeared since we looked."""
+        fields = settings.changes(self.maas, None) | settings.power
+        pools = self.access.pools
+        if pools is not None:
+            fields.setdefault("pool", "default" if len(pools) > 1 else min(pools))
+            self._require_pool(fields["pool"])
+        fields |= {
+            "hostname": key[0],
+            "mac_addresses": settings.mac,
+            "description": marks.embed(self.given.get("description"), self.mark),
+            # With bad options MAAS would answer 200 and leave the machine New.
+            "commission": False,
+        }
+        tried = [each for each in self.ledger.get("enlisting", []) if each != key]
+        power = settings.power_digest(self.mark)
+        yield from self.ledger.save(enlisting=[*tried[-9:], key], power=power)
+        try:
+            return Machine.parse(self.maas.post("machines", fields))
+        except RemoteError as error:
+            if error.status == 400 and entry.matching(self.maas, [key]):
+                yield from self.ledger.save(power=None)
+                return None
+            raise
+
+    def _require_pool(self, pool: str | None) -> None:
+        pools = self.access.pools
+        if pools is not None and pool not in pools:
+            raise policy.Denied(f"pool: must be one of this project's ({', '.join(sorted(pools))})")
+
+    def _acquire(self, machine: Machine) -> Steps[Relation]:
+        found = entry.mark_on(machine)
+        holder = yield from tasks.in_heat_thread(lambda: ownership.holder_by_mark(found, self.mark))
+        subject = (
+            f"{machine} is already in MAAS, {machine.status_name}, without this resource's mark"
+        )
+        return ownership.acquire(subject, self.wanted["if_exists"], holder=holder)
+
+    def _follow_if_exists(self, machine: Machine) -> Steps[bool]:
+        """Whether the machine is to be managed, as opposed to only used."""
+        if_exists = self.wanted["if_exists"]
+        if entry.mark_on(machine) != self.mark:
+            relation = self.relation
+            if not (relation is Relation.ADOPTED and if_exists == IfExists.ADOPT):
+                relation = yield from self._acquire(machine)
+            adopt = relation is Relation.ADOPTED
+            yield from self.ledger.save(
+                adopted=adopt or None, taken=None if adopt else False, power=None
+            )
+            return not adopt
+        if ownership.is_handed_back(self.relation, if_exists):
+            self._unmark(machine)
+            yield from self.ledger.save(**_NO_MACHINE | {"adopted": True, "tags": None})
+            return False
+        return True
+
+    def _unmark(self, machine: Machine) -> None:
+        self.maas.put(("machines", machine.system_id), {"description": entry.text_of(machine)})
+
+    def _use_as_it_is(self, machine: Machine) -> Steps[None]:
+        settings = Settings.parse(self.wanted)
+        asked = [settings.hostname, settings.mac]
+        if asked != self.ledger.get("asked", asked) and not settings.names(machine):
+            raise PluginError(
+                f"it has adopted {machine}, and no edit turns that into another machine; to rename "
+                "it use TAKE_OVER, else remove this resource and add one under a new name"
+            )
+        yield from self.ledger.save(asked=asked)
+        if self.unhealthy:
+            raise PluginError(f"{machine} is adopted, so it is not commissioned; use TAKE_OVER")
+        if machine.status in Transition.COMMISSION.working and not occupancy.in_use(machine):
+            yield from commissioning.finish(self.maas, machine, self.deadline())
+
+    # Commissioning: at most once in an action, and never while the machine is in use.
+
+    def _commissioning_is_due(self, machine: Machine) -> Steps[bool]:
+        run = machine.commissioning or 0
+        if self._earlier_run is None:
+            self._earlier_run = run
+            if self.unhealthy:
+                self._require_replaceable(f"commission {machine} again")
+                yield from self.ledger.save(recommission=run)
+        superseded = self.ledger.get("recommission")
+        # A commission request that fails half-way leaves the machine Ready, with an owner.
+        half_started = machine.status is Status.READY and machine.owner is not None
+        if superseded == run or (superseded is not None and half_started):
+            if occupancy.in_use(machine):
+                yield from self.ledger.save(recommission=None)
+                raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
+            return machine.status not in Transition.COMMISSION.working
+        failed_earlier = machine.status in commissioning.FAILED and run == self._earlier_run
+        return (machine.status is Status.NEW or failed_earlier) and self._is_awaited(machine)
+
+    def _commission(self, machine: Machine, *, start: bool) -> Steps[Machine]:
+        if start:
+            again = self.ledger.get("recommission") is not None
+            yield from self.operation.require_current()
+            yield from layout.forget(self.ledger)
+            options = self.wanted["commissioning"]
+            machine = commissioning.start(self.maas, machine, options, again=again)
+        unfinished = machine.status in Transition.COMMISSION.working | commissioning.FAILED
+        if unfinished and self._is_awaited(machine):
+            machine = yield from commissioning.finish(self.maas, machine, self.deadline())
+        yield from self.ledger.save(recommission=None)
+        return machine
+
+    def _is_awaited(self, machine: Machine) -> bool:
+        asked = self.ledger.get("recommission") is not None or self.wanted["commission"]
+        return asked and not occupancy.in_use(machine)
+
+    def _require_replaceable(self, what: str) -> None:
+        if not self.may_replace:
+            raise policy.restricted(what)
+
+    # Other changes.
+
+    def _update_fields(self, machine: Machine) -> Steps[Machine]:
+        filled = [key for key in _TEXT_FIELDS if key in self.given]
+        earlier = self.ledger.get("filled", [])
+        given = dict.fromkeys(earlier, "") | self.given
+        settings = Settings.parse(given)
+        changes = settings.changes(self.maas, machine)
+        self._require_pool(changes.get("pool", machine.pool))
+        if settings.mac and not has_mac(machine, settings.mac):
+            self._correct_mac(machine, settings.mac)
+        text = given.get("description", entry.text_of(machine)).strip()
+        if (description := marks.embed(text, self.mark)) != machine.description:
+            changes["description"] = description
+        digest = settings.power_digest(self.mark)
+        if digest != self.ledger.get("power") or "power_type" in changes:
+            changes |= settings.power
+            yield from self.ledger.save(power=None)
+        if changes:
+            yield from self.ledger.save(filled=sorted({*earlier, *filled}) or None)
+            machine = Machine.parse(self.maas.put(("machines", machine.system_id), changes))
+        yield from self.ledger.save(power=digest, filled=filled or None, mac=settings.mac)
+        return machine
+
+    def _correct_mac(self, machine: Machine, mac: str) -> None:
+        editor = Editor(self.maas, machine)
+        mistyped = editor.with_mac(self.ledger.get("mac", ""))
+        if machine.status is not Status.NEW or machine.cpu_count or not mistyped:
+            raise InvalidProperty(
+                "pxe_mac",
+                f"{machine} has no interface with the address {mac}, and no edit turns it into "
+                "another machine; remove this resource and add one under a new name",
+            )
+        editor.edit(mistyped.id, mac_address=mac)
+
+    def _delete_once_released(self, machine: Machine) -> Steps[None]:
+        latest: Machine | None = machine
+        releasing = Transition.RELEASE.working
+        if machine.status in releasing:
+            try:
+                yield from Watch.of(self.maas).until(machine.system_id, releasing, self.deadline())
+            except Overdue:
+                story = machines.explain(self.maas, machine)
+                raise PluginError(f"timed out waiting for its release: {story}") from None
+            latest = machines.read(self.maas, machine.system_id)
+        if latest is None or entry.mark_on(latest) != self.mark:
+            return
+        if occupancy.in_use(latest):
+            raise PluginError(
+                f"{occupancy.describe(latest)}; release it first, or keep it in MAAS with "
+                "deletion_policy: Retain"
+            )
+        yield from self.operation.require_current()
+        try:
+            self.maas.delete(("machines", latest.system_id))
+        except RemoteError as error:
+            if not error.gone:
+                raise
