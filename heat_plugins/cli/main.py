@@ -19,7 +19,7 @@ COMMANDS = {
     "plugin-dir": ("plugin_dir", "print the value for plugin_dirs in heat.conf"),
     "sandbox": ("sandbox", "run real OpenStack services on loopback"),
     "simulate": ("simulate", "run the MAAS simulator"),
-    "stack": ("stack", "make a stack present or absent, and wait"),
+    "stack": ("stack", "make a stack present or absent, or stop it, and wait"),
 }
 
 

@@ -1,4 +1,4 @@
-"""heat-plugins stack present|absent"""
+"""heat-plugins stack present|absent|stop"""
 
 import argparse
 import dataclasses
@@ -42,8 +42,9 @@ def _seconds(text: str) -> float:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "state",
-        choices=("present", "absent"),
-        help="present creates or updates the stack; absent deletes it",
+        choices=("present", "absent", "stop"),
+        help="present creates or updates the stack; absent deletes it; stop cancels a create or "
+        "an update without rollback",
     )
     parser.add_argument("name", type=_name, metavar="NAME")
     parser.add_argument(
@@ -107,7 +108,10 @@ def run(args: argparse.Namespace) -> int:
     progress = Progress(heat, args.quiet)
     operator = Operator(heat, progress, args.name, args.poll, args.dry_run)
     try:
-        outcome = operator.absent() if body is None else operator.present(body, options)
+        if body is not None:
+            outcome = operator.present(body, options)
+        else:
+            outcome = operator.stop() if args.state == "stop" else operator.absent()
     finally:
         progress.clear()
 

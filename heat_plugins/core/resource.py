@@ -87,6 +87,13 @@ class Reconciler(heat_internals.Bridge):
         """Whether Heat should make a new resource for these properties, then delete this one."""
         return False
 
+    def is_restoring(self, props: Properties) -> bool:
+        """Whether a rollback returns to properties that were in force, nulls and all.
+
+        Heat rolls back to the previous template even if that one was refused.
+        """
+        return False
+
     def verify_adoption(self) -> Steps[None]:
         """Verify what ``stack adopt`` handed over. The ledger comes from the caller."""
         # Types outside this package may know this hook by its first name.
@@ -144,13 +151,18 @@ class Reconciler(heat_internals.Bridge):
     @contextlib.contextmanager
     def planning(self) -> Iterator[None]:
         """For the part of an action that only reads: a refusal there leaves the ledger alone."""
+        with self._refusing():
+            yield
+        self._accepted = True
+
+    @contextlib.contextmanager
+    def _refusing(self) -> Iterator[None]:
         try:
             yield
         except PluginError as error:
             if not (self._accepted or (isinstance(error, RemoteError) and error.transient)):
                 self.ledger.put(unfinished=self._was_unfinished or None)
             raise
-        self._accepted = True
 
     @property
     def is_undoing(self) -> bool:
@@ -254,7 +266,7 @@ class Reconciler(heat_internals.Bridge):
         yield from self._converge()
 
     def _refuse_nulls(self, after: Any) -> None:
-        if self.NEVER_NULL and not (self.stale or self.operation.is_rollback):
+        if self.NEVER_NULL and not (self.stale or self.is_restoring(dict(after))):
             nulls.refuse_lost_values(after, self.last_complete, self.NEVER_NULL)
 
     def _converge(self) -> Steps[None]:
@@ -279,8 +291,14 @@ class Reconciler(heat_internals.Bridge):
             raise exception.UpdateReplace(self.name)
 
     def _until_settled(self, action: Callable[[], Steps[None]]) -> Steps[None]:
+        verified = False
+
         def attempt() -> Steps[None]:
-            self.verify_service(remember=True)
+            nonlocal verified
+            if not verified:
+                with self._refusing():
+                    self.verify_service(remember=True)
+                verified = True
             yield from action()
 
         crashed = self.ledger.get("running")

@@ -205,7 +205,8 @@ def _occupant(spec: GroupSpec, members: list[Line]) -> tuple[Line, list[Line]]:
     """The line for one place, which an interrupted replacement has left with several members."""
     newest = max(members, key=lambda line: line.key or 0)
     serving = [line for line in members if line.state.in_service]
-    best = max(serving, key=lambda it: (not _changes(spec, it), it.key or 0), default=newest)
+    # Of two that would both do, the older has more to lose.
+    best = min(serving, key=lambda it: (bool(_changes(spec, it)), it.key or 0), default=newest)
     line, rest = _judge(spec, best), [each for each in members if each is not best]
     if line.action is Action.REPLACE and newest is not best and not newest.state.in_service:
         rest.remove(newest)
@@ -275,8 +276,8 @@ def _judge(spec: GroupSpec, line: Line) -> Line:
         return _with(line, revision=spec.machine(state).revision())
     if spec.rollback and not undone:
         return line.but(line.action, *(f"{each}, but {NOT_THIS_UPDATES}" for each in reasons))
-    going_back = undone and changes and state.ownership is not Ownership.TAKEN_OVER
-    if not going_back:
+    going_back = spec.restoring and undone and state.ownership is not Ownership.TAKEN_OVER
+    if not (going_back and changes):
         if spec.on_change is OnChange.IGNORE:
             return line
         if adopted or spec.on_change is OnChange.REFUSE:

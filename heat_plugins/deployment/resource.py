@@ -30,7 +30,7 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
 from heat_plugins.deployment.hooks.signal import SignalWait
-from heat_plugins.deployment.machine_spec import SIGNAL_URL
+from heat_plugins.deployment.machine_spec import SIGNAL_URL, digest
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.plan import Action, Plan
@@ -63,7 +63,7 @@ MOST_UNDONE = 50
 
 
 class GroupResource(MaasResource):
-    """Its own ledger keys are allocating, annotations, release, protect, operations and inbox."""
+    """docs/stored-data.md lists its ledger keys."""
 
     POLICY = policy.ANYONE
     RULES = (ANY_POOL, EDIT_INTERFACES, TAKE_OVER)
@@ -192,6 +192,7 @@ class GroupResource(MaasResource):
             release=props["release"],
             protect=props["protect"] or None,
             operations=list(dict.fromkeys(operations))[-MOST_UNDONE:],
+            accepted=list(dict.fromkeys([digest(props), *self.ledger.get("accepted", [])]))[:2],
         )
         context.release = props["release"] or {}
         self.remember_removed(context, observed, plan)
@@ -291,6 +292,11 @@ class GroupResource(MaasResource):
     def is_protected(self, props: Properties) -> bool:
         return bool(props["protect"] or self.ledger.get("protect"))
 
+    def is_restoring(self, props: Properties) -> bool:
+        if not self.operation.is_rollback:
+            return False
+        return props == self.last_complete or digest(props) in self.ledger.get("accepted", [])
+
     def _spec(self, *, deleting: bool) -> GroupSpec:
         props, operation = self.wanted, self.operation
         undoing = self.ledger.get("operations", []) if self.is_undoing and not deleting else []
@@ -309,6 +315,7 @@ class GroupResource(MaasResource):
             unhealthy=self.unhealthy,
             undoing=frozenset([operation.id] if operation.is_rollback else undoing),
             rollback=operation.is_rollback,
+            restoring=not deleting and (self.is_undoing or self.is_restoring(props)),
         )
 
     def _context(self, *, deleting: bool = False) -> Context:

@@ -49,6 +49,8 @@ class GroupSpec:
     undoing: frozenset[int] = frozenset()
     #: Heat chose these properties, not the user: only what ``undoing`` did may be wiped.
     rollback: bool = False
+    #: The properties were in force before, so what ``undoing`` changed returns to them.
+    restoring: bool = False
 
     @property
     def on_change(self) -> OnChange:

@@ -1,4 +1,4 @@
-"""Bringing one stack to present or absent, from whatever state it is in."""
+"""Bringing one stack to present, absent or stopped, from whatever state it is in."""
 
 import dataclasses
 import datetime
@@ -6,7 +6,7 @@ from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.cli.stacks import receipt
-from heat_plugins.cli.stacks.progress import Progress, failed_resources
+from heat_plugins.cli.stacks.progress import Progress, failed_resources, resources_in_progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 
@@ -26,7 +26,7 @@ MOST_CONFLICTS = 5
 @dataclasses.dataclass
 class Outcome:
     name: str
-    #: create, update, delete or none.
+    #: create, update, delete, stop or none.
     action: str = "none"
     changed: bool = False
     failed: bool = False
@@ -69,17 +69,19 @@ class Operator:
                 clock.sleep(retry.backoff(conflicts))
 
     def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
-        stack = self.heat.find(self.name)
+        stack, reopened = self.heat.find(self.name), False
         if stack and _in_progress(stack) and not self.dry_run:
             stack = self._wait_out(stack)
-        if stack and stack["stack_status"].startswith("DELETE"):
+        if stack and stack["stack_status"] == "DELETE_FAILED" and self._is_protected(stack):
+            stack, reopened = stack if self.dry_run else self._reopen(stack), True
+        elif stack and stack["stack_status"].startswith("DELETE"):
             # Heat updates no stack whose deletion has begun.
             if not self.dry_run and (outcome := self._delete(stack)).failed:
                 return outcome
             stack = None
         if stack is None:
             return self._create(body, options)
-        if self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
+        if not reopened and self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
             return self._outcome("none", stack)
         if stack["stack_status"].startswith("SUSPEND"):
             raise PluginError(f"{self.name} is {stack['stack_status']}; resume it to update it")
@@ -95,6 +97,40 @@ class Operator:
             resources = self.heat.get(f"{path_of(stack)}/resources", "resources")
             return self._planned("delete", stack, {"deleted": resources})
         return self._delete(stack)
+
+    def stop(self) -> Outcome:
+        """Cancel without rollback, and wait for the machines that are being worked on."""
+        stack = self.heat.find(self.name)
+        if stack is None:
+            raise PluginError(f"there is no stack {self.name}")
+        path, status = path_of(stack), stack["stack_status"]
+        stoppable = status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
+        if _in_progress(stack) and not stoppable:
+            raise PluginError(f"{self.name} is {status}; Heat cancels only a create or an update")
+        if self.dry_run:
+            return self._summary("stop" if stoppable else "none", stack)
+        self.progress.begin(path)
+        if stoppable:
+            self.heat.write("POST", f"{path}/actions", {"cancel_without_rollback": None})
+        stack = self._follow(path, cancelled=True) or stack
+        outcome = self._summary("stop" if stoppable else "none", stack)
+        if busy := resources_in_progress(self.heat, path):
+            outcome.failed = True
+            outcome.reason = (
+                f"{', '.join(busy)} ran past the stack's timeout, so its engine is gone"
+            )
+        return outcome
+
+    def _is_protected(self, stack: Stack) -> bool:
+        failures = failed_resources(self.heat, path_of(stack))
+        return any("protect forbids" in failure["reason"] for failure in failures)
+
+    def _reopen(self, stack: Stack) -> Stack | None:
+        """A check takes a stack out of DELETE_FAILED, after which Heat updates it again."""
+        self.progress.begin(path_of(stack))
+        self.heat.write("POST", f"{path_of(stack)}/actions", {"check": None})
+        self._await_start(stack)
+        return self._follow(path_of(stack))
 
     def _is_settled(self, stack: Stack) -> bool:
         status = stack["stack_status"]
@@ -183,7 +219,7 @@ class Operator:
             )
         return after
 
-    def _follow(self, path: str) -> Stack | None:
+    def _follow(self, path: str, *, cancelled: bool = False) -> Stack | None:
         """The stack once it is at rest, or in progress past its timeout; None once it is gone."""
         self.heat.patience = OUTAGE_SECONDS
         pause, waited_for_rollback = 0.25, False
@@ -193,13 +229,19 @@ class Operator:
             if stack is None:
                 return None
             failed = stack["stack_status"] in ("CREATE_FAILED", "UPDATE_FAILED")
-            if failed and not stack["disable_rollback"] and not waited_for_rollback:
+            if failed and not (stack["disable_rollback"] or cancelled) and not waited_for_rollback:
                 waited_for_rollback = True
                 clock.sleep(ROLLBACK_GAP_SECONDS)
-            elif _in_progress(stack) and not self._is_overdue(stack):
+            elif self._is_busy(stack) and not self._is_overdue(stack):
                 clock.sleep(pause := min(pause * 2, self.poll))
             else:
                 return stack
+
+    def _is_busy(self, stack: Stack) -> bool:
+        """Heat calls a stack FAILED at once, while its other resources finish what they began."""
+        if stack["stack_status"].endswith("FAILED"):
+            return bool(resources_in_progress(self.heat, path_of(stack)))
+        return _in_progress(stack)
 
     def _is_overdue(self, stack: Stack) -> bool:
         """A living engine fails an operation at its timeout. A dead one leaves it in progress."""

@@ -93,23 +93,34 @@ class Progress:
             print("\r\x1b[K", end="", file=sys.stderr, flush=True)
 
 
-def failed_resources(heat: Heat, path: str) -> list[dict[str, str]]:
-    """The innermost resources that are FAILED now, each named by its way down from the top."""
+def all_resources(heat: Heat, path: str) -> list[tuple[str, dict[str, Any]]]:
+    """At every depth, each after its name, which is its way down from the top."""
     resources = heat.get(f"{path}/resources", "resources", nested_depth=ALL_LEVELS)
     parents = {_link(each, "nested"): each for each in resources if _link(each, "nested")}
-    failed = [each for each in resources if each["resource_status"].endswith("FAILED")]
-    explained = {_link(each, "stack") for each in failed}
 
     def full_name(resource: dict[str, Any]) -> str:
         parent = parents.get(_link(resource, "stack"))
         return (f"{full_name(parent)}/" if parent else "") + resource["resource_name"]
 
+    return sorted(((full_name(each), each) for each in resources), key=lambda pair: pair[0])
+
+
+def _innermost(heat: Heat, path: str, status: str) -> list[tuple[str, dict[str, Any]]]:
+    found = [it for it in all_resources(heat, path) if it[1]["resource_status"].endswith(status)]
+    explained = {_link(each, "stack") for _, each in found}
+    return [(name, each) for name, each in found if _link(each, "nested") not in explained]
+
+
+def failed_resources(heat: Heat, path: str) -> list[dict[str, str]]:
     return [
         {
-            "resource": full_name(each),
+            "resource": name,
             "status": each["resource_status"],
             "reason": each["resource_status_reason"],
         }
-        for each in sorted(failed, key=full_name)
-        if _link(each, "nested") not in explained
+        for name, each in _innermost(heat, path, "FAILED")
     ]
+
+
+def resources_in_progress(heat: Heat, path: str) -> list[str]:
+    return [name for name, _ in _innermost(heat, path, "IN_PROGRESS")]

@@ -28,9 +28,9 @@ class ServiceTestCase(FleetTestCase):
     def _tick(self):
         working = set()
         for machine in self.simulator.machines("Deployed"):
-            url, body = machine["user_data"], self.bodies.get(machine["hostname"], b"")
+            url, body = machine["user_data"] or "", self.bodies.get(machine["hostname"], b"")
             due = self._booted.setdefault(url, self.heat.now()) + 3 <= self.heat.now()
-            if url and url not in self.signalled and due and body is not None:
+            if url.startswith("http") and url not in self.signalled and due and body is not None:
                 self.swift.signal(url, body)
                 self.signalled.add(url)
             if url in self.signalled:

@@ -1,4 +1,4 @@
-"""Random creates, updates, cancels, deletes, crashes, faults and hand edits over several stacks.
+"""Random operations, slips, crashes, faults and hand edits over several stacks.
 
 HEAT_PLUGINS_SOAK=N runs seeds 0 to N-1, and HEAT_PLUGINS_SOAK=FIRST-LAST those.
 """
@@ -10,19 +10,34 @@ import os
 import random
 import re
 import sys
+from unittest import mock
 
 from heat.common import exception
 
+from heat_plugins.core.operation import Operation
+from heat_plugins.sandbox.maas import API_KEY, OTHER_KEY
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
+from heat_plugins.tests.engine.deployment.oracle import Oracle, Wish
 from heat_plugins.tests.engine.harness import EngineDied
+from heat_plugins.tests.engine.probe import TYPE, probe, probe_type
+from heat_plugins.tests.engine.stack import hot
 
-STEPS, MOST_STACKS = 60, 3
+STEPS, MOST_STACKS, CI_SEEDS = 60, 3, 3
 LINKED = [{"name": "eth1", "links": [{"subnet": SUBNET}]}]
+MISSPELT = {"get_attr": ["settings", "value", "cuont"]}
+SLIPS = (
+    {"distro_series": "24.40"},
+    {"distro_series": "unbuntu/noble"},
+    {"interfaces": [{"name": "eht1", "links": [{"subnet": SUBNET}]}]},
+    {"user_data": MISSPELT},
+    {"user_data": None},
+    {"count": MISSPELT},
+)
 
 
 def seeds():
-    first, _, last = os.environ.get("HEAT_PLUGINS_SOAK", "3").rpartition("-")
+    first, _, last = os.environ.get("HEAT_PLUGINS_SOAK", str(CI_SEEDS)).rpartition("-")
     return range(int(first), int(last) + 1) if first else range(int(last))
 
 
@@ -32,34 +47,47 @@ def is_write(request):
 
 @dataclasses.dataclass
 class Tenant:
-    """A stack, and what its user has asked for since it last completed an update."""
+    """A stack with one Deployment or group, in it or in a nested stack."""
 
-    stack: object
+    oracle: Oracle
     make: object
     fixed: dict
-    wishes: list
+    nested: bool
     deleting: bool = False
-    unhealthy: bool = False
     edited: bool = False
 
-    def permits_release(self, machine, held):
-        return (
-            self.deleting
-            or self.unhealthy
-            or any(held > wish.get("count", 1) for wish in self.wishes)
-            or any(
-                wish["on_change"] in ("REDEPLOY", "REPLACE")
-                and wish["user_data"] != machine["user_data"]
-                for wish in self.wishes
-            )
-        )
+    @property
+    def stack(self):
+        return self.oracle.stack
+
+    @property
+    def holder(self):
+        """The stack that has the resource."""
+        return self.stack.nested("outer") if self.nested else self.stack
+
+    def inputs(self, wish, now):
+        """Enter the wish, and return the arguments of a create or an update."""
+        wish = dataclasses.replace(wish, sent=now)
+        self.oracle.wishes.append(wish)
+        settings = {"type": "OS::Heat::Value", "properties": {"value": {"count": 1}}}
+        resources = self.make(**self.fixed | wish.properties)["resources"] | {"settings": settings}
+        files = {"inner.yaml": hot(resources)} if self.nested else {}
+        if self.nested:
+            resources = {"outer": {"type": "inner.yaml"}}
+        if wish.sibling_fails_after is not None:
+            resources["sibling"] = probe(seconds=wish.sibling_fails_after, error="no")
+        number = str(len(self.oracle.wishes) - 1)
+        return {"template": hot(resources) | {"description": number}, "files": files}
 
 
 class Soak(FleetTestCase):
     machines = 8
 
-    def test_nothing_is_leaked_shared_wiped_unasked_or_taken(self):
+    def setUp(self):
+        super().setUp()
         self.done = collections.Counter()
+
+    def test_nothing_is_leaked_shared_wiped_unasked_or_taken(self):
         for seed in seeds():
             try:
                 self.play(seed)
@@ -69,18 +97,28 @@ class Soak(FleetTestCase):
         self.assertGreater(self.done["installs"], 0)
         print(f"{len(seeds())} soak runs: {dict(self.done)}", file=sys.stderr)
 
+    def test_it_fails_without_the_stop_rule(self):
+        with mock.patch.object(Operation, "_why_stopped", return_value=None):
+            error = self.assertRaises(AssertionError, list, map(self.play, range(CI_SEEDS)))
+        self.assertIn("wiped unasked", str(error))
+
     def play(self, seed):
         self.reset()
         self.heat.serialize_pools()
+        self.heat.register(TYPE, probe_type([]))
+        self.add_maas("elsewhere")
         self.dice, self.story = random.Random(seed), []
         random.seed(seed)
-        self.tenants, self.bystanders, self.wrongs = [], {}, []
+        self.tenants, self.bystanders, self.wrongs, self.installed_at = [], {}, [], {}
         self.fault = None
         self.heat.network.intercept(self.audit_write)
+        self.heat.each_tick(self.look)
         moves = {
-            self.create_one: 4, self.update_one: 8, self.delete_one: 2, self.cancel_one: 1,
-            self.check_one: 1, self.mark_one: 1, self.heat.kill: 1, self.spoil_request: 4,
-            self.spoil_hardware: 1, self.free_by_hand: 1, self.take_by_hand: 2,
+            self.create_one: 4, self.update_one: 5, self.delete_one: 1, self.cancel_one: 1,
+            self.roll_and_regret: 4, self.slip: 2, self.undo: 2, self.fail_a_sibling: 1,
+            self.check_one: 1, self.mark_one: 1, self.misconfigure: 1, self.heat.kill: 1,
+            self.spoil_request: 4, self.spoil_hardware: 1, self.free_by_hand: 1,
+            self.take_by_hand: 1,
         }  # fmt: skip
         for move in self.dice.choices(list(moves), list(moves.values()), k=STEPS):
             self.story.append(move.__name__)
@@ -88,43 +126,71 @@ class Soak(FleetTestCase):
             # Heat refuses some actions in some states, and the engine may die during any.
             with contextlib.suppress(exception.HeatException, EngineDied):
                 move()
+            self.look()
             self.heat.advance(self.dice.choice([0, 1, 2, 4, 8, 16, 45]))
             self.audit()
         self.wind_up()
 
     def wind_up(self):
         self.simulator.clear_faults()
-        for _ in range(4):
+        for _ in range(5):
             for tenant in self.tenants:
-                tenant.deleting = True
                 with contextlib.suppress(exception.HeatException, EngineDied):
+                    if "protect" in tenant.stack.reason:
+                        self.lift_protect(tenant)
                     tenant.stack.delete()
             self.heat.advance(60)
             self.audit()
-        self.assertEqual([], self.tenants)
+        self.assertEqual([], [tenant.stack for tenant in self.tenants])
         for machine in self.simulator.machines():
             self.done["installs"] += machine["installs"]
             if machine["hostname"] not in self.bystanders:
                 self.assertEqual("Ready", machine["status"], f"{machine['hostname']} leaked")
 
+    def lift_protect(self, tenant):
+        """As the refusal advises: a check, and then an update that wipes nothing."""
+        held = max(len(self.held_by(tenant)), 1)
+        properties = self.wish(tenant.make).properties | {"protect": False, "on_change": "IGNORE"}
+        for stack in {tenant.stack, *([tenant.holder] if tenant.nested else [])}:
+            stack.check()
+        self.send(tenant, Wish(properties | ({"count": held} if tenant.make is group else {})))
+        tenant.stack.wait()
+
     # What must hold.
 
-    def holder(self, machine):
+    def look(self):
+        for tenant in self.tenants:
+            tenant.oracle.look()
+
+    def root_of(self, machine):
         mark = machine["agent_name"] or machine["annotations"].get("heat-mark", "")
-        return mark.split(":")[1] if mark else None
+        stack_id = mark.split(":")[1] if mark else None
+        rows = self.heat.database.rows("SELECT owner_id FROM stack WHERE id = ?", stack_id)
+        return (rows and rows[0][0]) or stack_id
 
     def held_by(self, tenant):
-        return [m for m in self.simulator.machines() if self.holder(m) == tenant.stack.id]
+        return [m for m in self.simulator.machines() if self.root_of(m) == tenant.stack.id]
 
     def audit_write(self, request, send):
-        if named := re.search(r"/machines/(\w+)/\?op=release", request.url):
+        if named := re.search(r"/machines/(\w+)/\?op=(release|deploy)", request.url):
             machine = self.simulator.machine(named[1])
-            tenant = next((t for t in self.tenants if t.stack.id == self.holder(machine)), None)
-            if machine["status"] == "Deployed" and not (
-                tenant and tenant.permits_release(machine, len(self.held_by(tenant)))
-            ):
-                self.wrongs.append(f"{machine['hostname']} was wiped unasked")
+            # A request that the network held back arrives later than it was sent.
+            sent = next(r.time for r in reversed(self.heat.network.sent) if r.url == request.url)
+            if named[2] == "deploy":
+                self.installed_at[named[1]] = sent
+            elif machine["status"] in ("Deployed", "Deploying"):
+                self.audit_wipe(machine, sent)
         return send()
+
+    def audit_wipe(self, machine, sent):
+        self.done["wipes"] += 1
+        installed_at = self.installed_at.get(machine["system_id"], 0)
+        if not any(
+            tenant.oracle.allows_wipe(machine, installed_at, len(self.held_by(tenant)), sent)
+            for tenant in self.tenants
+            if tenant.stack.id == self.root_of(machine)
+        ):
+            self.wrongs.append(f"{machine['hostname']} was wiped unasked")
 
     def audit(self):
         self.assertEqual([], self.wrongs)
@@ -136,63 +202,129 @@ class Soak(FleetTestCase):
                 self.assertEqual([], [m for m in held if m["status"] != "Releasing"], "leaked")
                 self.tenants.remove(tenant)
             elif status in ("CREATE_COMPLETE", "UPDATE_COMPLETE") and not tenant.edited:
-                wish = tenant.wishes[-1]
-                self.assertEqual(["Deployed"] * wish.get("count", 1), [m["status"] for m in held])
-                ids = [tenant.stack["box"].id]
-                if tenant.make is group:
-                    ids = tenant.stack.attribute("box", "system_ids")
-                self.assertEqual(sorted(ids), sorted(m["system_id"] for m in held), "shared")
-                tenant.wishes[:-1] = []
-                if tenant.stack["box"].status != "CHECK_FAILED":
-                    tenant.unhealthy = False
-                self.done["complete"] += 1
+                tenant.oracle.look()
+                self.audit_complete(tenant, tenant.oracle.wishes[tenant.oracle.completed], held)
+
+    def audit_complete(self, tenant, wish, held):
+        self.assertEqual(["Deployed"] * wish.count, [m["status"] for m in held])
+        box = tenant.holder["box"]
+        ids = tenant.holder.attribute("box", "system_ids") if tenant.make is group else [box.id]
+        self.assertEqual(sorted(ids), sorted(m["system_id"] for m in held), "shared")
+        for machine in held:
+            self.assertEqual(wish.properties["protect"], machine["locked"])
+            if wish.properties["on_change"] != "IGNORE" and not wish.spoilt:
+                self.assertEqual(wish.properties["user_data"], machine["user_data"])
+        if box.status != "CHECK_FAILED":
+            tenant.oracle.unhealthy = False
+        self.done["complete"] += 1
 
     # What users do.
 
-    def wish(self, make):
-        wish = {
+    def wish(self, make, **chosen):
+        properties = {
             "user_data": self.dice.choice("aab"),
             "on_change": self.dice.choice(["REFUSE", "REDEPLOY", "REPLACE", "IGNORE"]),
             "attempts": self.dice.choice([1, 2]),
+            "protect": self.dice.random() < 0.1,
         }
-        return wish | ({"count": self.dice.randint(0, 3)} if make is group else {})
+        size = {"count": self.dice.randint(0, 3)} if make is group else {}
+        return Wish(properties | size | chosen)
 
     def someone(self):
-        return self.dice.choice(self.tenants) if self.tenants else None
+        living = [tenant for tenant in self.tenants if not tenant.deleting]
+        return self.dice.choice(living) if living else None
+
+    def send(self, tenant, wish, **options):
+        tenant.oracle.look()
+        inputs = tenant.inputs(wish, self.heat.now())
+        tenant.stack.update(**inputs, rollback=self.dice.random() < 0.3, wait=False, **options)
 
     def create_one(self):
         if len(self.tenants) < MOST_STACKS:
-            make = self.dice.choice([deployment, group])
-            wish = self.wish(make)
+            make = self.dice.choice([deployment, group, group])
             fixed = self.dice.choice([{}, {"interfaces": LINKED}, {"release": {"erase": True}}])
-            stack = self.heat.create(make(**wish, **fixed), wait=False)
-            self.tenants.append(Tenant(stack, make, fixed, [wish]))
+            tenant = Tenant(Oracle(self.heat), make, fixed, nested=self.dice.random() < 0.3)
+            inputs = tenant.inputs(self.wish(make), self.heat.now())
+            rollback = self.dice.random() < 0.2
+            tenant.oracle.stack = self.heat.create(**inputs, rollback=rollback, wait=False)
+            self.tenants.append(tenant)
 
     def update_one(self):
-        if (tenant := self.someone()) and not tenant.deleting:
-            wish = self.dice.choice([tenant.wishes[-1], self.wish(tenant.make)])
-            converge = self.dice.random() < 0.3
-            tenant.wishes.insert(0, wish)
-            tenant.stack.update(tenant.make(**wish, **tenant.fixed), converge=converge, wait=False)
-            tenant.wishes.append(wish)
+        if tenant := self.someone():
+            wish = self.dice.choice([tenant.oracle.wishes[-1], self.wish(tenant.make)])
+            self.send(tenant, wish, converge=self.dice.random() < 0.3)
+
+    def roll(self, tenant):
+        """A wish that reinstalls every member, with the text that most of them lack."""
+        texts = [machine["user_data"] for machine in self.held_by(tenant)]
+        size = {"count": max(len(texts), 2)} if tenant.make is group else {}
+        text = min("ab", key=texts.count)
+        return self.wish(tenant.make, user_data=text, on_change="REDEPLOY", protect=False, **size)
+
+    def roll_and_regret(self):
+        if tenant := self.someone():
+            self.send(tenant, self.roll(tenant))
+            self.heat.advance(self.dice.choice([1, 3, 6, 12]))
+            self.dice.choice([self.cancel_one, self.cancel_one, self.undo])(tenant)
+
+    def slip(self):
+        """Only where there are machines to lose: a null on a new stack drops no value."""
+        if (
+            (tenant := self.someone())
+            and self.held_by(tenant)
+            and tenant.oracle.completed is not None
+        ):
+            slip = self.dice.choice(SLIPS if tenant.make is group else SLIPS[:-1])
+            self.send(tenant, Wish(self.roll(tenant).properties | slip, spoilt=True))
+
+    def undo(self, tenant=None):
+        if tenant := tenant or self.someone():
+            self.send(tenant, tenant.oracle.wishes[tenant.oracle.completed or 0])
+
+    def fail_a_sibling(self):
+        if tenant := self.someone():
+            seconds = self.dice.choice([0, 2, 9])
+            self.send(tenant, Wish(self.roll(tenant).properties, sibling_fails_after=seconds))
 
     def delete_one(self):
-        if tenant := self.someone():
+        if self.tenants:
+            tenant = self.dice.choice(self.tenants)
             tenant.deleting = True
             tenant.stack.delete(wait=False)
 
-    def cancel_one(self):
-        if tenant := self.someone():
-            tenant.stack.cancel(wait=False)
+    def cancel_one(self, tenant=None):
+        if tenant := tenant or self.someone():
+            tenant.oracle.look()
+            tenant.stack.cancel(rollback=self.dice.random() < 0.5, wait=False)
 
     def check_one(self):
         if tenant := self.someone():
             tenant.stack.check(wait=False)
 
     def mark_one(self):
-        if tenant := self.someone():
-            tenant.unhealthy = True
-            tenant.stack.mark_unhealthy("box")
+        if (tenant := self.someone()) and tenant.stack.status.endswith("COMPLETE"):
+            with contextlib.suppress(KeyError):
+                tenant.holder.mark_unhealthy("box")
+                tenant.oracle.unhealthy = True
+
+    def misconfigure(self):
+        """For one operation, the url is another MAAS's or the key is an ordinary user's."""
+        self.heat.settle()
+        tenant = self.someone()
+        if not tenant or tenant.edited or not tenant.stack.status.endswith("ATE_COMPLETE"):
+            return
+        if not (before := self.held_by(tenant)):
+            return
+        wrong = self.dice.choice(
+            [{"url": "http://elsewhere.maas.test/MAAS"}, {"api_key": OTHER_KEY}]
+        )
+        self.heat.configure("maas", **wrong)
+        try:
+            self.send(tenant, self.roll(tenant))
+            self.heat.settle()
+        finally:
+            self.heat.configure("maas", url="http://maas.test/MAAS", api_key=API_KEY)
+        self.assertEqual(before, self.held_by(tenant), "it acted on what a stranger sees")
 
     # What happens to them.
 
@@ -208,15 +340,15 @@ class Soak(FleetTestCase):
         self.simulator.fail(self.dice.choice(["deployment", "release"]))
 
     def free_by_hand(self):
-        if deployed := self.simulator.machines("Deployed"):
+        if deployed := [m for m in self.simulator.machines("Deployed") if not m["locked"]]:
             machine = self.dice.choice(deployed)
             self.bystanders.pop(machine["hostname"], None)
             for tenant in self.tenants:
-                tenant.edited |= tenant.stack.id == self.holder(machine)
+                tenant.edited |= tenant.stack.id == self.root_of(machine)
             with contextlib.suppress(ValueError):
                 self.by_hand(machine["hostname"], "release")
             after = self.simulator.machine(machine["hostname"])
-            if after["status"] == "Deployed" and not self.holder(after):
+            if after["status"] == "Deployed" and not self.root_of(after):
                 self.bystanders[after["hostname"]] = after
 
     def take_by_hand(self):

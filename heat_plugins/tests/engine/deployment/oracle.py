@@ -1,0 +1,108 @@
+"""What the soak's users have asked for, and whether that allows a wipe.
+
+It knows only the templates, the stack's row in Heat's database and what MAAS has seen. It uses
+nothing of the product.
+"""
+
+import dataclasses
+import json
+import math
+
+#: Seconds for which an operation that has just ended may still act.
+GRACE = 2
+
+
+@dataclasses.dataclass
+class Wish:
+    """One template, as it was sent."""
+
+    properties: dict
+    #: It has a typo or a null, so it could not be installed.
+    spoilt: bool = False
+    sibling_fails_after: int | None = None
+    sent: float = 0
+
+    @property
+    def count(self):
+        return self.properties.get("count", 1)
+
+
+@dataclasses.dataclass(frozen=True)
+class Operation:
+    action: str
+    #: Numbers of wishes. None is the empty template of a delete, or of a create's rollback.
+    wish: int | None
+    undone: int | None
+
+
+class Oracle:
+    """For one stack. A template's description is the number of its wish."""
+
+    def __init__(self, heat):
+        self._heat = heat
+        self.stack = None
+        self.wishes = []
+        self.unhealthy = False
+        #: The last wish that the whole stack was seen to reach.
+        self.completed = None
+        #: When each operation was last seen in progress.
+        self._seen = {}
+
+    def _wish_in(self, template_id):
+        rows = self._heat.database.rows(
+            "SELECT template FROM raw_template WHERE id = ?", template_id
+        )
+        number = json.loads(rows[0][0]).get("description", "") if rows else ""
+        return int(number) if number.isdigit() else None
+
+    def look(self):
+        """Note the operation that is current now, if any."""
+        query = (
+            "SELECT action, status, raw_template_id, prev_raw_template_id FROM stack WHERE id = ?"
+        )
+        for action, status, template, previous in self._heat.database.rows(query, self.stack.id):
+            if status == "IN_PROGRESS":
+                undone = self._wish_in(previous) if action == "ROLLBACK" else None
+                self._seen[Operation(action, self._wish_in(template), undone)] = self._heat.now()
+            elif status == "COMPLETE" and action in ("CREATE", "UPDATE"):
+                self.completed = self._wish_in(template)
+
+    def allows_wipe(self, machine, installed_at, held, moment):
+        """For a machine among the ``held`` that the stack has, and a request sent at ``moment``."""
+        self.look()
+        return any(
+            self._asks(operation, machine, installed_at, held)
+            for operation, seen in self._seen.items()
+            if seen >= moment - GRACE
+        )
+
+    def _asks(self, operation, machine, installed_at, held):
+        if operation.action == "DELETE":
+            since = self.wishes[self.completed or 0 :]
+            return not all(wish.properties["protect"] for wish in since)
+        if operation.action == "ROLLBACK":
+            if installed_at < self.wishes[operation.undone].sent:
+                return False
+            if operation.wish is None:
+                return True
+        elif operation.action not in ("CREATE", "UPDATE"):
+            return False
+        wish = self.wishes[operation.wish]
+        if wish.spoilt or wish.properties["protect"]:
+            return False
+        if self.unhealthy or held > wish.count:
+            return True
+        if wish.properties["user_data"] == machine["user_data"]:
+            return False
+        redeploys = wish.properties["on_change"] in ("REDEPLOY", "REPLACE")
+        return redeploys or operation.action == "ROLLBACK" or self._undoes(operation, installed_at)
+
+    def _undoes(self, operation, installed_at):
+        """Whether an earlier template comes again, and the machine was installed after it."""
+        wish = self.wishes[operation.wish]
+        since = [
+            later.sent
+            for earlier, later in zip(self.wishes, self.wishes[1 : operation.wish], strict=False)
+            if earlier.properties == wish.properties
+        ]
+        return installed_at >= min(since, default=math.inf)
