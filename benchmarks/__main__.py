@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("fleet", "signals", "nodes", "joining", "cycles")
+BENCHMARKS = ("fleet", "plan", "signals", "nodes", "joining", "cycles")
 
 
 def main() -> int:

@@ -16,6 +16,7 @@ COMMANDS = {
     "doctor": ("doctor", "check an installation"),
     "import": ("import_", "write a live MAAS or a Salt pillar as a template"),
     "machines": ("machines", "show, wait for, or find orphans among MAAS machines"),
+    "members": ("members", "watch the machines of a stack, and read their install logs"),
     "plugin-dir": ("plugin_dir", "print the value for plugin_dirs in heat.conf"),
     "sandbox": ("sandbox", "run real OpenStack services on loopback"),
     "simulate": ("simulate", "run the MAAS simulator"),

@@ -33,7 +33,11 @@ def one_line(value: Any) -> str:
     if value is None:
         return ""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text).strip()
+    return printable(text).strip()
+
+
+def printable(text: str) -> str:
+    return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
 
 
 def _width(text: str) -> int:

@@ -8,6 +8,7 @@ import sys
 from heat_plugins.cli import cloud, output
 from heat_plugins.cli.stacks import documents, inputs
 from heat_plugins.cli.stacks.operations import Operator, Outcome
+from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 
 
@@ -30,6 +31,12 @@ def _assignment(text: str) -> tuple[str, str]:
 def _minutes(text: str) -> int:
     if not re.fullmatch(r"0*[1-9][0-9]{0,5}", text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes, 1 to 999999")
+    return int(text)
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of machines")
     return int(text)
 
 
@@ -84,6 +91,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="the longest pause between looks at the stack (default: 2)",
     )
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
+    parser.add_argument(
+        "--max-wipes",
+        type=_count,
+        metavar="N",
+        help="send nothing if the plan wipes more machines than this",
+    )
+    parser.add_argument("--confirm", action="store_true", help="show the plan, and ask")
     parser.add_argument("-q", "--quiet", action="store_true", help="print no events")
     output.add_format_option(parser)
     cloud.add_options(parser)
@@ -106,7 +120,8 @@ def run(args: argparse.Namespace) -> int:
 
     heat = cloud.Heat(args)
     progress = Progress(heat, args.quiet)
-    operator = Operator(heat, progress, args.name, args.poll, args.dry_run)
+    guards = Guards(args.max_wipes, args.confirm)
+    operator = Operator(heat, progress, args.name, args.poll, args.dry_run, guards)
     try:
         if body is not None:
             outcome = operator.present(body, options)
@@ -115,10 +130,17 @@ def run(args: argparse.Namespace) -> int:
     finally:
         progress.clear()
 
+    plan = (outcome.machines or Plan([])) if args.dry_run and args.state != "stop" else None
     if args.format == "json":
-        output.print_json(dataclasses.asdict(outcome) | {"dry_run": args.dry_run})
+        document = dataclasses.asdict(outcome) | {"dry_run": args.dry_run}
+        del document["machines"]
+        if plan:
+            document |= {"wipes": plan.wipes, "machines": plan.machines, "plan_error": plan.error}
+        output.print_json(document)
     else:
         _print_table(outcome, args.dry_run)
+        for line in ["", *plan.text()] if plan else []:
+            output.print_line(line)
     if outcome.failed:
         _print_failure(outcome)
     return int(outcome.failed)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from heat.common import context as heat_context
-from heat.common import exception
+from heat.common import exception, service_utils
 from heat.common import policy as heat_policy
 from heat.engine import function, resource, stk_defn
 from heat.engine import stack as heat_stack
@@ -15,7 +15,7 @@ from heat.objects import stack as stack_objects
 from heat.policies import resource_types
 
 #: Events that one action of a resource adds.
-MOST_EVENTS = 30
+MOST_EVENTS = 60
 
 
 def register_rules(rules: Iterable[Any]) -> None:
@@ -117,6 +117,15 @@ def adoption_failed(root_stack_id: str) -> bool:
     return ("ADOPT", "FAILED") in states and ("UPDATE", "COMPLETE") not in states
 
 
+def tree_has_data(stack_id: str, key: str) -> bool:
+    """Whether any resource of the stack's whole tree has this data value."""
+    root = stack_and_parents(stack_id)[-1].id
+    rows = resource_objects.Resource.get_all_by_root_stack(
+        heat_context.get_admin_context(), root, None
+    )
+    return any(entry.key == key for row in rows.values() for entry in row.data)
+
+
 def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
     """By uuid, the unencrypted data of a resource and of those that it replaces."""
     rows = resource_objects.Resource.get_all_active_by_stack(
@@ -184,6 +193,13 @@ class Bridge(resource.Resource):
         self._events += 1
         if self._events <= MOST_EVENTS:
             self._add_event(self.action, self.status, reason)
+
+    def is_stalled(self) -> bool:
+        """Whether the engine that was working on the resource has died."""
+        row = resource_objects.Resource.get_obj(
+            self.context, self.id, refresh=True, fields=("engine_id",)
+        )
+        return bool(row.engine_id) and not service_utils.engine_alive(self.context, row.engine_id)
 
     def show(self) -> Any:
         """The ``show`` attribute."""

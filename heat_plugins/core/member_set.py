@@ -9,6 +9,7 @@ from oslo_log import log
 
 from heat_plugins.core import clock, retry, tasks
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.history import History
 from heat_plugins.core.members import MemberStore, S
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Steps
@@ -42,10 +43,18 @@ class MemberSet(Generic[S]):
         self._width = width
         self._on_saved = on_saved
         self._events: collections.deque[str] = collections.deque()
+        self._history = History()
         self._unanswered = False
 
     def report(self, text: str) -> None:
         self._events.append(text)
+
+    def record(self, what: str, name: str, system_id: str, reasons: Iterable[str] = ()) -> None:
+        """Name a machine in the engine's log now, and in an event once others have gathered."""
+        why, resource = ", ".join(reasons), self._resource
+        where = f"stack {resource.stack.name} ({resource.stack.id}), resource {resource.name}"
+        LOG.info("%s: %s %s (%s)%s", where, what.lower(), name, system_id, why and f": {why}")
+        self._history.add(f"{what} ({why})" if why else what, name)
 
     def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
         """``retry.repeat``, which tells the resource of each write that got no reply."""
@@ -54,22 +63,28 @@ class MemberSet(Generic[S]):
     def _note_unanswered(self) -> None:
         self._unanswered = True
 
-    def save(self) -> None:
+    def save(self, gathering: int = 0) -> None:
+        """Names wait for others while a group of ``gathering`` members is at work."""
         if self.store.flush():
             self._on_saved()
         if self._unanswered:
             self._resource.note_unanswered()
             self._unanswered = False
+        self._events.extend(self._history.events(gathering))
         while self._events:
             self._resource.report(self._events.popleft())
 
     def run(self, work: Iterable[Steps[object]], outcome: str | None = None) -> Steps[None]:
         """With an ``outcome``, such as "deployed", events count the steps that return true."""
         done: list[None] = []
+        ended: list[None] = []
 
         def counted(steps: Steps[object]) -> Steps[None]:
-            if (yield from steps):
-                done.append(None)
+            try:
+                if (yield from steps):
+                    done.append(None)
+            finally:
+                ended.append(None)
 
         group = [counted(steps) for steps in work]
         told, told_at = 0, clock.now()
@@ -83,7 +98,7 @@ class MemberSet(Generic[S]):
             self.operation.poll()
             # No member acts before its intent is saved, so without a database they simply wait.
             try:
-                self.save()
+                self.save(len(group) if len(ended) < len(group) else 0)
             except db_errors.DBConnectionError:
                 LOG.warning("%s waits for the database", self._resource)
 

@@ -17,7 +17,10 @@ LARGEST_SHARD = 28_000
 
 
 class State(Protocol):
-    """A frozen dataclass: what is stored of one member."""
+    """A frozen dataclass: what is stored of one member.
+
+    It may have a method ``succeeding(before)``, which amends each change.
+    """
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -57,7 +60,8 @@ class Member(Generic[S]):
 
     def replace(self, state: S) -> None:
         if state != self.state:
-            self.state = state
+            succeeding = getattr(state, "succeeding", None)
+            self.state = succeeding(self.state) if succeeding else state
             self._store.touch(self)
 
     def save(self, **changes: Any) -> Steps[None]:

@@ -47,7 +47,7 @@ class Operation:
                 break
             self._stacks.append(parent)
         root = self._stacks[-1]
-        self.is_rollback = any(each.action == "ROLLBACK" for each in self._stacks)
+        self.is_rollback = any(it.action == "ROLLBACK" and it.in_progress for it in self._stacks)
         #: Each create, update and delete stores a template of its own, so that id names it. A
         #: rollback has the id of the operation that it undoes.
         self.id = (root.action == "ROLLBACK" and root.previous_template) or root.template
@@ -126,6 +126,15 @@ class Operation:
         if clock.now() >= self._ends:
             return f"stack {self._stacks[0].name} has timed out; give it a longer timeout"
         return None
+
+
+class Foreseen(Operation):
+    """The update that a dry run asks about. It never runs, and so is never current."""
+
+    def __init__(self) -> None:
+        self.id, self.is_rollback = 0, False
+        self._reason = "this is a dry run"
+        self._read_at = self._asked_at = -math.inf
 
 
 def _why_over(began: StackRow, now: StackRow) -> str | None:

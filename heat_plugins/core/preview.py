@@ -1,6 +1,15 @@
-"""What a dry run says of a resource's machines."""
+"""What a dry run says of a machine, and the names under which commands ask an engine."""
 
 import dataclasses
+
+#: The key of the plan in the reply of a dry run.
+PLAN_KEY = "heat_plugins_plan"
+#: A file that a dry run may send: "update", or "delete" with an empty template.
+REQUEST_FILE = "heat-plugins.plan"
+#: Attributes that only `resource show --with-attr` reaches. A system id follows the log's.
+STALLED_ATTRIBUTE = "heat_plugins.stalled"
+MEMBERS_ATTRIBUTE = "heat_plugins.members"
+LOG_ATTRIBUTE = "heat_plugins.log."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -14,3 +23,6 @@ class Change:
     reasons: tuple[str, ...] = ()
     #: False if it depends on a value that is not known until the update runs.
     certain: bool = True
+
+    def possibly(self, *reasons: str) -> "Change":
+        return dataclasses.replace(self, certain=False, reasons=(*self.reasons, *reasons))

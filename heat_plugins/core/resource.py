@@ -1,10 +1,11 @@
 """The base of our resources: every action reads what is there and takes the next step."""
 
 import contextlib
+import dataclasses
 import functools
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, ClassVar
 
 from heat.common import exception, identifier
@@ -13,7 +14,8 @@ from oslo_config import cfg
 
 from heat_plugins.core import clock, heat_internals, ledger, marks, nulls, pending, policy, retry
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.operation import Operation
+from heat_plugins.core.operation import Foreseen, Operation
+from heat_plugins.core.preview import STALLED_ATTRIBUTE, Change
 from heat_plugins.core.steps import Run, Steps, nothing, pause
 
 Properties = dict[str, Any]
@@ -41,6 +43,8 @@ class Reconciler(heat_internals.Bridge):
     RULES: ClassVar[tuple[Any, ...]] = ()
     #: Properties whose value an update may not lose to a null, as something would be destroyed.
     NEVER_NULL: ClassVar[tuple[str, ...]] = ()
+    #: Properties without which a dry run cannot tell what a new resource stands for.
+    NAMED_BY: ClassVar[tuple[str, ...]] = ()
 
     always_replace_on_check_failed = False
 
@@ -86,6 +90,21 @@ class Reconciler(heat_internals.Bridge):
     def needs_replacement(self, props: Properties) -> bool:
         """Whether Heat should make a new resource for these properties, then delete this one."""
         return False
+
+    def foresee(self, *, deleting: bool) -> list[Change]:
+        """What ``reconcile`` or ``dispose`` would do to machines. It only reads, and may refuse."""
+        return []
+
+    def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
+        """What else could happen. ``unknown`` has, by property, a reference that will change."""
+        names = [name for name in self.NEVER_NULL if name in unknown]
+        causes = tuple(f"{name} depends on {unknown[name]}, which changes" for name in names)
+        at_risk = self.foresee(deleting=True) if causes else []
+        return [Change(it.machine, "REINSTALL", True, causes, False) for it in at_risk if it.wipes]
+
+    def attributes_may_change(self, machines_change: bool) -> bool:
+        """For a dry run, after ``foresee``: whether references to the resource are unknown."""
+        return True
 
     def is_restoring(self, props: Properties) -> bool:
         """Whether a rollback returns to properties that were in force, nulls and all.
@@ -169,16 +188,18 @@ class Reconciler(heat_internals.Bridge):
         """Whether an update returns to the last complete properties, after one that stopped."""
         return self._was_unfinished and self.wanted == self.last_complete
 
-    def _values(self, props: Any) -> Properties:
+    def _values(self, props: Any, optional: Container[str] = ()) -> Properties:
         # An external resource need not give even its required properties.
-        optional = self.external_id is not None
+        optional = props.props if self.external_id is not None else optional
         return {
-            key: None if optional and key not in props.data and schema.required() else props[key]
-            for key, schema in props.props.items()
+            key: None if key in optional and key not in props.data and it.required() else props[key]
+            for key, it in props.props.items()
         }
 
     def deadline(self, timeout: float | None = None) -> float:
         """When a wait that starts now must give up."""
+        if isinstance(self._operation, Foreseen):
+            return math.inf
         remaining = self.stack.time_remaining() - TIMEOUT_MARGIN
         return clock.now() + min(remaining, math.inf if timeout is None else timeout)
 
@@ -378,6 +399,68 @@ class Reconciler(heat_internals.Bridge):
             self._replacement_unknown = True
             return False
 
+    # Dry runs.
+
+    def begin_preview(self) -> None:
+        self._operation = Foreseen()
+        self._was_unfinished = bool(self.ledger.get("unfinished"))
+
+    def changed_properties(self, after: Any) -> list[str]:
+        wanted, before = after.properties(self.properties_schema, self.context), self.last_complete
+        return [name for name in wanted if name in before and wanted[name] != before[name]]
+
+    def preview_change(
+        self, after: Any, unknown: Mapping[str, str], preceded_by: str | None
+    ) -> list[Change]:
+        """``preceded_by`` names a resource that changes the service first, and so may avert a
+        refusal."""
+        self.begin_preview()
+        self._after = after
+        properties = after.properties(self.properties_schema, self.context)
+        exists = self.action != self.INIT
+        try:
+            self._wanted = self._values(properties, optional=unknown)
+            if exists:
+                self._refuse_nulls(properties)
+            self.vet({name: it for name, it in self._wanted.items() if name not in unknown})
+            if exists:
+                self.verify_service()
+            elif any(name in unknown for name in self.NAMED_BY):
+                return [Change("", "ADD", False, ("its machines are not known yet",), False)]
+            changes = retry.read(lambda: self.foresee(deleting=False))
+        except (PluginError, ValueError) as error:
+            if isinstance(error, RemoteError) and error.transient:
+                raise
+            changes = [Change("", "REFUSE", False, (str(error),))]
+        if preceded_by and any(change.action == "REFUSE" for change in changes):
+            changes = [change.possibly(f"unless {preceded_by} sees to it") for change in changes]
+            unknown = dict.fromkeys(self.NEVER_NULL, preceded_by) | dict(unknown)
+        if not (exists and unknown and (possible := self.foresee_unknown(unknown))):
+            return changes
+        named = {change.machine for change in changes if change.wipes}
+        others = [change for change in possible if change.machine not in named]
+        return [change.possibly() for change in changes] + others
+
+    def preview_delete(self, action: str, reason: str, *, retained: bool) -> list[Change]:
+        self.begin_preview()
+        self._wanted = self._after = None
+        retained = retained or self._is_from_a_failed_adoption()
+        try:
+            self.verify_service()
+            changes = retry.read(lambda: self.foresee(deleting=True))
+        except PluginError as error:
+            if isinstance(error, RemoteError) and error.transient:
+                raise
+            changes = [Change("", "REFUSE", False, (str(error),))]
+        if retained:
+            return [Change(it.machine, "RETAIN", False, (reason,)) for it in changes if it.machine]
+        return [
+            dataclasses.replace(it, action=action, reasons=(reason, *it.reasons))
+            if it.action == "RELEASE"
+            else it
+            for it in changes
+        ]
+
     # Check and adopt.
 
     def handle_check(self) -> Run:
@@ -433,6 +516,8 @@ class Reconciler(heat_internals.Bridge):
         return self._read(self.describe)
 
     def _resolve_attribute(self, name: str) -> Any:
+        if name == STALLED_ATTRIBUTE:
+            return self.is_stalled()
         return self._read(functools.partial(self.attribute, name))
 
     def _read(self, read: Callable[[], Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import collections
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
 from heat_plugins.core import tasks
@@ -13,8 +13,10 @@ from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import Lost, Observation
 from heat_plugins.deployment.plan import Action, Line
+from heat_plugins.deployment.spec import GroupSpec
 from heat_plugins.deployment.state import Member, MemberState
 from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 
@@ -39,6 +41,15 @@ def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None
             raise Denied(f"constraints: pool {pool!r} is not among this project's ({granted})")
         params.setdefault("pool", sorted(pools))
     return params
+
+
+def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[str]:
+    """System ids of those that may fit, the smallest first, as MAAS itself would choose."""
+    params = constraint_params(spec.props["constraints"], spec.access.pools)
+    filters = {name: params.get(name) for name in _FILTERS}
+    free = machines.select(maas, status=Status.READY.filter_name, **filters)
+    free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
+    return [machine.system_id for machine in free if machine.system_id not in excluded]
 
 
 class Allocator:
@@ -146,11 +157,7 @@ class Allocator:
         passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
         self._candidates = None
         if any(machines.by_ids(maas, sorted(excluded), status=passing)):
-            filters = {name: self._params.get(name) for name in _FILTERS}
-            free = machines.select(maas, status=Status.READY.filter_name, **filters)
-            free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
-            ids = (machine.system_id for machine in free)
-            self._candidates = collections.deque(each for each in ids if each not in excluded)
+            self._candidates = collections.deque(free_machines(maas, self._context.spec, excluded))
 
     def _pick(self, member: Member) -> Line:
         with self._lock:
@@ -189,6 +196,7 @@ class Allocator:
 
 
 def _added(member: Member, seen: Observation) -> Line:
+    member.note(status=seen.machine.status_name)
     return Line(Action.ADD, member.key, member.state, seen)
 
 

@@ -1,12 +1,16 @@
 """What attributes say of a machine. It is saved with the member, so showing costs MAAS nothing."""
 
+import contextlib
 import ipaddress
 from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.ownership import assumed
+from heat_plugins.deployment.phases import phase_of
 from heat_plugins.deployment.state import MemberState
 from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
 
 
 def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
@@ -16,6 +20,9 @@ def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
         "hostname": machine.hostname,
         "fqdn": machine.fqdn,
         "status": machine.status_name,
+        "zone": machine.zone,
+        "mac_address": machine.boot_mac,
+        "distro_series": machine.distro_series or None,
         "ip_addresses": list(machine.ip_addresses),
         "first_address": next(_addresses(machine, subnet), None),
         "interfaces": machine.interface_summary() if not context or context.spec.single else None,
@@ -23,8 +30,16 @@ def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
 
 
 def summary(state: MemberState) -> dict[str, Any]:
-    names = ("system_id", "index", "hostname", "fqdn", "status", "ip_addresses", "first_address")
-    return {name: getattr(state, name) for name in names}
+    """As of the last action or check."""
+    names = (
+        *("system_id", "index", "hostname", "fqdn", "status", "ip_addresses", "first_address"),
+        *("zone", "mac_address", "distro_series"),
+    )
+    status = Status.ALLOCATED
+    with contextlib.suppress(ValueError):
+        status = Status.parse(state.status or "")
+    phase = phase_of(state, assumed(state, status))
+    return {name: getattr(state, name) for name in names} | {"phase": phase.value}
 
 
 def _addresses(machine: Machine, address_subnet: int | None) -> Iterator[str]:

@@ -12,9 +12,10 @@ from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.spec import GroupSpec
 from heat_plugins.deployment.state import MemberState, Store
-from heat_plugins.maas.api import machines
+from heat_plugins.maas.api import logs, machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -66,8 +67,12 @@ class Context:
     def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
         return self.members.retry(attempt)
 
-    def explain(self, machine: Machine) -> str:
+    def explain(self, machine: Machine, *, with_log: bool = False) -> str:
         self._explained += 1
         if self._explained > EXPLAINED:
             return f"{machine} is {machine.status_name}"
-        return machines.explain(self.maas, machine)
+        story = machines.explain(self.maas, machine)
+        failed = with_log and machine.status is Status.FAILED_DEPLOYMENT
+        if failed and (lines := logs.why_install_failed(self.maas, machine.system_id)):
+            return f"{story.rstrip('.')}. Its log (`heat-plugins members log`) says: {lines}"
+        return story

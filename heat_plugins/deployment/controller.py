@@ -157,10 +157,13 @@ class Controller:
         )
         if self._spec.single:
             return PluginError(reasons)
-        state = f"{len(self._places_in_service())} of {plan.size} machines are in service"
-        state += (
-            ", and no further one was started" if failures.fatal else f"; {plan.needed} are needed"
-        )
+        serving = len(self._places_in_service())
+        if serving == plan.size:
+            return PluginError(
+                f"the update is unfinished, with every machine in service: {reasons}"
+            )
+        state = f"{serving} of {plan.size} machines are in service"
+        state += ", and no other was started" if failures.fatal else f"; {plan.needed} are needed"
         return PluginError(f"{state}: {reasons}")
 
 

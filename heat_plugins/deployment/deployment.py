@@ -47,6 +47,10 @@ class Deployment(GroupResource):
             "The address on address_subnet, else on the default gateway's link, else on the "
             "boot interface."
         ),
+        "zone": schema.attribute("The machine's zone."),
+        "mac_address": schema.attribute("The MAC address that it boots from."),
+        "distro_series": schema.attribute("The release that is installed."),
+        "phase": schema.attribute("Its phase as of the last action or check.", live=True),
         "interfaces": schema.attribute(
             "Each interface's name, type, mac_address and links (mode, subnet, ip_address).", "List"
         ),
@@ -112,5 +116,7 @@ class Deployment(GroupResource):
     def attribute(self, name: str) -> Any:
         if self.external_id is not None:
             machine = self._external()
-            return (attributes.of(machine) | {"system_id": machine.system_id})[name]
-        return next((getattr(state, name) for state in reversed(self.places())), None)
+            return (attributes.of(machine) | {"system_id": machine.system_id}).get(name)
+        for state in reversed(self.places()):
+            return (attributes.summary(state) | {"interfaces": state.interfaces})[name]
+        return None

@@ -76,7 +76,8 @@ class DeploymentGroup(GroupResource):
         "hostnames": schema.attribute("Their hostnames.", "List", live=True),
         "first_addresses": schema.attribute("Their first addresses.", "List", live=True),
         "machines": schema.attribute(
-            "For each: index, system_id, hostname, fqdn, status, first_address and ip_addresses.",
+            "For each: index, system_id, hostname, fqdn, status, phase, first_address, "
+            "ip_addresses, zone, mac_address and distro_series.",
             "List",
             live=True,
         ),

@@ -2,7 +2,7 @@
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import hooks, planner
+from heat_plugins.deployment import attributes, hooks, planner
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.hooks import power
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
@@ -51,6 +51,8 @@ def _deployed(machine: MemberMachine, seen: Observation) -> Machine:
 def _check(machine: MemberMachine, seen: Observation) -> Steps[None]:
     context, state = machine.context, machine.state
     deployed, wanted, found = _deployed(machine, seen), context.spec.machine(state), []
+    known = attributes.of(deployed)
+    machine.member.note(**{name: known[name] for name in ("zone", "mac_address", "distro_series")})
     # Under IGNORE the template describes later installs, not this one.
     if not state.adopted and not wanted.changes(state.revision or {}, deployed):
         found += network.differences(deployed, wanted.interfaces(deployed))

@@ -62,7 +62,7 @@ class Install:
             seen = yield from self._await_deployed()
         if seen.status is not Status.DEPLOYED:
             member.note(status=seen.machine.status_name)
-            raise PluginError(self._context.explain(seen.machine))
+            raise PluginError(self._context.explain(seen.machine, with_log=True))
         member.note(installation=seen.machine.installation)
         return seen.machine
 
@@ -88,7 +88,7 @@ class Install:
         released = seen.holder is Holder.NOBODY and member.state.may_be_free
         if self._line.action is Action.REINSTALL or releasing or released:
             seen = yield from release.release(machine, self._line, seen)
-            self._line = self._line.but(Action.RESUME)
+            self._line = self._line.but(Action.RESUME, *self._line.reasons)
             if seen.holder is Holder.NOBODY:
                 self.may_retry = True
                 seen = machine.allocate(self._context.spec.access.pools)
@@ -135,6 +135,8 @@ class Install:
                 if seen.ours and seen.status is not Status.ALLOCATED:
                     return seen
             raise PluginError(f"cannot deploy {allocated}: {error}") from None
+        what = "Reinstalling" if self._line.action is Action.RESUME else "Allocated, and installing"
+        context.members.record(what, allocated.hostname, allocated.system_id, self._line.reasons)
         return Observation(Holder.US, reply.without_record())
 
     def _insist_on_kernel(self, deploying: Machine) -> None:

@@ -19,7 +19,9 @@ from heat_plugins.maas.api.models import Machine
 SIGNAL_URL = "%signal_url%"
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 STAND_IN = "xxxxxx"
-_IMAGE = {"distro_series", "hwe_kernel"}
+IMAGE = {"distro_series", "hwe_kernel"}
+#: The properties that only an install can change.
+INSTALLED = ("distro_series", "hwe_kernel", "user_data", "ephemeral", "interfaces")
 
 #: The most bytes that each built-in placeholder can stand for.
 _LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
@@ -98,14 +100,14 @@ class MachineSpec:
 
     def as_found(self) -> Revision:
         """For a take-over: the template is taken at its word, but MAAS knows the image."""
-        return {name: each for name, each in self.revision().items() if name not in _IMAGE}
+        return {name: each for name, each in self.revision().items() if name not in IMAGE}
 
     def changes(self, installed: Revision, machine: Machine) -> list[str]:
         """The properties that would need a reinstall."""
         wanted = self.revision()
         changed = {name for name in wanted | installed if wanted.get(name) != installed.get(name)}
         # Naming the image that is there already, or ceasing to name one, changes nothing.
-        changed -= _IMAGE - set(self.image_mismatches(machine))
+        changed -= IMAGE - set(self.image_mismatches(machine))
         return sorted(changed)
 
     def image_mismatches(self, machine: Machine) -> dict[str, str]:

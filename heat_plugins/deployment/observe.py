@@ -3,15 +3,15 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from heat_plugins.core import heat_internals, marks, members
+from heat_plugins.core import heat_internals, marks, members, tasks
 from heat_plugins.core.errors import InvalidProperty, RemoteError
 from heat_plugins.core.ownership import IfExists
-from heat_plugins.deployment import takeover
+from heat_plugins.deployment import ownership, takeover
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.ownership import Observation
 from heat_plugins.deployment.spec import GroupSpec
-from heat_plugins.deployment.state import MemberState, Ownership
-from heat_plugins.maas.api import images, names
+from heat_plugins.deployment.state import Member, MemberState, Ownership
+from heat_plugins.maas.api import images, machines, names
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.images import Image
 from heat_plugins.maas.api.models import Machine, Subnet, Vlan
@@ -20,6 +20,8 @@ from heat_plugins.maas.provenance import Provenance
 
 #: The most members for which all machines under our mark are asked for in one reply.
 LARGEST_LISTING = 1000
+#: MAAS takes about 35 ms for each record.
+MOST_READ_AT_ONCE = 200
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +66,42 @@ def held(context: Context, *, leaks: bool, adopted: bool = True) -> Observed:
     leaked: list[Machine] | None = [] if leaks and len(wanted) <= LARGEST_LISTING else None
     seen = context.ownership.survey([m for m in wanted if adopted or not m.state.adopted], leaked)
     return Observed(seen, leaked)
+
+
+def differing(context: Context) -> Observed:
+    """Like ``held``, but it reads only machines that are not simply deployed and ours.
+
+    MAAS's filters are silent about a machine that has been deleted, so that is not noticed.
+    """
+    members = [member for member in context.store.members if member.state.system_id]
+    ids = {
+        marked: [
+            m.state.system_id
+            for m in members
+            if m.state.in_service and marked is (m.state.ownership is Ownership.ALLOCATED)
+        ]
+        for marked in (True, False)
+    }
+    deployed = Status.DEPLOYED.filter_name
+    questions: list[dict[str, object]] = [{"agent_name": context.mark, "not_status": deployed}]
+    questions += [{"id": it, "not_agent_name": context.mark} for it in machines.chunks(ids[True])]
+    questions += [{"id": it, "not_status": deployed} for it in machines.chunks(ids[False])]
+    found: dict[str, Machine] = {}
+
+    def ask(question: dict[str, object]) -> None:
+        found.update({m.system_id: m for m in machines.select(context.maas, **question)})
+
+    for _ in tasks.for_each(ask, questions):
+        pass
+    seen = {member.key: ownership.assumed(member.state) for member in members}
+    unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
+    return reread(context, Observed(seen, list(found.values())), unusual)
+
+
+def reread(context: Context, observed: Observed, members: Sequence[Member]) -> Observed:
+    """With the first of these members' machines read in full, in time for one call to Heat."""
+    seen = context.ownership.survey(members[:MOST_READ_AT_ONCE])
+    return dataclasses.replace(observed, members={**observed.members, **seen})
 
 
 def with_names(context: Context, observed: Observed) -> Observed:

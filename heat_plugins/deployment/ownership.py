@@ -39,6 +39,8 @@ class Lost(PluginError):
 class Observation:
     holder: Holder
     found: Machine | None = None
+    #: Its record was not read: the machine is taken to be as the stored state says.
+    assumed: bool = False
 
     @property
     def machine(self) -> Machine:
@@ -78,6 +80,18 @@ class Observation:
 
 
 GONE = Observation(Holder.GONE)
+
+
+def assumed(state: MemberState, status: Status = Status.DEPLOYED) -> Observation:
+    machine = Machine(
+        system_id=state.system_id,
+        hostname=str(state),
+        status=status,
+        status_name=state.status or "",
+        installation=state.installation,
+        ip_addresses=tuple(state.ip_addresses or ()),
+    )
+    return Observation(Holder.OTHER if state.adopted else Holder.US, machine, assumed=True)
 
 
 def holder_of(state: MemberState, machine: Machine, mark: str, *, by_agent: bool) -> Holder:

@@ -22,6 +22,7 @@ from heat_plugins.maas.provenance import Provenance
 
 Stored = Mapping[int, MemberState]
 
+DELETED = "its resource is deleted"
 FOUND_AGAIN = "it carries this resource's mark, but Heat had no record of it"
 NOT_THIS_UPDATES = "the update that is being rolled back did not install it"
 
@@ -43,7 +44,7 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
 
 def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     members = [*_members(stored, observed), *map(for_leaked, observed.leaked or ())]
-    lines = [_let_go(spec, line, "the resource is deleted") for line in members]
+    lines = [_let_go(spec, line, DELETED) for line in members]
     for at, line in enumerate(lines):
         if line.action is Action.LEAVE:
             cause = f"{line.state} would be released, although {NOT_THIS_UPDATES}"
@@ -223,9 +224,12 @@ def _place(spec: GroupSpec, line: Line, index: int) -> Line:
     return line.but(line.action, *line.reasons, FOUND_AGAIN)
 
 
+def _is_installed(line: Line) -> bool:
+    return _seen(line).status in (Status.DEPLOYING, Status.DEPLOYED) and _seen(line).ours
+
+
 def _is_running(line: Line) -> bool:
-    installed = _seen(line).status in (Status.DEPLOYING, Status.DEPLOYED)
-    return installed and _seen(line).ours and line.state.stage is not Stage.RELEASING
+    return _is_installed(line) and line.state.stage is not Stage.RELEASING
 
 
 # What a member that has a place needs.
@@ -321,7 +325,8 @@ def _let_go(spec: GroupSpec, line: Line, reason: str) -> Line:
     relation = Relation.TAKEN if state.ownership is Ownership.TAKEN_OVER else Relation.MADE
     if _is_running(line) and not ownership.is_deleted(relation, going_back=undone):
         return line.but(Action.RETAIN, "its take-over is undone")
-    if _is_running(line) and spec.rollback and not undone:
+    # That includes a release which an earlier operation meant to send, and never did.
+    if _is_installed(line) and spec.rollback and not undone:
         return line.but(Action.LEAVE, NOT_THIS_UPDATES)
     return line.but(Action.RELEASE, reason)
 

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from oslo_log import log
-
 from heat_plugins.core import retry
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.operation import Stopped
@@ -16,8 +14,6 @@ from heat_plugins.deployment.state import RELEASED, Stage
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
-
-LOG = log.getLogger(__name__)
 
 ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
 
@@ -109,7 +105,11 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
             return seen
         cause = "it is locked in MAAS" if seen.machine.locked else error
         raise ReleaseFailed(f"cannot release {found}: {cause}") from None
-    LOG.info("%s releases %s: %s", context.provenance, found, ", ".join(line.reasons))
+    what = "Wiping" if seen.holds_install else "Giving back"
+    if line.action is not Action.REINSTALL:
+        what = "Releasing" if seen.holds_install else what
+    context.members.record(what, found.hostname, found.system_id, line.reasons)
+    machine.member.note(status=reply.status_name)
     if reply.status in Transition.RELEASE.working:
         return Observation(Holder.US, reply.without_record())
     return context.ownership.after_change(machine.member, reply)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from heat.common import exception
@@ -12,6 +13,7 @@ from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
 from heat_plugins.core.member_set import MemberSet, summarize
 from heat_plugins.core.members import MemberStore
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE, Change
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.deployment import (
@@ -22,15 +24,17 @@ from heat_plugins.deployment import (
     login,
     observe,
     planner,
+    preview,
     schema,
     takeover,
+    watching,
 )
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
 from heat_plugins.deployment.hooks.signal import SignalWait
-from heat_plugins.deployment.machine_spec import SIGNAL_URL, digest
+from heat_plugins.deployment.machine_spec import INSTALLED, SIGNAL_URL, digest
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.plan import Action, Plan
@@ -68,9 +72,11 @@ class GroupResource(MaasResource):
     POLICY = policy.ANYONE
     RULES = (ANY_POOL, EDIT_INTERFACES, TAKE_OVER)
     NEVER_NULL: ClassVar[tuple[str, ...]] = (
-        *("distro_series", "hwe_kernel", "user_data", "ephemeral", "interfaces"),
+        *INSTALLED,
         *("constraints", "release", "load_balancers", "protect"),
     )
+    NAMED_BY = ("machine", "machines", "count")
+    CHANGES_REGION = False
     #: The property that names machines.
     NAMING: ClassVar[str]
     SINGLE: ClassVar[bool]
@@ -143,7 +149,8 @@ class GroupResource(MaasResource):
         with self.planning():
             context = self._context()
             nodes = LoadBalancers(self, context)
-            plan, observed = self._plan(context)
+            leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
+            plan, observed = self._plan(context, observe.held(context, leaks=leaks))
             if plan.refusal:
                 raise plan.refusal
         had_members = bool(context.store.members or observed.leaked)
@@ -160,16 +167,21 @@ class GroupResource(MaasResource):
         kept = sorted(key for key, value in context.annotations.items() if value)
         self.ledger.put(annotations=kept or None, operations=None, outstanding=left or None)
 
-    def _plan(self, context: Context) -> tuple[Plan, Observed]:
+    def _plan(self, context: Context, observed: Observed) -> tuple[Plan, Observed]:
         """It only reads."""
         maas, spec = context.maas, context.spec
         observe.require_release_scripts(maas, (spec.props["release"] or {}).get("scripts"))
         context.address_subnet = observe.address_subnet(maas, spec.props["address_subnet"])
-        leaks = bool(self.ledger.get("allocating")) or not spec.by_name
-        observed = observe.held(context, leaks=leaks)
         observed = self.observe_removed(context, observe.with_names(context, observed))
         stored = {member.key: member.state for member in context.store.members}
         plan = planner.plan(spec, stored, observed)
+        if unread := [
+            context.store[line.key]
+            for line in plan.lines
+            if line.key and line.seen and line.seen.assumed and line.action is not Action.KEEP
+        ]:
+            observed = observe.with_names(context, observe.reread(context, observed, unread))
+            plan = planner.plan(spec, stored, observed)
         if not plan.refusal and any(line.installs for line in plan.lines):
             wiping = any(
                 line.goes_first or (line.wipes and line.action is Action.REINSTALL)
@@ -214,16 +226,56 @@ class GroupResource(MaasResource):
             context.members.report(f"Left {names} for the next update: {planner.NOT_THIS_UPDATES}")
         return bool(spared)
 
+    # Dry runs, and watching.
+
+    def foresee(self, *, deleting: bool) -> list[Change]:
+        context = self._context(deleting=deleting)
+        if deleting:
+            few = len(context.store.members) <= observe.MOST_READ_AT_ONCE
+            plan = self._plan_delete(context, None if few else observe.differing(context))
+            # The caller knows why the resource is deleted.
+            lines = [it.but(it.action) if it.action is Action.RELEASE else it for it in plan.lines]
+            return preview.changes(Plan(lines), ())
+        plan, observed = self._plan(context, observe.differing(context))
+        if not plan.refusal and (shortage := preview.shortage(context, plan, observed)):
+            return shortage
+        return preview.changes(plan, self.changed_properties(self.definition))
+
+    def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
+        states = [member.state for member in self._store().members if member.state.system_id]
+        spec = self._spec(deleting=True)
+        spec = dataclasses.replace(spec, protect=spec.protect and "protect" not in unknown)
+        return preview.possible(spec, states, unknown)
+
+    def attributes_may_change(self, machines_change: bool) -> bool:
+        edited = self.changed_properties(self.definition)
+        return machines_change or bool({"address_subnet", "machines"} & set(edited))
+
+    def _resolve_attribute(self, name: str) -> Any:
+        if name != MEMBERS_ATTRIBUTE and not name.startswith(LOG_ATTRIBUTE):
+            return super()._resolve_attribute(name)
+        if self.external_id is not None or self.ledger.get("adopting"):
+            return []
+        self.begin_preview()
+        context = self._context(deleting=True)
+        if name == MEMBERS_ATTRIBUTE:
+            return retry.read(lambda: watching.members(context))
+        return retry.read(lambda: watching.install_log(context, name.removeprefix(LOG_ATTRIBUTE)))
+
     # Delete.
+
+    def _plan_delete(self, context: Context, observed: Observed | None = None) -> Plan:
+        leaks = bool(self.ledger.get("allocating"))
+        observed = observed or observe.held(context, leaks=leaks, adopted=False)
+        stored = {member.key: member.state for member in context.store.members}
+        return planner.plan_delete(context.spec, stored, observed)
 
     def dispose(self) -> Steps[None]:
         leaks = bool(self.ledger.get("allocating"))
         if leaks or self._store().members:
             with self.planning():
                 context = self._context(deleting=True)
-                observed = observe.held(context, leaks=leaks, adopted=False)
-                stored = {member.key: member.state for member in context.store.members}
-                plan = planner.plan_delete(context.spec, stored, observed)
+                plan = self._plan_delete(context)
                 if plan.refusal:
                     raise plan.refusal
                 nodes = LoadBalancers(self, context, leaving=True)

@@ -56,7 +56,12 @@ def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
 
 
 def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
-    on_this_machine = line.seen and line.action is not Action.REPLACE and not line.obstacle
+    on_this_machine = (
+        line.seen
+        and not line.seen.assumed
+        and line.action is not Action.REPLACE
+        and not line.obstacle
+    )
     machine = line.seen.found if line.seen and on_this_machine else None
     try:
         if machine and line.wipes:

@@ -4,7 +4,7 @@ import dataclasses
 import enum
 from typing import Any, NamedTuple, Self
 
-from heat_plugins.core import members
+from heat_plugins.core import clock, members
 
 #: The index of a machine that carries our mark and has no place in the group.
 UNLISTED = -1
@@ -94,6 +94,11 @@ class MemberState:
     ip_addresses: list[str] | None = None
     first_address: str | None = None
     interfaces: list[Any] | None = None
+    zone: str | None = None
+    mac_address: str | None = None
+    distro_series: str | None = None
+    #: When its stage, its signal or its status last changed.
+    since: int | None = None
 
     def __str__(self) -> str:
         return self.hostname or self.name or f"member {self.index}"
@@ -110,6 +115,14 @@ class MemberState:
     def may_be_free(self) -> bool:
         """Between its release and its next allocation, its machine looks like any other."""
         return self.stage in (Stage.RELEASING, Stage.RELEASED)
+
+    def succeeding(self, before: "MemberState") -> "MemberState":
+        moved = (self.stage, self.signal, self.status) != (
+            before.stage,
+            before.signal,
+            before.status,
+        )
+        return dataclasses.replace(self, since=round(clock.now())) if moved else self
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> "MemberState":

@@ -7,6 +7,7 @@ from oslo_log import log
 from heat_plugins import catalog
 from heat_plugins.core import heat_internals
 from heat_plugins.maas import constraints
+from heat_plugins.preview import dry_run
 
 LOG = log.getLogger(__name__)
 
@@ -18,6 +19,7 @@ def resource_mapping() -> dict[str, Any]:
     except Exception:
         LOG.exception("heat-plugins could not register its policy, so its types are disabled")
         return {}
+    dry_run.install()
     return types
 
 

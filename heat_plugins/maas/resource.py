@@ -32,6 +32,9 @@ class MaasResource(Reconciler):
 
     RULES: ClassVar[tuple[Any, ...]] = (ANY_POOL,)
 
+    #: Whether later resources may need what it makes in MAAS, such as an image or a machine.
+    CHANGES_REGION: ClassVar[bool] = True
+
     default_client_name = "maas"
 
     @property

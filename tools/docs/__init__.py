@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from tools.docs import samples, statuses, types
+from tools.docs import phases, samples, statuses, types
 
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = Path("docs/reference")
 CONFIGURATION = Path("docs/configuration.md")
+ARCHITECTURE = Path("docs/architecture.md")
 
 
 def generate(root: Path = ROOT) -> dict[Path, str]:
@@ -16,6 +17,7 @@ def generate(root: Path = ROOT) -> dict[Path, str]:
         Path("etc/heat/heat-plugins.conf.sample"): samples.configuration(),
         Path("etc/heat/policy.yaml.sample"): samples.policy(),
         CONFIGURATION: samples.with_tables((root / CONFIGURATION).read_text("utf-8")),
+        ARCHITECTURE: phases.with_diagram((root / ARCHITECTURE).read_text("utf-8")),
     }
 
 

@@ -20,5 +20,14 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([line(headings), "|---" * len(headings) + "|", *map(line, rows)])
 
 
+def fill(text: str, name: str, block: str) -> str:
+    """The text with the block between the pair of comments that has this name."""
+    start, end = f"<!-- make docs: {name} -->", "<!-- end -->"
+    found = re.search(f"{re.escape(start)}(.*?){end}", text, re.DOTALL)
+    if found is None:
+        raise ValueError(f"the page needs {start} and {end}")
+    return f"{text[: found.start(1)]}\n\n{block}\n\n{text[found.end(1) :]}"
+
+
 def page(*blocks: str) -> str:
     return "\n\n".join(filter(None, (NOTICE, *blocks))) + "\n"

@@ -1,7 +1,6 @@
 """The sample heat.conf and policy file, and the tables of options."""
 
 import json
-import re
 import textwrap
 from typing import Any
 
@@ -80,12 +79,8 @@ def with_tables(page: str) -> str:
             (f"`{each.name}`", _kind(each), _code(_default(each)), markdown.prose(each.help))
             for each in options
         ]
-        start, end = f"<!-- make docs: [{section}] -->", "<!-- end -->"
-        found = re.search(f"{re.escape(start)}(.*?){end}", page, re.DOTALL)
-        if found is None:
-            raise ValueError(f"the configuration page needs {start} and {end}")
         table = markdown.table(("Option", "Type", "Default", "Meaning"), rows)
-        page = f"{page[: found.start(1)]}\n\n{table}\n\n{page[found.end(1) :]}"
+        page = markdown.fill(page, f"[{section}]", table)
     return page
 
 

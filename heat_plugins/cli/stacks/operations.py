@@ -5,8 +5,9 @@ import datetime
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.cli.stacks import receipt
-from heat_plugins.cli.stacks.progress import Progress, failed_resources, resources_in_progress
+from heat_plugins.cli.stacks import plan, receipt, resources
+from heat_plugins.cli.stacks.plan import Guards, Plan
+from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 
@@ -20,7 +21,10 @@ GRACE_SECONDS = 60
 OUTAGE_SECONDS = 120
 #: Heat marks a stack FAILED for a moment before it starts to roll back.
 ROLLBACK_GAP_SECONDS = 3
+#: How often the resources that are in progress are asked whether their engine lives.
+LIFE_CHECK_SECONDS = 15
 MOST_CONFLICTS = 5
+CARRIER = "heat-plugins-plan"
 
 
 @dataclasses.dataclass
@@ -37,6 +41,8 @@ class Outcome:
     failures: list[dict[str, str]] = dataclasses.field(default_factory=list)
     #: For a dry run, the names of resources under added, updated, replaced and deleted.
     plan: dict[str, list[str]] | None = None
+    #: For a dry run, what happens to each machine.
+    machines: Plan | None = None
 
 
 def _in_progress(stack: Stack | None) -> bool:
@@ -54,6 +60,9 @@ class Operator:
     name: str
     poll: float
     dry_run: bool
+    guards: Guards = dataclasses.field(default_factory=Guards)
+    _next_life_check: float = 0.0
+    _stalled: int = 0
 
     def present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         """``options`` go with a create or an update, and are no reason for one."""
@@ -76,9 +85,14 @@ class Operator:
             stack, reopened = stack if self.dry_run else self._reopen(stack), True
         elif stack and stack["stack_status"].startswith("DELETE"):
             # Heat updates no stack whose deletion has begun.
-            if not self.dry_run and (outcome := self._delete(stack)).failed:
-                return outcome
-            stack = None
+            deletion = self._delete_if_allowed(stack)
+            if deletion.failed:
+                return deletion
+            outcome = self._create(body, options)
+            if outcome.machines and deletion.machines:
+                both = [*deletion.machines.machines, *outcome.machines.machines]
+                outcome.machines = Plan(both, deletion.machines.error or outcome.machines.error)
+            return outcome
         if stack is None:
             return self._create(body, options)
         if not reopened and self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
@@ -93,10 +107,31 @@ class Operator:
             stack = self._wait_out(stack)
         if stack is None:
             return Outcome(self.name)
-        if self.dry_run:
-            resources = self.heat.get(f"{path_of(stack)}/resources", "resources")
-            return self._planned("delete", stack, {"deleted": resources})
+        return self._delete_if_allowed(stack)
+
+    def _delete_if_allowed(self, stack: Stack) -> Outcome:
+        if self.dry_run or self.guards:
+            # Heat has no dry run of a delete, but an update to nothing deletes the same.
+            empty = plan.asking({"template": {"heat_template_version": "2013-05-23"}}, "delete")
+            _, machines = self._preview_update(stack, empty)
+            if self.dry_run:
+                listed = self.heat.get(f"{path_of(stack)}/resources", "resources")
+                return self._planned("delete", stack, {"deleted": listed}, machines)
+            self.guards.enforce(machines)
         return self._delete(stack)
+
+    def _preview_update(self, stack: Stack, request: dict[str, Any]) -> tuple[dict[str, Any], Plan]:
+        path = f"{path_of(stack)}/preview"
+        if not (request["template"].get("resources") or stack["stack_status"].endswith("COMPLETE")):
+            # The template may be empty by now, and the plan needs a resource to carry it.
+            carrier = {"resources": {CARRIER: {"type": "OS::Heat::None"}}}
+            request = request | {"template": request["template"] | carrier}
+        changes = self.heat.write("PUT", path, request, "resource_changes")
+        listed = [resource for each in changes.values() for resource in each]
+        machines = Plan.of((each.get("metadata") for each in listed), expected=bool(listed))
+        changes["added"] = [it for it in changes["added"] if it["resource_name"] != CARRIER]
+        changes.pop("unchanged", None)
+        return changes, machines
 
     def stop(self) -> Outcome:
         """Cancel without rollback, and wait for the machines that are being worked on."""
@@ -114,15 +149,13 @@ class Operator:
             self.heat.write("POST", f"{path}/actions", {"cancel_without_rollback": None})
         stack = self._follow(path, cancelled=True) or stack
         outcome = self._summary("stop" if stoppable else "none", stack)
-        if busy := resources_in_progress(self.heat, path):
+        if busy := resources.in_progress(self.heat, path):
             outcome.failed = True
-            outcome.reason = (
-                f"{', '.join(busy)} ran past the stack's timeout, so its engine is gone"
-            )
+            outcome.reason = f"the engine that had {', '.join(busy)} is gone; update to recover"
         return outcome
 
     def _is_protected(self, stack: Stack) -> bool:
-        failures = failed_resources(self.heat, path_of(stack))
+        failures = resources.failed(self.heat, path_of(stack))
         return any("protect forbids" in failure["reason"] for failure in failures)
 
     def _reopen(self, stack: Stack) -> Stack | None:
@@ -137,14 +170,19 @@ class Operator:
         if not status.endswith("COMPLETE") or status.startswith("ROLLBACK"):
             return False
         # A resource that is marked unhealthy leaves its stack COMPLETE.
-        return not failed_resources(self.heat, path_of(stack))
+        return not resources.failed(self.heat, path_of(stack))
 
     def _create(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         request = receipt.attach(self.heat, None, body) | options | {"stack_name": self.name}
-        if self.dry_run:
-            self.heat.write("POST", "/stacks/preview", request, "stack")
-            names = body["template"].get("resources") or body["template"].get("Resources") or {}
-            return self._planned("create", None, {"added": [{"resource_name": n} for n in names]})
+        if self.dry_run or self.guards:
+            asking = plan.asking(request, "update")
+            machines = Plan.of([self.heat.write("POST", "/stacks/preview", asking, "stack")])
+            if self.dry_run:
+                template = body["template"]
+                names = template.get("resources") or template.get("Resources") or {}
+                added = [{"resource_name": name} for name in names]
+                return self._planned("create", None, {"added": added}, machines)
+            self.guards.enforce(machines)
         self.progress.begin(None)
         created = self.heat.write("POST", "/stacks", request, "stack")
         path = path_of(created | {"stack_name": self.name})
@@ -173,10 +211,11 @@ class Operator:
         if stack.get("tags"):
             # An update that names no tags removes them.
             request["tags"] = ",".join(stack["tags"])
-        if self.dry_run:
-            changes = self.heat.write("PUT", f"{path}/preview", request, "resource_changes")
-            changes.pop("unchanged", None)
-            return self._planned("update", stack, changes)
+        if self.dry_run or self.guards:
+            changes, machines = self._preview_update(stack, plan.asking(request, "update"))
+            if self.dry_run:
+                return self._planned("update", stack, changes, machines)
+            self.guards.enforce(machines)
         self.progress.begin(path)
         self.heat.write("PUT", path, request)
         self._await_start(stack)
@@ -215,14 +254,15 @@ class Operator:
         after = self._follow(path_of(stack))
         if _in_progress(after):
             self.progress.say(
-                f"{self.name} is past its timeout, so its engine is gone; taking over"
+                f"{self.name} is still in progress, but its engine is gone; taking over"
             )
         return after
 
     def _follow(self, path: str, *, cancelled: bool = False) -> Stack | None:
-        """The stack once it is at rest, or in progress past its timeout; None once it is gone."""
+        """The stack once it is at rest, or has lost its engine; None once it is gone."""
         self.heat.patience = OUTAGE_SECONDS
         pause, waited_for_rollback = 0.25, False
+        self._next_life_check, self._stalled = clock.now() + LIFE_CHECK_SECONDS, 0
         while True:
             stack = self.heat.show(path)
             self.progress.follow(path, stack["stack_status"] if stack else "DELETE_COMPLETE")
@@ -232,19 +272,20 @@ class Operator:
             if failed and not (stack["disable_rollback"] or cancelled) and not waited_for_rollback:
                 waited_for_rollback = True
                 clock.sleep(ROLLBACK_GAP_SECONDS)
-            elif self._is_busy(stack) and not self._is_overdue(stack):
+            elif resources.is_busy(self.heat, stack) and not self._has_lost_its_engine(stack):
                 clock.sleep(pause := min(pause * 2, self.poll))
             else:
                 return stack
 
-    def _is_busy(self, stack: Stack) -> bool:
-        """Heat calls a stack FAILED at once, while its other resources finish what they began."""
-        if stack["stack_status"].endswith("FAILED"):
-            return bool(resources_in_progress(self.heat, path_of(stack)))
-        return _in_progress(stack)
-
-    def _is_overdue(self, stack: Stack) -> bool:
+    def _has_lost_its_engine(self, stack: Stack) -> bool:
         """A living engine fails an operation at its timeout. A dead one leaves it in progress."""
+        if clock.now() >= self._next_life_check:
+            self._next_life_check = clock.now() + LIFE_CHECK_SECONDS
+            # A busy engine can miss one question.
+            stalled = resources.is_stalled(self.heat, path_of(stack))
+            self._stalled = self._stalled + 1 if stalled else 0
+            if self._stalled > 1:
+                return True
         began = datetime.datetime.fromisoformat(stack["updated_time"] or stack["creation_time"])
         allowed = 60 * (stack["timeout_mins"] or DEFAULT_TIMEOUT_MINUTES) + GRACE_SECONDS
         return self.heat.now() > began.replace(tzinfo=datetime.UTC).timestamp() + allowed
@@ -285,16 +326,21 @@ class Operator:
         outcome = self._summary(action, stack)
         outcome.failed = True
         # After a rollback only the events remember.
-        outcome.failures = failed_resources(self.heat, path_of(stack)) or self.progress.failures
+        outcome.failures = resources.failed(self.heat, path_of(stack)) or self.progress.failures
         if _in_progress(stack):
-            outcome.reason = "past its timeout, so its engine is gone; run this again to recover"
+            outcome.reason = "its engine is gone; once one is running, run this again to recover"
         return outcome
 
-    def _planned(self, action: str, stack: Stack | None, changes: dict[str, Any]) -> Outcome:
+    def _planned(
+        self, action: str, stack: Stack | None, changes: dict[str, Any], machines: Plan
+    ) -> Outcome:
         outcome = self._summary(action, stack) if stack else Outcome(self.name, action, True)
+        outcome.machines = machines
+        if objection := self.guards.objection(machines):
+            outcome.failed, outcome.reason = True, objection
         outcome.plan = {
-            change: sorted(each["resource_name"] for each in resources)
-            for change, resources in changes.items()
-            if resources
+            change: sorted(each["resource_name"] for each in listed)
+            for change, listed in changes.items()
+            if listed
         }
         return outcome

@@ -80,6 +80,10 @@ def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = Non
     return Machine.parse(maas.post(("machines", system_id), params, op=op))
 
 
+def event_text(event: dict[str, Any]) -> str:
+    return ": ".join(filter(None, (event["type"], event["description"])))
+
+
 def explain(maas: Maas, machine: Machine) -> str:
     """Which machine, in what status, and what MAAS last said of it."""
     story = f"{machine} is {machine.status_name}"
@@ -90,5 +94,5 @@ def explain(maas: Maas, machine: Machine) -> str:
         events = maas.get("events", query, op="query")["events"]
     except (PluginError, KeyError, TypeError):
         return story
-    lines = [": ".join(filter(None, (e["type"], e["description"]))) for e in reversed(events)]
+    lines = [event_text(event) for event in reversed(events)]
     return f"{story}. Last events: {http.readable('; '.join(lines))}" if lines else story

@@ -6,11 +6,12 @@ from heat.engine import function
 
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.preview import Change
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.enlistment import commissioning, entry, properties, tags
+from heat_plugins.maas.enlistment import commissioning, entry, preview, properties, tags
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.resource import MaasResource
@@ -32,6 +33,7 @@ class MaasMachine(MaasResource):
     attributes_schema = properties.ATTRIBUTES
 
     NEVER_NULL = ("storage",)
+    NAMED_BY = ("hostname", "pxe_mac")
 
     _current: Enlistment | None = None
 
@@ -64,6 +66,9 @@ class MaasMachine(MaasResource):
             raise PluginError(f"machine {self.resource_id} is no longer in MAAS")
         if not self.external_id and (found := self._enlistment().differences(machine)):
             raise PluginError(f"{machine} differs from the template: {'; '.join(found)}")
+
+    def foresee(self, *, deleting: bool) -> list[Change]:
+        return (preview.take_down if deleting else preview.bring_up)(self._enlistment())
 
     def finds_its_own(self) -> bool:
         machine = machines.read(self.maas, str(self.resource_id))

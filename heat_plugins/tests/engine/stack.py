@@ -5,6 +5,8 @@ import json
 
 from heat.common import crypt, environment_format, template_format
 
+from heat_plugins.cli.stacks.plan import Plan
+from heat_plugins.core.preview import REQUEST_FILE
 from heat_plugins.tests.engine.timeline import DAY
 
 
@@ -123,6 +125,16 @@ class Stack:
             change: sorted(each["resource_name"] for each in resources)
             for change, resources in changes.items()
         }
+
+    def plan(self, template=None, *, user=None, **inputs):
+        """The plan in the reply to a dry run that any client could send."""
+        wanted = definition(**self._merged(template, inputs))
+        changes = self.call("preview_update_stack", user, args={}, **wanted)
+        return Plan.of(each["metadata"] for listed in changes.values() for each in listed)
+
+    def plan_delete(self):
+        carrier = hot({"carrier": {"type": "OS::Heat::None"}})
+        return self.plan(carrier, files={REQUEST_FILE: "delete"}, parameters={}, environment={})
 
     def delete(self, *, wait=True, user=None):
         return self._act("delete_stack", wait, user)

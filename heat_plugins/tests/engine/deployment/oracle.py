@@ -35,6 +35,33 @@ class Operation:
     undone: int | None
 
 
+class Forecast:
+    """The wipes that a plan named, and the machines that its stack had then."""
+
+    def __init__(self, plan, held, now):
+        wipes = [line for line in plan.machines if line["wipes"]]
+        self.named = {line["machine"] for line in wipes}
+        self._certain = {line["machine"] for line in wipes if line["certain"]}
+        self._before = {machine["hostname"]: machine for machine in held}
+        self._made = now
+
+    def misses(self, machine, sent):
+        """Whether this is the first wipe of a machine that the plan saw and did not name."""
+        name = machine["hostname"]
+        first = name in self._before and self._before[name]["releases"] == machine["releases"]
+        return first and name not in self.named and sent > self._made
+
+    def spared(self, machines):
+        """Those of the certain wipes that have not happened."""
+        after = {machine["hostname"]: machine["releases"] for machine in machines}
+        return sorted(
+            name
+            for name in self._certain & self._before.keys()
+            if self._before[name]["status"] in ("Deployed", "Deploying")
+            and after[name] == self._before[name]["releases"]
+        )
+
+
 class Oracle:
     """For one stack. A template's description is the number of its wish."""
 

@@ -18,7 +18,7 @@ from heat_plugins.core.operation import Operation
 from heat_plugins.sandbox.maas import API_KEY, OTHER_KEY
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
-from heat_plugins.tests.engine.deployment.oracle import Oracle, Wish
+from heat_plugins.tests.engine.deployment.oracle import Forecast, Oracle, Wish
 from heat_plugins.tests.engine.harness import EngineDied
 from heat_plugins.tests.engine.probe import TYPE, probe, probe_type
 from heat_plugins.tests.engine.stack import hot
@@ -55,6 +55,8 @@ class Tenant:
     nested: bool
     deleting: bool = False
     edited: bool = False
+    #: For the last update or delete, unless a machine was edited by hand since.
+    forecast: Forecast | None = None
 
     @property
     def stack(self):
@@ -94,7 +96,7 @@ class Soak(FleetTestCase):
             except Exception as error:
                 error.add_note(f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}")
                 raise
-        self.assertGreater(self.done["installs"], 0)
+        self.assertGreater(min(self.done[it] for it in ("installs", "plans", "planned wipes")), 0)
         print(f"{len(seeds())} soak runs: {dict(self.done)}", file=sys.stderr)
 
     def test_it_fails_without_the_stop_rule(self):
@@ -138,7 +140,7 @@ class Soak(FleetTestCase):
                 with contextlib.suppress(exception.HeatException, EngineDied):
                     if "protect" in tenant.stack.reason:
                         self.lift_protect(tenant)
-                    tenant.stack.delete()
+                    self.delete(tenant).wait()
             self.heat.advance(60)
             self.audit()
         self.assertEqual([], [tenant.stack for tenant in self.tenants])
@@ -191,6 +193,13 @@ class Soak(FleetTestCase):
             if tenant.stack.id == self.root_of(machine)
         ):
             self.wrongs.append(f"{machine['hostname']} was wiped unasked")
+        for tenant in self.tenants:
+            # Nobody plans a rollback.
+            planned = tenant.forecast and not tenant.stack.status.startswith("ROLLBACK")
+            if planned and tenant.stack.id == self.root_of(machine):
+                self.done["planned wipes"] += machine["hostname"] in tenant.forecast.named
+                if tenant.forecast.misses(machine, sent):
+                    self.wrongs.append(f"{machine['hostname']} was wiped, and not in the plan")
 
     def audit(self):
         self.assertEqual([], self.wrongs)
@@ -198,6 +207,9 @@ class Soak(FleetTestCase):
             self.assertEqual(truth, self.simulator.machine(name), "a bystander changed")
         for tenant in list(self.tenants):
             status, held = tenant.stack.status, self.held_by(tenant)
+            if tenant.forecast and status in ("UPDATE_COMPLETE", "DELETE_COMPLETE"):
+                spared = tenant.forecast.spared(self.simulator.machines())
+                self.assertEqual([], spared, "the plan was certain of these wipes")
             if status == "DELETE_COMPLETE":
                 self.assertEqual([], [m for m in held if m["status"] != "Releasing"], "leaked")
                 self.tenants.remove(tenant)
@@ -237,7 +249,30 @@ class Soak(FleetTestCase):
     def send(self, tenant, wish, **options):
         tenant.oracle.look()
         inputs = tenant.inputs(wish, self.heat.now())
-        tenant.stack.update(**inputs, rollback=self.dice.random() < 0.3, wait=False, **options)
+        rollback = self.dice.random() < 0.3
+        with self.planned(tenant, lambda: tenant.stack.plan(**inputs)):
+            tenant.stack.update(**inputs, rollback=rollback, wait=False, **options)
+
+    def delete(self, tenant):
+        if tenant.stack.status != "DELETE_COMPLETE":
+            with self.planned(tenant, tenant.stack.plan_delete):
+                tenant.deleting = True
+                tenant.stack.delete(wait=False)
+        return tenant.stack
+
+    @contextlib.contextmanager
+    def planned(self, tenant, make_plan):
+        """A fault, a slip or a wrong login can leave the operation without a plan."""
+        plan, earlier = make_plan(), tenant.forecast
+        self.assertNotIn("the engine's log", plan.error or "")
+        self.done["no plan" if plan.error else "plans"] += 1
+        held = self.held_by(tenant)
+        tenant.forecast = None if plan.error else Forecast(plan, held, self.heat.now())
+        try:
+            yield
+        except exception.HeatException:
+            tenant.forecast = earlier
+            raise
 
     def create_one(self):
         if len(self.tenants) < MOST_STACKS:
@@ -288,9 +323,7 @@ class Soak(FleetTestCase):
 
     def delete_one(self):
         if self.tenants:
-            tenant = self.dice.choice(self.tenants)
-            tenant.deleting = True
-            tenant.stack.delete(wait=False)
+            self.delete(self.dice.choice(self.tenants))
 
     def cancel_one(self, tenant=None):
         if tenant := tenant or self.someone():
@@ -305,7 +338,7 @@ class Soak(FleetTestCase):
         if (tenant := self.someone()) and tenant.stack.status.endswith("COMPLETE"):
             with contextlib.suppress(KeyError):
                 tenant.holder.mark_unhealthy("box")
-                tenant.oracle.unhealthy = True
+                tenant.oracle.unhealthy, tenant.forecast = True, None
 
     def misconfigure(self):
         """For one operation, the url is another MAAS's or the key is an ordinary user's."""
@@ -344,7 +377,8 @@ class Soak(FleetTestCase):
             machine = self.dice.choice(deployed)
             self.bystanders.pop(machine["hostname"], None)
             for tenant in self.tenants:
-                tenant.edited |= tenant.stack.id == self.root_of(machine)
+                if tenant.stack.id == self.root_of(machine):
+                    tenant.edited, tenant.forecast = True, None
             with contextlib.suppress(ValueError):
                 self.by_hand(machine["hostname"], "release")
             after = self.simulator.machine(machine["hostname"])

@@ -18,6 +18,16 @@ STORED = {
 }
 
 
+def as_recorded(value, recorded):
+    """Without the keys that a later release has added to a member's attributes."""
+    if isinstance(value, dict) and isinstance(recorded, dict):
+        keys = recorded.keys() & value.keys() if "system_id" in recorded else value
+        return {key: as_recorded(value[key], recorded.get(key)) for key in keys}
+    if isinstance(value, list) and isinstance(recorded, list) and len(value) == len(recorded):
+        return list(map(as_recorded, value, recorded))
+    return value
+
+
 @ddt.ddt
 class StoredData(samples.World):
     def restore(self, sample):
@@ -49,7 +59,7 @@ class StoredData(samples.World):
         stack = self.restore(sample)
         writes = self.record_writes()
 
-        self.assertEqual(sample["outputs"], stack.outputs)
+        self.assertEqual(sample["outputs"], as_recorded(stack.outputs, sample["outputs"]))
         self.assertComplete(stack.check())
         self.assertComplete(stack.update(converge=True))
         # The stack has a new id, which annotations follow; opening an inbox is a PUT; and
@@ -57,7 +67,7 @@ class StoredData(samples.World):
         harmless = ("op=set_workload_annotations", "swift.test", f"{stack['it'].id}/tags")
         changes = [w["url"] for w in writes if not any(each in w["url"] for each in harmless)]
         self.assertEqual(([], []), (changes, self.web.writes))
-        self.assertEqual(sample["outputs"], stack.outputs)
+        self.assertEqual(sample["outputs"], as_recorded(stack.outputs, sample["outputs"]))
 
         self.assertComplete(stack.delete())
         self.assertAsFound()

@@ -1,0 +1,132 @@
+"""heat-plugins members list|log"""
+
+import argparse
+import collections
+import shutil
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from heat_plugins.cli import cloud, output
+from heat_plugins.cli.stacks import resources
+from heat_plugins.core import clock
+from heat_plugins.core.errors import PluginError
+from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE
+
+Row = dict[str, Any]
+
+WATCH_INTERVAL = 2.0
+BAR_WIDTH = 30
+_TYPES = ("OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
+    listing = commands.add_parser("list", help="each member's phase and last MAAS event")
+    log = commands.add_parser("log", help="the log of a member's last install")
+    for each in (listing, log):
+        each.add_argument("stack", metavar="STACK")
+        cloud.add_options(each)
+    listing.add_argument("--watch", action="store_true", help="follow until the stack is at rest")
+    output.add_format_option(listing)
+    log.add_argument("name", metavar="NAME", help="a hostname or a system id")
+
+
+def run(args: argparse.Namespace) -> int:
+    heat = cloud.Heat(args)
+    if (stack := heat.find(args.stack)) is None:
+        raise PluginError(f"there is no stack {args.stack}")
+    path = cloud.path_of(stack)
+    if args.action == "log":
+        return _print_log(heat, path, args.name)
+    if args.watch:
+        _watch(heat, path, quiet=args.format == "json")
+    rows = [row for _, row in _members(heat, path)] if heat.show(path) else []
+    if args.format == "json":
+        output.print_json(rows)
+    elif not args.watch:
+        _print_table(rows)
+    return 0
+
+
+def _members(heat: cloud.Heat, path: str) -> Iterator[tuple[Row, Row]]:
+    """Each member, after Heat's record of its resource."""
+    for name, resource in resources.listed(heat, path):
+        kind = resource["resource_type"]
+        # An environment can map any other name to one of the two types.
+        mapped = not kind.startswith(("OS::", "AWS::")) and not resources.link(resource, "nested")
+        if not (kind in _TYPES or mapped) or not resource["physical_resource_id"]:
+            continue
+        rows = resources.attribute(heat, resource, MEMBERS_ATTRIBUTE)
+        if rows is None and not mapped and not resource["resource_status"].startswith("DELETE"):
+            print(f"heat-plugins: the engine could not read the members of {name}", file=sys.stderr)
+        yield from ((resource, {"resource": name, **row}) for row in rows or ())
+
+
+def _print_table(rows: list[Row]) -> None:
+    def age(seconds: int | None) -> str:
+        if seconds is None:
+            return ""
+        units = ((86400, "d"), (3600, "h"), (60, "min"))
+        size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "s"))
+        return f"{seconds // size} {unit}"
+
+    output.print_table(
+        ("RESOURCE", "MEMBER", "PHASE", "FOR", "ADDRESS", "LAST EVENT"),
+        (
+            (
+                r["resource"],
+                r["hostname"],
+                r["phase"],
+                age(r["seconds"]),
+                r["first_address"],
+                r["last_event"],
+            )
+            for r in rows
+        ),
+    )
+
+
+def _watch(heat: cloud.Heat, path: str, *, quiet: bool) -> None:
+    """On a terminal the table is redrawn. Elsewhere each change of phase is a line."""
+    phases: dict[str, str] = {}
+    while stack := heat.show(path):
+        busy = resources.is_busy(heat, stack)
+        rows = [row for _, row in _members(heat, path)]
+        if not quiet and sys.stdout.isatty():
+            _draw(stack, rows)
+        for row in () if quiet or sys.stdout.isatty() else rows:
+            if phases.get(row["system_id"]) != row["phase"]:
+                phases[row["system_id"]] = row["phase"]
+                output.print_line(output.one_line("{resource}: {hostname} {phase}".format_map(row)))
+        if not busy:
+            return
+        clock.sleep(WATCH_INTERVAL)
+
+
+def _draw(stack: dict[str, Any], rows: list[Row]) -> None:
+    counts = collections.Counter(row["phase"] for row in rows)
+    filled = BAR_WIDTH * counts["in service"] // max(len(rows), 1)
+    totals = ", ".join(f"{count} {phase}" for phase, count in counts.most_common())
+    print("\x1b[H\x1b[J", end="")
+    output.print_line(f"[{'#' * filled:{BAR_WIDTH}}] {stack['stack_status']}: {totals}")
+    room = max(shutil.get_terminal_size().lines - 3, 1)
+    # Where not all fit, those that are being worked on come first.
+    if len(rows) > room:
+        rows = sorted(rows, key=lambda row: row["phase"] == "in service")[:room]
+    _print_table(rows)
+
+
+def _print_log(heat: cloud.Heat, path: str, name: str) -> int:
+    for resource, row in _members(heat, path):
+        if name.lower() in (row["hostname"].lower(), row["system_id"]):
+            reply = resources.attribute(heat, resource, LOG_ATTRIBUTE + row["system_id"])
+            if reply is None or "error" in reply:
+                cause = reply["error"] if reply else "the engine could not reach MAAS"
+                raise PluginError(f"cannot read the log of {name}: {cause}")
+            if not reply["log"]:
+                print(f"heat-plugins: MAAS has no log of {name} yet", file=sys.stderr)
+            for line in reply["log"].splitlines():
+                output.print_line(output.printable(line))
+            return 0
+    raise PluginError(f"the stack has no member {name}; `heat-plugins members list` names them")

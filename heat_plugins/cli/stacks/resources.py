@@ -1,0 +1,83 @@
+"""The resources of a stack and of its nested stacks, through Heat's API."""
+
+import urllib.parse
+from typing import Any
+
+from heat_plugins.cli.cloud import Heat, path_of
+from heat_plugins.core.errors import RemoteError
+from heat_plugins.core.preview import STALLED_ATTRIBUTE
+
+#: Heat lowers this to its own max_nested_stack_depth.
+ALL_LEVELS = 100
+#: Resources that are asked whether their engine lives.
+MOST_ASKED = 4
+
+
+def link(item: dict[str, Any], relation: str) -> str:
+    """The id of the stack that a link of a resource or an event points to."""
+    hrefs = [link["href"] for link in item.get("links", []) if link["rel"] == relation]
+    return hrefs[0].rpartition("/")[2] if hrefs else ""
+
+
+def listed(heat: Heat, path: str) -> list[tuple[str, dict[str, Any]]]:
+    """At every depth, each after its name, which is its way down from the top."""
+    try:
+        resources = heat.get(f"{path}/resources", "resources", nested_depth=ALL_LEVELS)
+    except RemoteError as error:
+        if error.gone:
+            return []
+        raise
+    parents = {link(each, "nested"): each for each in resources if link(each, "nested")}
+
+    def full_name(resource: dict[str, Any]) -> str:
+        parent = parents.get(link(resource, "stack"))
+        return (f"{full_name(parent)}/" if parent else "") + resource["resource_name"]
+
+    return sorted(((full_name(each), each) for each in resources), key=lambda pair: pair[0])
+
+
+def _innermost(heat: Heat, path: str, status: str) -> list[tuple[str, dict[str, Any]]]:
+    found = [it for it in listed(heat, path) if it[1]["resource_status"].endswith(status)]
+    explained = {link(each, "stack") for _, each in found}
+    return [(name, each) for name, each in found if link(each, "nested") not in explained]
+
+
+def failed(heat: Heat, path: str) -> list[dict[str, str]]:
+    return [
+        {
+            "resource": name,
+            "status": each["resource_status"],
+            "reason": each["resource_status_reason"],
+        }
+        for name, each in _innermost(heat, path, "FAILED")
+    ]
+
+
+def in_progress(heat: Heat, path: str) -> list[str]:
+    return [name for name, _ in _innermost(heat, path, "IN_PROGRESS")]
+
+
+def is_busy(heat: Heat, stack: dict[str, Any]) -> bool:
+    """Heat calls a stack FAILED at once, while its other resources finish what they began."""
+    if stack["stack_status"].endswith("FAILED"):
+        return bool(in_progress(heat, path_of(stack)))
+    return stack["stack_status"].endswith("IN_PROGRESS")
+
+
+def is_stalled(heat: Heat, path: str) -> bool:
+    """Whether a resource of ours is in progress under an engine that has died."""
+    busy = _innermost(heat, path, "IN_PROGRESS")[:MOST_ASKED]
+    return any(attribute(heat, resource, STALLED_ATTRIBUTE) is True for _, resource in busy)
+
+
+def attribute(heat: Heat, resource: dict[str, Any], name: str) -> Any:
+    """None if the resource is gone, has no such attribute, or could not read it."""
+    href = next(each["href"] for each in resource["links"] if each["rel"] == "self")
+    path = urllib.parse.urlsplit(href).path
+    try:
+        shown = heat.get(path[path.index("/stacks/") :], "resource", with_attr=name)
+    except RemoteError as error:
+        if error.status == 404:
+            return None
+        raise
+    return (shown.get("attributes") or {}).get(name)

@@ -1,0 +1,97 @@
+"""A plan in the words of a dry run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from heat_plugins.core.preview import Change
+from heat_plugins.deployment import allocator, planner
+from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.machine_spec import IMAGE, INSTALLED
+from heat_plugins.deployment.observe import Observed
+from heat_plugins.deployment.phases import phase_of
+from heat_plugins.deployment.plan import Action, Line, Plan
+from heat_plugins.deployment.spec import GroupSpec, OnChange
+from heat_plugins.deployment.state import MemberState
+
+TO_BE_PICKED = "a free machine"
+#: The properties that change a running machine or its nodes.
+_IN_PLACE = ("annotations", "load_balancers", "protect")
+#: The properties that say which machines there are, and what may be done to them.
+_MEMBERSHIP = ("count", "machine", "machines", "remove", "on_change", "protect", "if_exists")
+
+
+def changes(plan: Plan, edited: Sequence[str]) -> list[Change]:
+    """``edited`` names the properties that differ from the last complete update."""
+    in_place = tuple(f"{name} changed" for name in edited if name in _IN_PLACE)
+    # A refused plan is not carried out in any part.
+    lines = plan.having(Action.REFUSE) or plan.lines
+    return [change for line in lines for change in _changes(line, in_place)]
+
+
+def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
+    name = str(line.state) if line.state.system_id else TO_BE_PICKED
+    action, reasons = line.action, line.reasons
+    if line.successor:
+        yield from _changes(line.successor, ())
+    if line.inherited and action is not Action.REFUSE:
+        yield Change(name, "TAKE_OVER", False, ("it passes from the resource that this replaces",))
+    if action is Action.REFUSE:
+        yield Change(name, "REFUSE", False, (*reasons, *filter(None, [line.remedy])))
+    elif action is Action.RESUME:
+        yield Change(name, "REINSTALL" if line.state.served else "ADD", False, reasons)
+    elif action is Action.KEEP:
+        if line.seen and not line.state.in_service:
+            in_place = (f"it is {phase_of(line.state, line.seen)}",)
+        elif line.key is None and not line.inherited:
+            in_place = reasons or ("it is adopted as it is",)
+        if in_place:
+            yield Change(name, "CONFIGURE", False, in_place)
+    elif action is Action.LEAVE:
+        yield Change(name, "RETAIN", False, reasons)
+    elif action is not Action.FORGET and not line.obstacle:
+        # The stored state does not say which image MAAS chose by default.
+        by_image = bool(reasons) and all(it.partition(" ")[0] in IMAGE for it in reasons)
+        unread = line.seen is not None and line.seen.assumed
+        yield Change(name, action.value, line.wipes, reasons, certain=not (by_image and unread))
+
+
+def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
+    """A refusal if MAAS lists too few free machines. Not every constraint filters its list."""
+    slots = sum(not line.state.system_id for line in plan.having(Action.ADD))
+    spare = any(not line.successor for line in plan.having(Action.REPLACE))
+    needed = max(slots - (plan.size - plan.needed), 0) + spare
+    if not needed:
+        return []
+    free = allocator.free_machines(context.maas, context.spec, observed.excluded)
+    have = len(free) + len(observed.leaked or ())
+    if have >= needed:
+        return []
+    cause = f"it needs {needed} free machines, and MAAS has {have} that fit"
+    return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
+
+
+def possible(
+    spec: GroupSpec, places: Sequence[MemberState], unknown: Mapping[str, str]
+) -> list[Change]:
+    """What properties whose values are not known yet could do to each member."""
+
+    def because(names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(
+            f"{it} depends on {unknown[it]}, which changes" for it in names if it in unknown
+        )
+
+    on_change = {
+        OnChange.REDEPLOY: "REINSTALL",
+        OnChange.REPLACE: "REPLACE",
+        OnChange.REFUSE: "REFUSE",
+    }
+    if reasons := because(_MEMBERSHIP):
+        action = "REFUSE" if spec.protect else "RELEASE"
+    elif (reasons := because(INSTALLED)) and spec.on_change in on_change:
+        action = "REFUSE" if spec.protect else on_change[spec.on_change]
+    else:
+        return []
+    return [
+        Change(str(state), action, action != "REFUSE", reasons, certain=False)
+        for state in places
+        if not planner.stays_adopted(state, spec.if_exists)
+    ]

@@ -1,0 +1,70 @@
+"""What enlistment would do to one machine, found by reading alone."""
+
+from heat_plugins.core import ownership
+from heat_plugins.core.errors import PluginError
+from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.policy import restricted
+from heat_plugins.core.preview import Change
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.enlistment import commissioning, entry
+from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.storage import layout
+from heat_plugins.maas.storage import spec as storage_spec
+
+
+def bring_up(it: Enlistment) -> list[Change]:
+    """Raises what the update would be refused with."""
+    settings = Settings.parse(it.wanted)
+    machine = machines.read(it.maas, it.system_id) if it.system_id else None
+    if machine is None:
+        if not (found := entry.matching(it.maas, [[settings.hostname, settings.mac]])):
+            return [
+                Change(settings.hostname or settings.mac or "", "ADD", False, ("it is enlisted",))
+            ]
+        machine = entry.the_one(found, settings.mac, it.access)
+    ours = entry.mark_on(machine) == it.mark
+    if not ours:
+        holder = ownership.holder_by_mark(entry.mark_on(machine), it.mark)
+        ownership.acquire(f"{machine} is already in MAAS", it.wanted["if_exists"], holder=holder)
+    if it.wanted["if_exists"] == IfExists.ADOPT and not (ours and it.relation is Relation.MADE):
+        return []
+    if wipes := _wipes(it, machine):
+        return [Change(machine.hostname, "REINSTALL", True, wipes)]
+    if not ours:
+        return [Change(machine.hostname, "TAKE_OVER", False)]
+    differences = tuple(it.differences(machine))
+    return [Change(machine.hostname, "CONFIGURE", False, differences)] if differences else []
+
+
+def _wipes(it: Enlistment, machine: Machine) -> tuple[str, ...]:
+    if it.unhealthy:
+        if occupancy.in_use(machine):
+            raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
+        if not it.may_replace:
+            raise restricted(f"commission {machine} again")
+        return ("it is marked unhealthy, and is commissioned again",)
+    if machine.status in (Status.NEW, *commissioning.FAILED) or not it.wanted["storage"]:
+        return ()
+    storage = storage_spec.parse(it.wanted["storage"])
+    assert storage is not None
+    layout.require_possible(machine, storage, it.ledger)
+    return ("its storage is replaced",) if layout.is_due(machine, storage, it.ledger) else ()
+
+
+def take_down(it: Enlistment) -> list[Change]:
+    machine = machines.read(it.maas, it.system_id) if it.system_id else None
+    if machine is None:
+        return []
+    if entry.mark_on(machine) != it.mark or it.ledger.get("taken") is False:
+        return [Change(machine.hostname, "RETAIN", False)]
+    deleted = Change(machine.hostname, "RELEASE", True, ("it is deleted from MAAS",))
+    if not occupancy.in_use(machine):
+        return [deleted]
+    if Provenance.on(machine).mark:
+        return [deleted.possibly("if its deployment is deleted first")]
+    return [Change(machine.hostname, "REFUSE", False, (occupancy.describe(machine),))]

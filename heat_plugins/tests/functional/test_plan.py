@@ -1,0 +1,46 @@
+"""The plan and the members of a stack, through the real commands and Heat's real API."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import fixtures
+
+from heat_plugins.tests.engine.deployment.test_stopping import fleet, nested
+from heat_plugins.tests.functional import base
+
+
+class Plans(base.FunctionalTest):
+    services = ("maas",)
+    machines = 2
+
+    def run_command(self, name, *words):
+        return subprocess.run(
+            [Path(sys.executable).with_name(name), *words],
+            env=self.sandbox.identity.admin.environment(),
+            cwd=self.directory,
+            stdout=subprocess.PIPE,
+            text=True,
+            check=True,
+        ).stdout
+
+    def test_both_dry_runs_name_the_wipes_of_a_nested_group(self):
+        self.directory = Path(self.useFixture(fixtures.TempDir()).path)
+        before, after = nested(fleet("a", count=2)), nested(fleet("b", count=2))
+        files = {name: json.dumps(content) for name, content in before["files"].items()}
+        stack = self.create_stack(before["template"], files=files)
+        for name, content in (after["files"] | {"top.yaml": after["template"]}).items():
+            (self.directory / name).write_text(json.dumps(content))
+        dry_run = (stack.name, "-t", "top.yaml", "--dry-run")
+
+        ours = self.run_command("heat-plugins", "stack", "present", *dry_run)
+        self.assertIn("! outer/inner/box: REINSTALL node-002, user_data changed", ours)
+        theirs = self.run_command("openstack", "stack", "update", *dry_run, "--show-nested")
+        self.assertEqual(2, theirs.count('"action": "REINSTALL"'))
+        self.assertIn(
+            "2 machines wiped", self.run_command("heat-plugins", "stack", "absent", *dry_run)
+        )
+        listed = self.run_command("heat-plugins", "members", "list", stack.name)
+        self.assertRegex(listed, "outer/inner/box +node-001 +in service")
+        self.assertEqual([0, 0], [machine["releases"] for machine in self.simulator.machines()])

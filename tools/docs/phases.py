@@ -1,0 +1,30 @@
+"""The diagram of a member's phases, and the table that they are derived by."""
+
+import enum
+from collections.abc import Iterable
+
+from heat_plugins.deployment.phases import TABLE, TRANSITIONS, Row
+from tools.docs import markdown
+
+
+def with_diagram(page: str) -> str:
+    return markdown.fill(page, "phases", f"{_diagram()}\n\n{_table()}")
+
+
+def _diagram() -> str:
+    phases = dict.fromkeys(row.phase for row in TABLE)
+    lines = [f'state "{phase}" as {phase.name}' for phase in phases]
+    lines.append(f"[*] --> {TRANSITIONS[0][0].name}")
+    lines += [f"{start.name} --> {end.name}: {cause}" for start, end, cause in TRANSITIONS]
+    return "\n".join(["```mermaid", "stateDiagram-v2", *(f"  {line}" for line in lines), "```"])
+
+
+def _table() -> str:
+    def names(values: Iterable[enum.Enum]) -> str:
+        return ", ".join(sorted(it.name.lower().replace("_", " ") for it in values))
+
+    def cells(row: Row) -> list[str]:
+        return [*map(names, (row.holders, row.statuses, row.stages, row.signals)), row.phase]
+
+    headings = ("Held by", "Status in MAAS", "Stored stage", "Signal", "Phase")
+    return markdown.table(headings, map(cells, TABLE))
