@@ -54,6 +54,21 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
         yield Change(name, action.value, line.wipes, reasons, certain=not (by_image and unread))
 
 
+def beside_operation(plan: Plan, changes: list[Change]) -> list[Change]:
+    """An operation in progress finishes what it has begun, so the plan may meet another state."""
+    # Which member a shrink takes, and whether a change is refused, depend on all of them.
+    any_member = bool(plan.having(Action.RELEASE, Action.REPLACE, Action.REFUSE))
+    wiped = {change.machine for change in changes if change.wipes}
+    action = "RELEASE" if plan.having(Action.RELEASE) else "REINSTALL"
+    lines = [*plan.lines, *(line.successor for line in plan.lines if line.successor)]
+    return [change.possibly() for change in changes] + [
+        Change(str(line.state), action, True, ("an operation is in progress",), certain=False)
+        for line in lines
+        if line.key is not None and not line.state.adopted and str(line.state) not in wiped
+        if any_member or not line.state.in_service
+    ]
+
+
 def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
     """A refusal if MAAS lists too few free machines. Not every constraint filters its list."""
     slots = sum(not line.state.system_id for line in plan.having(Action.ADD))

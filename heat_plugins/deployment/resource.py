@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from heat.common import exception
@@ -235,11 +235,16 @@ class GroupResource(MaasResource):
             plan = self._plan_delete(context, None if few else observe.differing(context))
             # The caller knows why the resource is deleted.
             lines = [it.but(it.action) if it.action is Action.RELEASE else it for it in plan.lines]
-            return preview.changes(Plan(lines), ())
+            return self._changes(Plan(lines), ())
         plan, observed = self._plan(context, observe.differing(context))
-        if not plan.refusal and (shortage := preview.shortage(context, plan, observed)):
-            return shortage
-        return preview.changes(plan, self.changed_properties(self.definition))
+        shortage = [] if plan.refusal else preview.shortage(context, plan, observed)
+        return shortage + self._changes(plan, self.changed_properties(self.definition))
+
+    def _changes(self, plan: Plan, edited: Sequence[str]) -> list[Change]:
+        changes = preview.changes(plan, edited)
+        if self.status == self.IN_PROGRESS and not self.is_stalled():
+            return preview.beside_operation(plan, changes)
+        return changes
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         states = [member.state for member in self._store().members if member.state.system_id]

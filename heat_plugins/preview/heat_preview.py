@@ -47,7 +47,8 @@ class Stored:
 
     def __init__(self, stack: Any) -> None:
         self._stack = stack
-        self._rows = stack.db_active_resources_get() or {} if stack else {}
+        # A stack whose template is empty is false, and can still have resources.
+        self._rows = {} if stack is None else stack.db_active_resources_get() or {}
         #: A resource holds its stack only weakly.
         self._stacks: list[Any] = []
 

@@ -136,6 +136,19 @@ class Plans(PlanTestCase):
         stack = self.create(deployment()).mark_unhealthy("box")
         self.assertEqual(1, self.foretold(stack).wipes)
 
+    def test_what_a_failed_delete_has_left(self):
+        stack = self.create(**nested(fleet("a", count=1)))
+        self.by_hand("node-001", "lock")
+        self.assertFailed(stack.delete())
+        self.assertEqual(["RELEASE node-001"], self.lines(stack.plan_delete()))
+
+    def test_beside_a_roll_nothing_is_certain(self):
+        stack = self.create(fleet("a", count=2))
+        stack.update(fleet("b", count=2), wait=False)
+        self.until_reinstalling()
+        plan = stack.plan(fleet("a", count=1))
+        self.assertEqual((2, {False}), (plan.wipes, {line["certain"] for line in plan.machines}))
+
     def test_retain(self):
         stack = self.create(group({"deletion_policy": "Retain"}, count=1))
         self.assertEqual(["RETAIN node-001"], self.lines(stack.plan_delete()))
