@@ -7,7 +7,7 @@ from contextlib import suppress
 from heat_plugins.core.errors import PluginError
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
 from heat_plugins.sandbox.maas.journal import LATENCIES
-from heat_plugins.sandbox.maas.model.world import DURATIONS
+from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, VERSIONS
 
 MAX_MACHINES = 60_000
 
@@ -22,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add(option, type=float, default=seconds, metavar="S", help="(default: %(default)s)")
     add("--api-key", default=API_KEY, help="the administrator's key (default: %(default)s)")
     add("--latency", choices=LATENCIES, default="none", help="real: as slow as a real MAAS")
+    add("--maas-version", choices=list(VERSIONS), default=NEWEST, help="(default: %(default)s)")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
     add("--tls-key", metavar="FILE", help="the certificate's key, if it is in another file")
 
@@ -32,7 +33,11 @@ def run(args: argparse.Namespace) -> int:
     durations = {name: getattr(args, name) for name in DURATIONS}
     try:
         simulator = Simulator(
-            args.machines, api_key=args.api_key, latency=args.latency, **durations
+            args.machines,
+            api_key=args.api_key,
+            latency=args.latency,
+            version=args.maas_version,
+            **durations,
         )
         server = Server(simulator, args.port, args.tls_cert, args.tls_key)
     except ValueError as error:

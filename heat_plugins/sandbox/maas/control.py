@@ -12,7 +12,7 @@ from heat_plugins.sandbox.maas import journal, request, routing, truth
 from heat_plugins.sandbox.maas.faults import Fault
 from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, lookup, networking, seed
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, MACHINE, Inventory, Node
-from heat_plugins.sandbox.maas.model.world import DURATIONS, OrderedFailure, World
+from heat_plugins.sandbox.maas.model.world import DURATIONS, VERSIONS, OrderedFailure, World
 from heat_plugins.sandbox.maas.replies import PREFIX
 
 if TYPE_CHECKING:
@@ -29,9 +29,11 @@ class Control:
         """Start again with Ready machines, the simulator's own durations, and no faults."""
         simulator = self._simulator
         _check_durations(simulator.durations | durations)
+        _check_choice("version", simulator.version, list(VERSIONS))
         self.release_held(discard=True)
         with simulator.changed:
             simulator.world = seed.fresh_world(simulator.clock(), machines)
+            simulator.world.version = simulator.version
             simulator.world.durations = simulator.durations | durations
             self.clear_faults()
             self.clear_journal()
@@ -122,6 +124,9 @@ class Control:
                 networking.add_interface(
                     world, rack, name, nic.mac, type="vlan", vlan=joined, parents=[nic]
                 )
+            elif what == "indexed":
+                for source in world.boot_sources:
+                    source.indexed = True
             elif what == "imported":
                 images.finish_import(world)
             elif what in ("bmc-ok", "bmc-lags", "bmc-fails"):

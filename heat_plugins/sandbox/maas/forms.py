@@ -45,6 +45,20 @@ def normal_address(text: str) -> str | None:
         return None
 
 
+def normal_url(text: str) -> str:
+    """Django supplies a missing scheme, and writes one in lower case."""
+    scheme, colon, rest = text.partition(":")
+    if colon and re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*", scheme):
+        return f"{scheme.lower()}:{rest}"
+    # A host without a dot is refused with or without one.
+    return f"http://{text}" if "." in text.partition("/")[0] else text
+
+
+def with_newlines(text: str) -> str:
+    """How MAAS stores a script or a snippet."""
+    return text.replace("\r\n", "\n")
+
+
 class Form:
     """Each reader gives ``default`` for a field that is absent, which makes PUT partial."""
 
@@ -155,6 +169,12 @@ class Form:
         if not (address := normal_address(text)):
             self.error(name, "Enter a valid IPv4 or IPv6 address.")
         return address
+
+    def url(self, name: str, default: str = "") -> str:
+        value = normal_url(self.text(name))
+        if value and not re.fullmatch(r"(https?|ftps?)://[^\s/]+(/\S*)?", value):
+            self.error(name, "Enter a valid URL.")
+        return value or default
 
     def mac(self, name: str, default: str = "") -> str:
         if not (text := self.text(name)):

@@ -77,7 +77,7 @@ def operations() -> Iterator[tuple[str, str, str | None, Operation]]:
 def dispatch(world: World, user: User, request: Request) -> Reply:
     """Carry out a request. A handler returns a Reply, or a value to send as JSON."""
     try:
-        entry, args = _find_route(request.path)
+        entry, args = _find_route(request.path, world.version)
         operation = _find_operation(entry, user, request)
         result = operation.handler(Call(world, user, request, Form(request.fields), args))
     except Refusal as refusal:
@@ -85,8 +85,9 @@ def dispatch(world: World, user: User, request: Request) -> Reply:
     return result if isinstance(result, Reply) else replies.as_json(result)
 
 
-def _find_route(path: str) -> tuple[_Route, dict[str, str]]:
-    if path.startswith(PREFIX):
+def _find_route(path: str, version: str) -> tuple[_Route, dict[str, str]]:
+    too_new = version in ("3.4", "3.5") and path.startswith(f"{PREFIX}reservedips/")
+    if path.startswith(PREFIX) and not too_new:
         rest = path.removeprefix(PREFIX)
         for entry in _ROUTES.get(rest.split("/")[0], {}).values():
             if match := entry.pattern.fullmatch(rest):

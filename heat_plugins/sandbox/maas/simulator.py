@@ -13,7 +13,7 @@ from heat_plugins.sandbox.maas.adapter import Adapter, OnHold
 from heat_plugins.sandbox.maas.control import Control
 from heat_plugins.sandbox.maas.faults import Fault, Hold, Outcome
 from heat_plugins.sandbox.maas.journal import Entry
-from heat_plugins.sandbox.maas.model.world import DURATIONS, World
+from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, World
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.request import Request
 
@@ -26,7 +26,7 @@ class Simulator:
     """A MAAS region. Nothing runs by itself: each request first catches up with ``clock``.
 
     ``durations`` are ``commission_seconds``, ``deploy_seconds``, ``release_seconds``,
-    ``erase_seconds`` and ``import_seconds``.
+    ``erase_seconds``, ``import_seconds`` and ``index_seconds``.
     """
 
     world: World
@@ -39,9 +39,11 @@ class Simulator:
         clock: Callable[[], float] = time.time,
         sleep: Callable[[float], None] = time.sleep,
         latency: str = "none",
+        version: str = NEWEST,
         **durations: float | None,
     ) -> None:
         self.api_key = api_key
+        self.version = version
         self.clock = clock
         self.sleep = sleep
         self.durations = DURATIONS | durations

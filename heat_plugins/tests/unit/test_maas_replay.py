@@ -24,6 +24,9 @@ from heat_plugins.sandbox.maas.replies import PREFIX
 CHECKOUT = Path(__file__).resolve().parents[3]
 FOLDER = Path(os.environ.get("MAAS_EXCHANGES") or CHECKOUT.parent / "shared" / "maas-exchanges")
 SCENARIOS = sorted(path.stem for path in FOLDER.glob("*.json") if path.stem != "api-surface")
+# Recorded on a MAAS that had been in use, so that its ids do not start at 1.
+USED = FOLDER.with_name(f"{FOLDER.name}-more")
+USED_SCENARIOS = sorted(path.stem for path in USED.glob("*.json"))
 
 ORIGIN = "http://maas.test"
 KEYS = {"admin": API_KEY, "user": USER_KEY, "other": OTHER_KEY}
@@ -35,6 +38,19 @@ RECORDED_AT = datetime(2026, 12, 25, 5, tzinfo=UTC).timestamp()
 SPENT_IDS = {
     ("release-resets", 22): {"link": 4},
     ("snippets-repositories-scripts", 4): {"revision": 1},
+}
+# The next ids of the MAAS that had been in use.
+FIRST_IDS = {
+    "boot-disk-in-use": {"block device": 13},
+    "clearing": {"repository": 5, "fabric": 18},
+    "domain-forwarder-orphan": {"domain": 3},
+    "dotted": {"dns record": 10},
+    "filetypes": {"boot resource": 13, "boot file": 36},
+    "normalised": {"snippet": 6},
+    "raid-with-boot-disk": {"block device": 9},
+    "selection-before-index": {"boot source": 7},
+    "snippet-put": {"snippet": 9, "revision": 80},
+    "sources": {"boot source": 4},
 }
 # In this scenario alone, MAAS gave each deployment the next address and not the one just freed.
 # The simulator reuses it, as MAAS did in all the others.
@@ -84,11 +100,14 @@ def identity(item):
 class Replay:
     """One scenario, played against a fresh simulator."""
 
+    folder = FOLDER
+
     def __init__(self, name):
         self.name = name
-        self.scenario = json.loads((FOLDER / f"{name}.json").read_text())
+        self.scenario = json.loads((self.folder / f"{name}.json").read_text())
         # Hardware does nothing until a step says so, except that a BMC obeys at once.
-        durations = dict.fromkeys(DURATIONS) | {"release_seconds": 0}
+        # The first recordings had each boot source's index at once too.
+        durations = dict.fromkeys(DURATIONS) | {"release_seconds": 0, "index_seconds": 0}
         self.simulator = Simulator(clock=lambda: RECORDED_AT, **durations)
         self.control = self.simulator.control
         self.control.set_inventory(nics=1)
@@ -220,6 +239,41 @@ class Replay:
             "oauth_timestamp": int(time.time()),
         } | step.get("oauth", {})
         return "OAuth " + ", ".join(f'{k}="{v}"' for k, v in fields.items() if v is not None)
+
+
+class UsedReplay(Replay):
+    """First sets the scene, and moves the simulator's ids on to where that MAAS's were."""
+
+    folder = USED
+
+    def __init__(self, name):
+        super().__init__(name)
+        self.control.set_durations(index_seconds=None)
+        world = self.simulator.world
+        for sequence, first in FIRST_IDS.get(name, {}).items():
+            world.sequences[sequence] = first - 1
+        if name == "normalised":
+            world.config |= {"remote_syslog": "192.0.2.9:514", "http_proxy": ""}
+        if name == "boot-disk-in-use":
+            self.control.add_machines(system_id="rk8cqy")
+            blank = {"storage_layout": "blank"}
+            self.control.call("POST", "machines/rk8cqy/?op=set_storage_layout", blank)
+            self.control.call("POST", "nodes/rk8cqy/blockdevices/14/?op=set_boot_disk")
+            group = {"name": "vg", "block_devices": 13}
+            self.control.call("POST", "nodes/rk8cqy/volume-groups/", group)
+
+    def add(self, given):
+        self.control.add_machines(hostname=given["hostname"], system_id=given["system_id"])
+        return []
+
+
+@unittest.skipUnless(USED_SCENARIOS, f"no recordings in {USED}")
+@ddt.ddt
+class UsedReplayTest(base.BaseTestCase):
+    @ddt.data(*USED_SCENARIOS)
+    def test_simulator_answers_as_recorded(self, name):
+        if problems := list(UsedReplay(name).problems()):
+            self.fail("\n".join(problems))
 
 
 @unittest.skipUnless(SCENARIOS, f"no recordings in {FOLDER}; set MAAS_EXCHANGES to their folder")

@@ -6,6 +6,7 @@ import re
 from heat_plugins.sandbox.maas import replies
 from heat_plugins.sandbox.maas.model import lookup
 from heat_plugins.sandbox.maas.model.region import SSHKey, User
+from heat_plugins.sandbox.maas.model.world import VERSIONS
 from heat_plugins.sandbox.maas.replies import Refusal, Reply, invalid, not_found
 from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import region as views
@@ -28,7 +29,11 @@ _CAPABILITIES = [
 
 @route("GET", "version/", anonymous=True)
 def version(call: Call) -> View:
-    return {"version": "3.7.3", "subversion": "", "capabilities": _CAPABILITIES}
+    return {
+        "version": VERSIONS[call.world.version],
+        "subversion": "",
+        "capabilities": _CAPABILITIES,
+    }
 
 
 @route("GET", "users/")
@@ -53,6 +58,8 @@ def create_user(call: Call) -> View:
     name, email, _, flag = map(call.form.demand, ("username", "email", "password", "is_superuser"))
     if flag not in ("0", "1"):
         raise Refusal(500, f"Not a valid Boolean value (0 or 1): '{flag}'")
+    mailbox, at, domain = email.strip().rpartition("@")
+    email = f"{mailbox}@{domain.lower()}" if at else email
     if name in call.world.users or lookup.having(call.world.users.values(), email=email):
         raise replies.database_conflict()
     user = call.world.users[name] = User(name, email, flag == "1")

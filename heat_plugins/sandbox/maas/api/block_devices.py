@@ -117,7 +117,10 @@ def set_boot_disk(call: Call) -> Reply:
     node = ready(call, "set as boot disk")
     if (device := _device(call, node)).source:
         raise Refusal(400, "Cannot set a virtual block device as the boot disk.")
-    node.storage.chosen_boot_disk = device
+    if device.lasting and (group := device.lasting.group):
+        where = f"{'RAID' if group.is_raid else 'volume group'} '{group.name}'"
+        raise unsaveable("boot_disk", f"Cannot be set as the boot disk; already in-use in {where}.")
+    node.storage.chosen_boot_disk, device.lasting = device, None
     return replies.ok()
 
 

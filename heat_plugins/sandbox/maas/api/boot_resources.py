@@ -16,7 +16,16 @@ ALL = "boot-resources/"
 ONE = "boot-resources/{id}/"
 
 _ARCHIVES = ("tgz", "tbz", "txz")
-_DISK_IMAGES = ("ddtgz", "ddtar", "ddraw", "ddtbz", "ddtxz", "ddbz2", "ddgz", "ddxz")
+_DISK_IMAGES = {
+    "ddtgz": "root-dd",
+    "ddtar": "root-dd.tar",
+    "ddraw": "root-dd.raw",
+    "ddtbz": "root-dd.tar.bz2",
+    "ddtxz": "root-dd.tar.xz",
+    "ddbz2": "root-dd.bz2",
+    "ddgz": "root-dd.gz",
+    "ddxz": "root-dd.xz",
+}
 _LINUX = ("ubuntu", "centos", "rhel", "ol", "suse")
 _SYSTEMS = (*_LINUX, "ubuntu-core", "bootloader", "custom", "windows", "esxi")
 
@@ -60,7 +69,7 @@ def create(call: Call) -> Reply:
     architecture, known = form.text("architecture"), images.architectures(world)
     if architecture and architecture not in known:
         form.error("architecture", not_one_of(architecture, "architecture", known))
-    filetype = form.choice("filetype", _ARCHIVES + _DISK_IMAGES, "tgz")
+    filetype = form.choice("filetype", (*_ARCHIVES, *_DISK_IMAGES), "tgz")
     size = len(content) if content else form.integer("size", low=0) or 0
     sha256 = hashlib.sha256(content).hexdigest() if content else form.text("sha256")
     if sha256 and len(sha256) != 64:
@@ -79,8 +88,9 @@ def create(call: Call) -> Reply:
         files.clear()
     today = times.iso(world.now)[:10].replace("-", "")
     earlier = sum(version.startswith(today) for version in resource.sets)
-    filename = f"root.{filetype}" if filetype in _ARCHIVES else f"root-{filetype}"
-    file = BootFile(world.next_id("boot file"), filename, f"root-{filetype}", sha256, size)
+    filename = _DISK_IMAGES.get(filetype, f"root.{filetype}")
+    kind = _DISK_IMAGES.get(filetype, f"root-{filetype}")
+    file = BootFile(world.next_id("boot file"), filename, kind, sha256, size)
     file.received = len(content or b"")
     resource.sets[f"{today}.{earlier}" if earlier else today] = [file]
     return replies.as_json(_full_view(resource), 201)

@@ -1,7 +1,6 @@
 """Boot sources and the selections of images to import from them."""
 
 import base64
-import re
 from dataclasses import replace
 
 from heat_plugins.sandbox.maas import replies
@@ -33,6 +32,9 @@ def create_source(call: Call) -> Reply:
     _edit_source(call, source := BootSource(0, "", "", b"", world.now, world.now))
     source.id = world.next_id("boot source")
     world.boot_sources.append(source)
+    source.indexed = False
+    if (seconds := world.durations["index_seconds"]) is not None:
+        world.later(seconds, lambda: setattr(source, "indexed", True))
     return replies.as_json(_source_view(source), 201)
 
 
@@ -112,9 +114,9 @@ def _selection_view(item: Selection) -> View:
 
 def _edit_source(call: Call, source: BootSource) -> None:
     form = call.form
-    url = form.text("url") or source.url
-    if url and not re.fullmatch(r"(https?|ftps?)://[^\s/]+(/\S*)?", url):
-        form.error("url", "Enter a valid URL.")
+    if source.keyring_data and "keyring_data" not in call.request.files:
+        raise Refusal(500, "'memoryview' object has no attribute 'read'")
+    url = form.url("url", source.url)
     holder = lookup.first(call.world.boot_sources, url=url)
     form.unique("url", "Boot source", holder not in (None, source))
     filename = form.text("keyring_filename", source.keyring_filename)
@@ -133,7 +135,7 @@ def _edit_selection(call: Call, old: Selection) -> None:
     new.os, new.release = form.text("os", old.os), form.text("release", old.release)
     for name in ("arches", "subarches", "labels"):
         setattr(new, name, form.many(name) or getattr(old, name))
-    if new.os != "ubuntu" or new.release not in images.UBUNTU:
+    if not new.source.indexed or new.os != "ubuntu" or new.release not in images.UBUNTU:
         text = f"OS {new.os} with release {new.release} has no available images for download"
         form.error("os", text)
     elif missing := [arch for arch in new.arches if arch not in (*images.ARCHES, "*")]:

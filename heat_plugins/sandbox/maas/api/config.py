@@ -1,10 +1,11 @@
 """The region's settings."""
 
+import re
 from typing import Any
 
 from heat_plugins.sandbox.maas import replies
 from heat_plugins.sandbox.maas.forms import Form, normal_address, not_one_of
-from heat_plugins.sandbox.maas.model import images, layouts, settings
+from heat_plugins.sandbox.maas.model import images, kms, layouts, lookup, settings
 from heat_plugins.sandbox.maas.replies import Reply, unsaveable
 from heat_plugins.sandbox.maas.routing import Call, route
 
@@ -20,21 +21,42 @@ _CHOICES = {
 
 @route("GET", "maas/", "get_config")
 def get_config(call: Call) -> Reply:
-    return replies.as_json(call.world.config[_name(call)], content_type=replies.BARE_JSON)
+    name = _name(call)
+    archive = lookup.first(call.world.repositories, name=name, default=True)
+    value = archive.url if archive else call.world.config[name]
+    return replies.as_json(value, content_type=replies.BARE_JSON)
 
 
 @route("POST", "maas/", "set_config", admin=True)
 def set_config(call: Call) -> Reply:
     name = _name(call)
     form = Form({name: [call.form.demand("value")]})
+    if name in settings.ARCHIVES:
+        return _set_archive(call, form, name)
     value = _value(call, form, name)
     form.check()
     call.world.config[name] = value
+    if name == "windows_kms_host":
+        for domain in lookup.having(call.world.domains, authoritative=True):
+            kms.publish(call.world, domain)
+    return replies.ok()
+
+
+def _set_archive(call: Call, form: Form, name: str) -> Reply:
+    """The URL of one repository, which also resets the architectures of both."""
+    form.require(name)
+    url = form.url(name)
+    form.check()
+    for archive in lookup.having(call.world.repositories, default=True):
+        archive.url = url if archive.name == name else archive.url
+        archive.arches = list(settings.ARCHIVES.get(archive.name, archive.arches))
     return replies.ok()
 
 
 def _name(call: Call) -> str:
-    if (name := call.form.demand("name")) not in settings.DEFAULTS:
+    name = call.form.demand("name")
+    name = "ntp_servers" if name == "ntp_server" else name
+    if name not in settings.DEFAULTS and name not in settings.ARCHIVES:
         known = ", ".join(settings.DEFAULTS)
         raise unsaveable(
             name, f"{name} is not a valid config setting (valid settings are: {known})."
@@ -57,10 +79,21 @@ def _value(call: Call, form: Form, name: str) -> Any:
         if text not in known:
             form.error(name, not_one_of(text, noun, known))
     if name == "upstream_dns":
-        for word in text.split():
+        for word in form.words(name):
             if not normal_address(word):
                 advice = "provide a list of space-separated IP addresses"
                 form.error(name, f"Invalid IP address: {word}; {advice}")
-    if name in ("upstream_dns", "ntp_servers", "dns_trusted_acl"):
         return " ".join(form.words(name))
+    if name in ("ntp_servers", "dns_trusted_acl"):
+        return " ".join(normal_address(word) or word for word in form.words(name))
+    if name == "http_proxy":
+        return form.url(name)
+    if name == "remote_syslog":
+        return _with_syslog_port(text.lower()) if text else None
     return text
+
+
+def _with_syslog_port(text: str) -> str:
+    if ":" in text and normal_address(text):
+        text = f"[{text}]"
+    return text if re.search(r":[0-9]+$", text) else f"{text}:514"

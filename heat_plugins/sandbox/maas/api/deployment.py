@@ -45,6 +45,10 @@ def power_on(call: Call) -> View:
     if node.status is Status.ALLOCATED:
         _check_deployable(call, node, node.ephemeral_deploy)
         return _start(call, node)
+    # Whatever comes with the request takes the place of the user data, even nothing.
+    node.user_data = call.form.raw("user_data") or None
+    if node.status is Status.DEPLOYED:
+        hardware.serve_user_data(node)
     return access.reply_then(call, node, lambda: lifecycle.switch_power(call.world, node, "on"))
 
 
@@ -72,7 +76,9 @@ def abort(call: Call) -> View:
 @route("POST", ONE, "release")
 def release(call: Call) -> View:
     form, node = call.form, access.editable(call)
-    scripts = [script.name for script in chosen_scripts(call, "scripts", results.RELEASE)]
+    # 3.4 has no release scripts, and reads the kind of erase only together with ``erase``.
+    old = call.world.version == "3.4"
+    scripts = [] if old else [s.name for s in chosen_scripts(call, "scripts", results.RELEASE)]
     form.check()
     if node.status in (Status.READY, Status.RELEASING):
         return views.node(call.world, node)
@@ -80,7 +86,7 @@ def release(call: Call) -> View:
         state = node.status.label
         raise Refusal(409, f"Machine cannot be released in its current state ('{state}').")
     flags = {name: form.checkbox(name) for name in ("erase", "secure_erase", "quick_erase")}
-    if any(flags.values()) and "wipe-disks" not in scripts:
+    if (flags["erase"] if old else any(flags.values())) and "wipe-disks" not in scripts:
         scripts.append("wipe-disks")
     node.last_release = dict(flags)
     follow_up = lifecycle.release(call.world, node, call.user, scripts, form.text("comment"))

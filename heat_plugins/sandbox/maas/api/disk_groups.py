@@ -51,6 +51,11 @@ def create_raid(call: Call) -> View:
     group = Group(call.world.next_id("group"), name, level)
     _check_raid(level, len(members), len(spares))
     check_name_is_free(node, name)
+    if node.storage.boot_disk in members + spares:
+        # MAAS then gives every whole disk a partition, so that they are alike.
+        members, spares = (
+            [_partitioned(call, each) for each in role] for role in (members, spares)
+        )
     _join(call, node, group, members, spares)
     node.storage.groups.append(group)
     layouts.add_virtual_device(call.world, node, group, name, group.size)
@@ -167,6 +172,10 @@ def _unused(call: Call, node: Node, *names: str) -> list[Volume]:
         if not volume.lasting and not (isinstance(volume, BlockDevice) and volume.has_table)
     ]
     return [volume for name in names for volume in _chosen(call, name, offered)]
+
+
+def _partitioned(call: Call, volume: Volume) -> Volume:
+    return layouts.add_partition(call.world, volume) if isinstance(volume, BlockDevice) else volume
 
 
 def _join(

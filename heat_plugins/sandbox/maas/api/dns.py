@@ -12,6 +12,7 @@ from heat_plugins.sandbox.maas.views import region as views
 from heat_plugins.sandbox.maas.views.region import View
 
 _NAME = re.compile(r"@|(\*|[\w-]+)(\.[\w-]+)*", re.ASCII)
+_HOST = re.compile(r"[@*]|[a-zA-Z0-9]([a-zA-Z0-9-]{0,62}[a-zA-Z0-9])?")
 _TYPES = ("CNAME", "SSHFP", "MX", "TXT", "SRV", "NS")
 _SHAPES = {
     "CNAME": (r"[\w.@-]+", "Invalid CNAME: Should be '<server>'."),
@@ -184,6 +185,8 @@ def _edit_resource(call: Call, resource: DNSResource, name: str, domain: Domain)
     form, world = call.form, call.world
     if lookup.first(world.dns_resources, name=name, domain=domain) not in (None, resource):
         form.error("__all__", "Labels must be unique within their zone.")
+    if ("ip_addresses" in form or resource.addresses) and not _HOST.fullmatch(name):
+        form.error("__all__", f"Invalid dnsresource name: {name}.")
     ttl = form.integer("address_ttl", resource.address_ttl, low=0)
     ips = [normal_address(word) or "" for word in form.text("ip_addresses").split()]
     if not all(ips):

@@ -3,7 +3,7 @@
 import re
 
 from heat_plugins.sandbox.maas import replies
-from heat_plugins.sandbox.maas.model import lookup
+from heat_plugins.sandbox.maas.model import kms, lookup
 from heat_plugins.sandbox.maas.model.region import Domain
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.routing import Call, route
@@ -29,6 +29,7 @@ def create(call: Call) -> View:
     _edit(call, domain := Domain(0, ""))
     domain.id = call.world.next_id("domain")
     call.world.domains.append(domain)
+    kms.publish(call.world, domain)
     return views.domain(call.world, domain)
 
 
@@ -87,5 +88,19 @@ def _edit(call: Call, domain: Domain) -> None:
     authoritative = form.switch("authoritative", domain.authoritative)
     if authoritative and form.text("forward_dns_servers"):
         form.error("__all__", "A domain cannot be both authoritative and have forward dns servers")
+    elif authoritative and _forwarders(call, domain):
+        form.error("__all__", "A Domain cannot be both authoritative and haveforward DNS servers")
+    if "forward_dns_servers" in form and not form.text("forward_dns_servers"):
+        raise Refusal(500, "string index out of range")
     form.check()
     domain.name, domain.ttl, domain.authoritative = name, ttl, authoritative
+    domain.forwarders |= set(form.words("forward_dns_servers"))
+    call.world.forwarders |= domain.forwarders
+
+
+def _forwarders(call: Call, domain: Domain) -> set[str]:
+    """A domain that is not saved yet is taken to have those that deleted domains left behind."""
+    world = call.world
+    if domain in world.domains:
+        return domain.forwarders
+    return world.forwarders.difference(*(each.forwarders for each in world.domains))

@@ -47,7 +47,8 @@ def update_fabric(call: Call) -> View:
     call.need_admin()
     holder = lookup.first(call.world.fabrics, name=call.form.text("name"))
     fabric.name = _name(call, "fabric", holder, fabric) or fabric.name
-    fabric.class_type = call.form.text("class_type", fabric.class_type or "") or None
+    # An empty value becomes null, which MAAS takes for no change.
+    fabric.class_type = call.form.text("class_type") or fabric.class_type
     return _fabric_view(call, fabric)
 
 

@@ -95,6 +95,21 @@ def commission(call: Call) -> View:
     return _commission(call, node, scripts, tests)
 
 
+@route("POST", ONE, "test")
+def test(call: Call) -> View:
+    """Only for a machine that has failed its tests; MAAS allows it in more statuses."""
+    node = access.administrable(call)
+    _, tests = _commissioning_scripts(call)
+    if node.status is not Status.FAILED_TESTING:
+        call.form.error(
+            "__all__", "Test is not available because of the current state of the node."
+        )
+    call.form.check()
+    if not tests:
+        raise Refusal(400, "No testing scripts found!")
+    return access.reply_then(call, node, lifecycle.test(call.world, node, call.user, tests))
+
+
 @route("POST", ONE, "override_failed_testing")
 def override_failed_testing(call: Call) -> View:
     node = access.administrable(call)

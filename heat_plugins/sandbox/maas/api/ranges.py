@@ -107,7 +107,9 @@ def _range_from_form(call: Call, old: IPRange | None) -> IPRange:
         _refuse_both(call, "Start IP address and end IP address are both required.")
     form.check()
     assert subnet and start and end
-    new = IPRange(0, subnet, kind, start, end, form.text("comment", old.comment if old else ""))
+    # An empty comment becomes null, which MAAS takes for no change.
+    comment = form.text("comment") or (old.comment if old else "")
+    new = IPRange(0, subnet, kind, start, end, comment)
     new.user = call.user
     _check_range(call, old, new)
     return new

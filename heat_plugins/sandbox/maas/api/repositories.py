@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from heat_plugins.sandbox.maas import replies
+from heat_plugins.sandbox.maas.forms import BLANK, normal_url
 from heat_plugins.sandbox.maas.model import lookup
 from heat_plugins.sandbox.maas.model.region import Repository
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
@@ -65,13 +66,19 @@ def _view(item: Repository) -> View:
 
 def _edit(call: Call, old: Repository) -> None:
     form, new = call.form, replace(old)
-    new.name, new.url = form.short_text("name", limit=41) or old.name, form.text("url") or old.url
+    new.name = form.short_text("name", limit=41) or old.name
+    new.url = normal_url(form.text("url")) or old.url
     holder = lookup.first(call.world.repositories, name=new.name)
     form.unique("name", "Package repository", holder not in (None, old))
     if new.url and not _URL.fullmatch(new.url):
         form.error("url", "Enter a valid repository URL or PPA location.")
     for name in _LISTS:
         setattr(new, name, form.words(name, getattr(old, name)))
+    for name in ("distributions", "components"):
+        if name in form and not getattr(new, name):
+            form.error(name, f"Item 1 in the array did not validate: {BLANK}")
+    if old.default and not form.checkbox("enabled", True):
+        form.error("__all__", "Default repositories may not be disabled.")
     for name, (noun, known) in _KNOWN.items():
         for word in set(getattr(new, name)) - set(known.split()):
             listed = known.replace(" ", ", ")

@@ -116,6 +116,8 @@ def release(call: Call) -> Reply:
     ip = call.form.demand("ip")
     forced = call.form.boolean("force") and call.user.is_superuser
     address = lookup.first(call.world.user_addresses, ip=ip)
+    if address is None and forced:
+        raise Refusal(400, f"IP address {ip} does not exist.")
     if address is None or not (forced or address.owner is call.user):
         raise Refusal(
             400,

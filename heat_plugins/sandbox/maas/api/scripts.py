@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from heat_plugins.sandbox.maas import replies
+from heat_plugins.sandbox.maas.forms import with_newlines
 from heat_plugins.sandbox.maas.model import lookup, results
 from heat_plugins.sandbox.maas.model.region import Revision, Script
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
@@ -122,13 +123,17 @@ def _number(call: Call, name: str, default: int | None) -> int | None:
     for number, words in _NUMBERED[name].items():
         if text in (str(number), *map(str.lower, words)):
             return number
-    call.form.error(name, f"'{text}' is not a valid {name}.")
+    if name == "type":
+        call.form.error("script_type", "Script type must be commissioning, testing or release")
+    else:
+        call.form.error(name, f"'{text}' is not a valid {name}.")
     return default
 
 
 def _edit(call: Call, old: Script) -> None:
     form, world, new = call.form, call.world, replace(old)
     text = call.request.files.get("script", b"").decode(errors="replace") or form.raw("script")
+    text = with_newlines(text)
     if text and not (old.history and old.history[0].text == text):
         comment = form.text("comment") or None
         new.history = [Revision(world.next_id("revision"), text, world.now, comment), *old.history]

@@ -1,6 +1,7 @@
 """DHCP snippets."""
 
 from heat_plugins.sandbox.maas import replies
+from heat_plugins.sandbox.maas.forms import with_newlines
 from heat_plugins.sandbox.maas.model import lookup
 from heat_plugins.sandbox.maas.model.region import Revision, Snippet
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
@@ -78,7 +79,10 @@ def _view(call: Call, item: Snippet) -> View:
 
 def _edit(call: Call, snippet: Snippet) -> None:
     form, world, fleet = call.form, call.world, call.world.fleet
-    history, value = snippet.history, form.raw("value")
+    history, value = snippet.history, with_newlines(form.raw("value"))
+    if history and "value" not in form:
+        # The form fills in what is left out from the row, which has the id of the text.
+        value = str(history[0].id)
     if value and not (history and history[0].text == value):
         history = [Revision(world.next_id("revision"), value, world.now), *history]
     if not history:
@@ -88,6 +92,8 @@ def _edit(call: Call, snippet: Snippet) -> None:
     if node and subnet:
         text = "A DHCP snippet cannot be enabled on a node and subnet at the same time."
         form.error("__all__", text)
+    ranges = lookup.having(world.ranges, subnet=snippet.subnet) if snippet.subnet else world.ranges
+    form.reference("iprange", lambda key: lookup.by_id(ranges, key))
     name = form.short_text("name") or snippet.name
     form.check()
     if form.checkbox("global_snippet"):

@@ -190,7 +190,8 @@ def _edit(call: Call, subnet: Subnet) -> None:
     for name in ("managed", "allow_dns", "allow_proxy", "active_discovery"):
         setattr(new, name, form.switch(name, getattr(subnet, name)))
     disabled = "disabled_boot_architectures"
-    new.disabled_boot_architectures = form.words(disabled, subnet.disabled_boot_architectures)
+    # An update that does not repeat them keeps only the last.
+    new.disabled_boot_architectures = form.words(disabled, subnet.disabled_boot_architectures[-1:])
     form.check()
     vars(subnet).update(vars(new))
 

@@ -67,10 +67,14 @@ def testing_failed(world: World, node: Node) -> None:
     world.set_status(node, Status.FAILED_TESTING)
 
 
+def serve_user_data(node: Node) -> None:
+    node.user_data_served = None if node.user_data is None else _served(node.user_data)
+
+
 def deployed(world: World, node: Node) -> None:
     set_power(node, "on")
     node.netboot, node.holds_data = False, True
-    node.user_data_served = None if node.user_data is None else _served(node.user_data)
+    serve_user_data(node)
     results.finish(world, node, "Installation", "Passed", "Installation finished.\n")
     image = f"{node.osystem}/{node.distro_series}/{node.architecture}"
     world.log(node, "INFO", "Image Deployed", f"deployed {image}")

@@ -89,6 +89,22 @@ def commission(
     return start
 
 
+def test(world: World, node: Node, user: User, tests: list[Script]) -> FollowUp:
+    before = node.status
+    world.log_request(node, user, "User starting node testing")
+    results.start(world, node, "Testing", tests)
+    node.owner = node.owner or user
+    world.set_status(node, Status.TESTING)
+
+    def start() -> None:
+        _or_revert(world, node, user, before, partial(switch_power, world, node, "on"))
+        seconds = world.durations["commission_seconds"]
+        end = hardware.testing_failed if world.fails(node, "testing") else hardware.commissioned
+        hardware.expect(world, node, seconds and seconds / 4, end)
+
+    return start
+
+
 def allocate(world: World, node: Node, user: User, agent_name: str, comment: str = "") -> None:
     world.log_request(node, user, "User acquiring node", comment)
     node.owner = user

@@ -121,6 +121,7 @@ class Domain:
     authoritative: bool = True
     ttl: int | None = None
     is_default: bool = False
+    forwarders: set[str] = field(default_factory=set)
 
 
 @dataclass(eq=False)
@@ -215,6 +216,8 @@ class BootSource:
     keyring_data: bytes
     created: float
     updated: float
+    #: Whether MAAS has downloaded the list of what it offers.
+    indexed: bool = True
 
 
 @dataclass(eq=False)

@@ -159,12 +159,13 @@ def _add_software(world: World) -> None:
                     world.next_id("script"), name, script_type, tagged.split(), history, True
                 )
             )
-    for name, url, arches in (
-        ("main_archive", "http://archive.ubuntu.com/ubuntu", "amd64 i386"),
-        ("ports_archive", "http://ports.ubuntu.com/ubuntu-ports", "armhf arm64 ppc64el s390x"),
+    for name, url in (
+        ("main_archive", "http://archive.ubuntu.com/ubuntu"),
+        ("ports_archive", "http://ports.ubuntu.com/ubuntu-ports"),
     ):
+        arches = list(settings.ARCHIVES[name])
         world.repositories.append(
-            region.Repository(world.next_id("repository"), name, url, arches.split(), True, True)
+            region.Repository(world.next_id("repository"), name, url, arches, True, True)
         )
     source = region.BootSource(
         world.next_id("boot source"),

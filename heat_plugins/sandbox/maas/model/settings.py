@@ -70,3 +70,9 @@ DEFAULTS: dict[str, Any] = {
     "session_length": 1209600,
     "auto_vlan_creation": True,
 }
+
+#: Settings that are the URL of a repository, and the architectures that each starts with.
+ARCHIVES = {
+    "main_archive": ("amd64", "i386"),
+    "ports_archive": ("armhf", "arm64", "ppc64el", "s390x"),
+}

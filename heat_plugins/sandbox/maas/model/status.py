@@ -53,7 +53,6 @@ COMMISSIONABLE = {
     Status.READY,
     Status.BROKEN,
     Status.FAILED_COMMISSIONING,
-    Status.FAILED_TESTING,
 }
 # Statuses in which a machine shows its owner's filesystems, not the lasting ones.
 ACQUIRED = RELEASABLE - {Status.BROKEN} | {Status.RELEASING, Status.DISK_ERASING}

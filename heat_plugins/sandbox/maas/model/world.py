@@ -23,7 +23,12 @@ DURATIONS: Durations = {
     "release_seconds": 0.5,
     "erase_seconds": 2,
     "import_seconds": 2,
+    "index_seconds": 2,
 }
+
+#: Each series that can be simulated, and the release that it reports.
+VERSIONS = {"3.4": "3.4.10", "3.5": "3.5.13", "3.7": "3.7.3"}
+NEWEST = "3.7"
 
 
 @dataclass
@@ -36,6 +41,7 @@ class OrderedFailure:
 class World:
     def __init__(self, now: float) -> None:
         self.now = now
+        self.version = NEWEST
         self.durations = dict(DURATIONS)
         self.inventory = Inventory()
         self.failures: list[OrderedFailure] = []
@@ -63,6 +69,8 @@ class World:
         self.reserved_ips: list[region.ReservedIP] = []
         self.user_addresses: list[region.UserAddress] = []
         self.domains: list[region.Domain] = []
+        #: Every server that a domain has ever forwarded to. Nothing removes one.
+        self.forwarders: set[str] = set()
         self.dns_resources: list[region.DNSResource] = []
         self.dns_records: list[region.DNSRecord] = []
         self.snippets: list[region.Snippet] = []
