@@ -183,7 +183,7 @@ def _wait(maas: Maas, args: argparse.Namespace) -> int:
 
 
 def _orphans(maas: Maas, args: argparse.Namespace) -> int:
-    erase = {name: True for name in ERASE if getattr(args, name)}
+    erase = machines.erase_params(name for name in ERASE if getattr(args, name))
     if erase and not args.release:
         args.usage_error("erasing needs --release and the system ids")
     judge = Judge(cloud.Heat(args))

@@ -11,6 +11,7 @@ from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import GONE, Holder, Lost, Observation
 from heat_plugins.deployment.plan import DESTRUCTIVE, Action, Line
 from heat_plugins.deployment.state import RELEASED, Stage
+from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
@@ -84,7 +85,7 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     context, found = machine.context, seen.machine
     params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
     if machine.state.revision is not None or found.status is not Status.ALLOCATED:
-        params |= {key: True for key in ERASE_OPTIONS if context.release.get(key)}
+        params |= machines.erase_params(key for key in ERASE_OPTIONS if context.release.get(key))
         params["scripts"] = ",".join(context.release.get("scripts") or []) or None
     try:
         # If the release fails halfway, the annotations are all that shows the machine is ours.

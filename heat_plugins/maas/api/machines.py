@@ -84,6 +84,12 @@ def event_text(event: dict[str, Any]) -> str:
     return ": ".join(filter(None, (event["type"], event["description"])))
 
 
+def erase_params(options: Iterable[str]) -> dict[str, bool]:
+    """For a release. MAAS 3.4 ignores ``secure_erase`` and ``quick_erase`` without ``erase``."""
+    chosen = dict.fromkeys(options, True)
+    return chosen and chosen | {"erase": True}
+
+
 def explain(maas: Maas, machine: Machine) -> str:
     """Which machine, in what status, and what MAAS last said of it."""
     story = f"{machine} is {machine.status_name}"

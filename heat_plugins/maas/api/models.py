@@ -97,7 +97,8 @@ class Interface:
             vlan=Vlan.parse(record["vlan"]) if record.get("vlan") else None,
             tags=tuple(record.get("tags") or ()),
             # MAAS sends an empty string for an interface that never had any.
-            params=record.get("params") or {},
+            # A request says accept_ra where a record says accept-ra.
+            params={k.replace("-", "_"): v for k, v in (record.get("params") or {}).items()},
             parents=tuple(record["parents"]),
             children=tuple(record["children"]),
             links=tuple(map(Link.parse, record["links"])),
@@ -167,9 +168,10 @@ class Machine(Node):
     boot_interface_id: int | None = None
     #: It outlives the failure that it describes.
     error_description: str = ""
-    #: Ids that are new for each deployment, and for each commissioning.
+    #: Ids that are new for each deployment, each commissioning and each run of tests.
     installation: int | None = None
     commissioning: int | None = None
+    testing: int | None = None
     #: The whole record, for ``show`` and for storage.
     record: Record = dataclasses.field(default_factory=dict, repr=False, compare=False)
 
@@ -197,6 +199,7 @@ class Machine(Node):
                 boot_interface_id=(record.get("boot_interface") or {}).get("id"),
                 installation=record.get("current_installation_result_id"),
                 commissioning=record.get("current_commissioning_result_id"),
+                testing=record.get("current_testing_result_id"),
                 record=record,
             )
         except (KeyError, TypeError, AttributeError):

@@ -57,6 +57,18 @@ def start(maas: Maas, machine: Machine, options: dict[str, Any] | None, *, again
     return machines.act(maas, machine.system_id, "commission", params)
 
 
+def test_again(maas: Maas, machine: Machine, options: dict[str, Any] | None) -> Machine:
+    """MAAS refuses to commission a machine that has failed its tests."""
+    options = options or {}
+    if (scripts := options.get("testing_scripts")) == []:
+        return machines.act(maas, machine.system_id, "override_failed_testing")
+    params = {
+        "testing_scripts": scripts and ",".join(scripts),
+        "enable_ssh": options.get("enable_ssh"),
+    }
+    return machines.act(maas, machine.system_id, "test", params)
+
+
 def finish(maas: Maas, machine: Machine, deadline: float) -> Steps[Machine]:
     """The machine once it has passed. Someone may have allocated it by then."""
     if machine.status in Transition.COMMISSION.working:

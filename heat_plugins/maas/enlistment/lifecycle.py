@@ -22,7 +22,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
-from heat_plugins.maas.enlistment import commissioning, entry, tags
+from heat_plugins.maas.enlistment import bmc, commissioning, entry, tags
 from heat_plugins.maas.enlistment.settings import Settings, has_mac
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.storage import disks, layout
@@ -58,6 +58,8 @@ class Enlistment:
     may_replace: bool = True
     #: The commissioning that the machine had when this action first saw it.
     _earlier_run: int | None = None
+    #: Likewise its tests, which can run again without a commissioning.
+    _earlier_tests: int | None = None
 
     @property
     def relation(self) -> Relation:
@@ -109,11 +111,9 @@ class Enlistment:
         yield from tags.drop(self.maas, self.system_id, self.ledger)
 
     def differences(self, machine: Machine) -> list[str]:
-        if self.relation is Relation.ADOPTED:
-            return []
         found = Settings.parse(self.given).differences(machine)
         text = entry.text_of(machine)
-        if entry.mark_on(machine) != self.mark:
+        if self.relation is not Relation.ADOPTED and entry.mark_on(machine) != self.mark:
             found.append("its description has lost this resource's mark")
         elif text != marks.strip(self.given.get("description", text)).strip():
             found.append("its description has changed")
@@ -185,7 +185,8 @@ class Enlistment:
         power = settings.power_digest(self.mark)
         yield from self.ledger.save(enlisting=[*tried[-9:], key], power=power)
         try:
-            return Machine.parse(self.maas.post("machines", fields))
+            with bmc.naming_duplicates(self.maas, self.access, fields, self.mark):
+                return Machine.parse(self.maas.post("machines", fields))
         except RemoteError as error:
             if error.status == 400 and entry.matching(self.maas, [key]):
                 yield from self.ledger.save(power=None)
@@ -245,7 +246,7 @@ class Enlistment:
     def _commissioning_is_due(self, machine: Machine) -> Steps[bool]:
         run = machine.commissioning or 0
         if self._earlier_run is None:
-            self._earlier_run = run
+            self._earlier_run, self._earlier_tests = run, machine.testing
             if self.unhealthy:
                 self._require_replaceable(f"commission {machine} again")
                 yield from self.ledger.save(recommission=run)
@@ -257,10 +258,16 @@ class Enlistment:
                 yield from self.ledger.save(recommission=None)
                 raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
             return machine.status not in Transition.COMMISSION.working
-        failed_earlier = machine.status in commissioning.FAILED and run == self._earlier_run
+        untried = (run, machine.testing) == (self._earlier_run, self._earlier_tests)
+        failed_earlier = machine.status in commissioning.FAILED and untried
         return (machine.status is Status.NEW or failed_earlier) and self._is_awaited(machine)
 
     def _commission(self, machine: Machine, *, start: bool) -> Steps[Machine]:
+        if start and machine.status is Status.FAILED_TESTING:
+            yield from self.operation.require_current()
+            machine = commissioning.test_again(self.maas, machine, self.wanted["commissioning"])
+            machine = yield from commissioning.finish(self.maas, machine, self.deadline())
+            start = self.ledger.get("recommission") == (machine.commissioning or 0)
         if start:
             again = self.ledger.get("recommission") is not None
             yield from self.operation.require_current()
@@ -301,7 +308,8 @@ class Enlistment:
             yield from self.ledger.save(power=None)
         if changes:
             yield from self.ledger.save(filled=sorted({*earlier, *filled}) or None)
-            machine = Machine.parse(self.maas.put(("machines", machine.system_id), changes))
+            with bmc.naming_duplicates(self.maas, self.access, changes, self.mark, self.system_id):
+                machine = Machine.parse(self.maas.put(("machines", machine.system_id), changes))
         yield from self.ledger.save(power=digest, filled=filled or None, mac=settings.mac)
         return machine
 

@@ -25,6 +25,8 @@ def note(interface: Interface) -> Found:
         for key, value in interface.params.items()
         if key.startswith(("mtu", "bond_", "bridge_"))
     }
+    # Noted even if unset: a note without the key says nothing about it.
+    params["accept_ra"] = interface.params.get("accept_ra")
     found = [list(Shape.of(link)) for link in interface.links]
     return [interface.name, interface.vlan_id, list(interface.tags), params, found]
 

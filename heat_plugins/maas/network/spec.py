@@ -69,6 +69,7 @@ _INTERFACE = {
     # Text, so that they can hold a placeholder.
     "vid": schema.text("A VLAN interface's tag, 1 to 4094.", longest=255),
     "mtu": schema.text("The MTU, 552 to 65535.", longest=255),
+    "accept_ra": schema.boolean("Whether to accept IPv6 router advertisements."),
     "tags": schema.listing("Exactly these tags.", schema.text(longest=255), most=64),
     "links": schema.listing(
         "Exactly these links; none if left out.", schema.mapping(keys=links.PROPERTIES), most=256
@@ -95,7 +96,7 @@ class InterfaceSpec:
     vid: int | None
     tags: list[str] | None
     links: tuple[LinkSpec, ...]
-    #: What MAAS keeps in an interface's ``params``: the MTU, and bond and bridge options.
+    #: What MAAS keeps in an interface's ``params``: the MTU, accept_ra, bond and bridge options.
     params: dict[str, Any]
 
     @property
@@ -242,6 +243,8 @@ class _Entry:
                 raise self._refuse(key, f"does not apply to type {kind}")
         if mtu := self._number("mtu", 552, 65535):
             params["mtu"] = mtu
+        if self.given.get("accept_ra") is not None:
+            params["accept_ra"] = self.given["accept_ra"]
         return params
 
     def _links(self) -> tuple[LinkSpec, ...]:

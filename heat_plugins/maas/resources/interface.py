@@ -70,7 +70,7 @@ class Interface(RegionObject):
         "vlan": fields.reference(refs.VLAN, "The VLAN that it is on. A change drops its links."),
         "mtu": _param("mtu", fields.integer("The MTU.", least=552, most=65535, unset="")),
         "accept_ra": _param(
-            "accept-ra", fields.boolean("Whether to accept IPv6 router advertisements.", unset="")
+            "accept_ra", fields.boolean("Whether to accept IPv6 router advertisements.", unset="")
         ),
         "tags": fields.words("tags", "Exactly these tags. The ownership mark is one more."),
         **{name: _param(name, fields.Field(option)) for name, option in _OPTIONS.items()},

@@ -26,6 +26,8 @@ def vet(machine: Machine, wanted: Storage) -> None:
     for reference in (wanted.boot_disk, *map(wanted.options.get, ("root_device", "cache_device"))):
         if reference:
             disks.find_disk(machine, reference)
+    for reference, _ in wanted.tags:
+        disks.find_disk(machine, reference)
     seen: dict[int, str] = {}
     for reference in wanted.disks:
         disk = disks.find_disk(machine, reference)
@@ -71,6 +73,9 @@ class _Builder:
     def start(self, wanted: Storage) -> None:
         boot_disk = (self._machine.record.get("boot_disk") or {}).get("id")
         if wanted.boot_disk and (disk := self._disk(wanted.boot_disk)) != boot_disk:
+            # MAAS refuses a disk that is in an array or a volume group.
+            blank = {"storage_layout": "blank"}
+            machines.act(self._maas, self._machine.system_id, "set_storage_layout", blank)
             self._maas.post((*self._node, "blockdevices", disk), op="set_boot_disk")
         params = {
             key: self._disk(value) if key.endswith("_device") else value

@@ -47,6 +47,17 @@ def summary(machine: Machine) -> list[Record]:
 
 
 def differences(machine: Machine, wanted: Storage) -> list[str]:
+    found = layout_differences(machine, wanted)
+    for name, tag in wanted.tags:
+        try:
+            if tag not in find_disk(machine, name)["tags"]:
+                found.append(f"disk {name} lacks the tag {tag}")
+        except PluginError as error:
+            found.append(str(error))
+    return list(dict.fromkeys(found))
+
+
+def layout_differences(machine: Machine, wanted: Storage) -> list[str]:
     """Of a layout, only where it puts / and how large can be told from the record."""
     try:
         return list(_Comparison(machine, wanted))
@@ -73,6 +84,8 @@ class _Comparison:
         self._wanted = wanted
         self._blocks = {device["name"]: device for device in block_devices(machine)}
         self._found = {name: find_disk(machine, name) for name in wanted.disks}
+        #: Members that were given whole, and on which MAAS has put a partition of its own.
+        self._partitioned: list[Record] = []
 
     def __iter__(self) -> Iterator[str]:
         wanted, record = self._wanted, self._machine.record
@@ -117,6 +130,7 @@ class _Comparison:
             return "is missing"
         if device.is_slice:
             return self._slice(device)
+        self._follow_own_partitions(device)
         # The record lists arrays and groups by id alone, so their members have to tell.
         if device.kind == spec.GROUP:
             uses = dict.fromkeys(device.on, "LVM volume")
@@ -133,6 +147,16 @@ class _Comparison:
             room = sum(self._found[member]["size"] - SLACK for member in device.on)
             self._found[device.name] = {"available_size": room - sum(d["size"] for d in sliced)}
         return f"lacks {', '.join(absent)}" if absent else None
+
+    def _follow_own_partitions(self, device: Device) -> None:
+        """MAAS partitions a member that is the boot disk, and in an array the other disks too."""
+        members = (*device.on, *device.spares)
+        boot_disk = (False, (self._machine.record.get("boot_disk") or {}).get("id"))
+        booting = [name for name in members if _identity(self._found[name]) == boot_disk]
+        for name in members if booting and device.kind == spec.RAID else booting:
+            if len(partitions := self._found[name].get("partitions") or []) == 1:
+                self._partitioned.append(self._found[name])
+                self._found[name] = partitions[0]
 
     def _slice(self, device: Device) -> str | None:
         under = self._found[device.on[0]]
@@ -165,6 +189,7 @@ class _Comparison:
     def _extras(self) -> Iterator[str]:
         groups = {device.name for device in self._wanted.devices if device.kind == spec.GROUP}
         ours = {_identity(record) for name, record in self._found.items() if name not in groups}
+        ours.update(map(_identity, self._partitioned))
         for device, each in self._everything():
             unused_disk = each.get("type") == "physical" and not each.get("filesystem")
             if not unused_disk and _identity(each) not in ours:

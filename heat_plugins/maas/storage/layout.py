@@ -11,7 +11,7 @@ from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
-from heat_plugins.maas.storage import build, disks
+from heat_plugins.maas.storage import build, disks, tags
 from heat_plugins.maas.storage.spec import Storage
 
 
@@ -23,7 +23,7 @@ def require_possible(machine: Machine, wanted: Storage, ledger: Ledger) -> None:
         return
     if laid_out == wanted.digest:
         return
-    departures = disks.differences(machine, wanted) if laid_out is None else []
+    departures = disks.layout_differences(machine, wanted) if laid_out is None else []
     if laid_out is None and not departures:
         return
     if occupancy.in_use(machine):
@@ -36,7 +36,7 @@ def require_possible(machine: Machine, wanted: Storage, ledger: Ledger) -> None:
 
 def is_due(machine: Machine, wanted: Storage, ledger: Ledger) -> bool:
     return machine.status is Status.READY and bool(
-        ledger.get("storage") != wanted.digest or disks.differences(machine, wanted)
+        ledger.get("storage") != wanted.digest or disks.layout_differences(machine, wanted)
     )
 
 
@@ -46,6 +46,7 @@ def reconcile(maas: Maas, machine: Machine, wanted: Storage, ledger: Ledger) -> 
         yield from ledger.save(storage="")
         build.lay_out(maas, machine, wanted)
     yield from ledger.save(storage=wanted.digest)
+    yield from tags.reconcile(maas, machine, wanted, ledger)
 
 
 def forget(ledger: Ledger) -> Steps[None]:

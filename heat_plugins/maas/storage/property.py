@@ -51,6 +51,12 @@ STORAGE = schema.mapping(
         ),
         "cache_size": _size("the bcache layout's cache partition"),
         "cache_no_part": schema.boolean("Use the bcache layout's cache disk whole."),
+        "disks": _entries(
+            "Tags for disks, which a deployment's storage constraints can ask for. Other tags "
+            "stay, and a change here leaves the layout alone.",
+            name=_name("The disk.", required=True),
+            tags=schema.listing("Its tags.", schema.text(longest=255), most=64, required=True),
+        ),
         "partitions": _entries(
             "Partitions, in their order on each disk. The last may leave out its size, and take "
             "the rest.",

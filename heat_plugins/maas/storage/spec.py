@@ -16,6 +16,7 @@ from heat_plugins.maas.storage.property import RAID_LEVELS, SPECIAL
 PARTITION, RAID, GROUP, VOLUME = "partition", "RAID", "volume group", "volume"
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
+_NAME_RULE = "must be ASCII letters, digits, '_', '.', '+' and '-'"
 _SIZED = ("flat", "lvm", "bcache", "vmfs6", "vmfs7")
 #: The layouts that each option applies to. MAAS ignores it for the others.
 _LAYOUT_OPTIONS = {
@@ -62,6 +63,8 @@ class Storage:
     #: Each after what it is built on.
     devices: list[Device]
     filesystems: list[Filesystem]
+    #: Each disk as the template names it, with one tag. They are no part of the digest.
+    tags: list[tuple[str, str]] = dataclasses.field(default_factory=list)
 
     @property
     def digest(self) -> str:
@@ -105,7 +108,16 @@ def parse(given: dict[str, Any] | None) -> Storage | None:
     options = _layout_options(given)
     _vet_uses(devices, filesystems)
     _vet_mounts(filesystems, layout)
-    return Storage(layout, given.get("boot_disk"), options, _ordered(devices), filesystems)
+    tags = list(_tags(given))
+    return Storage(layout, given.get("boot_disk"), options, _ordered(devices), filesystems, tags)
+
+
+def _tags(given: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for where, entry in _entries(given, "disks"):
+        for tag in entry.get("tags") or []:
+            if not _NAME.fullmatch(tag or ""):
+                raise InvalidProperty(f"{where}.tags", f"{tag!r} {_NAME_RULE}")
+            yield entry["name"], tag
 
 
 def _entries(given: dict[str, Any], key: str, where: str = "storage") -> Iterator[tuple[str, Any]]:
@@ -124,8 +136,7 @@ def _size(where: str, entry: dict[str, Any], key: str = "size") -> int | None:
 
 def _name(where: str, entry: dict[str, Any], key: str = "name") -> str:
     if not _NAME.fullmatch(name := entry.get(key) or ""):
-        cause = f"{name!r} must be ASCII letters, digits, '_', '.', '+' and '-'"
-        raise InvalidProperty(f"{where}.{key}", cause)
+        raise InvalidProperty(f"{where}.{key}", f"{name!r} {_NAME_RULE}")
     return name
 
 

@@ -40,7 +40,7 @@ class IfExists(HardwareTestCase):
         stack = self.create(existing("ADOPT", power_parameters={"power_user": "u"}, **wishes))
         self.assertEqual((system_id, status), (stack["it"].id, stack.attribute("it", "status")))
         self.assertComplete(stack.update(alone(existing("ADOPT", zone="east")), converge=True))
-        self.assertComplete(stack.check())
+        self.assertFailed(stack.check(), "zone is 'default', not 'east'")
         self.assertFailed(stack.mark_unhealthy("it").update(), "is adopted")
         self.assertComplete(stack.delete())
         self.assertEqual([], self.writes())

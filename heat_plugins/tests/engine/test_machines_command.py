@@ -259,7 +259,7 @@ class ReleaseTest(MachinesTestCase):
     @ddt.data("erase", "quick_erase", "secure_erase")
     def test_it_erases_when_asked_and_waits_for_that(self, option):
         self.assertEqual(["released"], self.release(self.marked(), f"--{option.replace('_', '-')}"))
-        self.assertEqual({"comment", option}, set(self.writes()[0]["params"]))
+        self.assertEqual({"comment", "erase", option}, set(self.writes()[0]["params"]))
         self.assertGreaterEqual(self.heat.elapsed, 20)
 
     def test_one_machine_that_is_no_orphan_stops_all(self):
