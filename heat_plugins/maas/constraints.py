@@ -45,9 +45,15 @@ class ZoneConstraint(_Constraint):
         return names.pick("zone", reference, config.connect().get("zones"), "name", "id")
 
 
+class TagConstraint(_Constraint):
+    def look_up(self, access: Access, reference: str) -> object:
+        return names.pick("tag", reference, config.connect().get("tags"), "name")
+
+
 MAPPING = {
     "maas.machine": MachineConstraint,
     "maas.pool": PoolConstraint,
     "maas.subnet": SubnetConstraint,
+    "maas.tag": TagConstraint,
     "maas.zone": ZoneConstraint,
 }

@@ -113,12 +113,12 @@ class RegionObject(OwnedObject):
         record = record or self._start_afresh(directory, values)
         if self.relation is not Relation.ADOPTED and (name := self._needs_another(record, values)):
             self.before_destroying(f"delete {self.label(record)} and make another")
-            self._let_go(directory, record)
+            self.let_go(directory, record)
             record = self._start_afresh(directory, values)
             if self.relation is not Relation.MADE and self._needs_another(record, values):
                 raise InvalidProperty(name, f"MAAS cannot change it on {self.label(record)}")
         if self.relation is not Relation.ADOPTED:
-            record = self._align(directory, record, values)
+            record = self.align(directory, record, values)
             yield from self.finish(directory, record, values)
 
     def _start_afresh(self, directory: Directory, values: Values) -> Record:
@@ -133,7 +133,7 @@ class RegionObject(OwnedObject):
         directory = Directory(self.maas)
         if (record := self.held(directory)) is None:
             return False
-        if self.MARK_IN and self.relation is not Relation.ADOPTED:
+        if self.MARK_IN and not self.is_guest:
             return self.mark_on(record) == self.mark
         return self.has_key(record, self.key_in(self.values_in(directory, self.last_complete)))
 
@@ -159,9 +159,14 @@ class RegionObject(OwnedObject):
             raise InvalidProperty(needed[Change.REFUSE], f"MAAS cannot change it on a {self.NOUN}")
         return needed.get(Change.REPLACE) or needed.get(Change.REMAKE)
 
-    def _align(self, directory: Directory, record: Record, values: Values) -> Record:
+    def align(self, directory: Directory, record: Record, values: Values) -> Record:
         own = {name: value for name, value in values.items() if self._is_edited(name)}
         goal = self._taken_out(own) | own
+        for name in self.cannot_empty(record, values):
+            if name in own:
+                raise InvalidProperty(name, f"MAAS cannot empty it on {self.label(record)}")
+            self.report(f"Left the {name} of {self.label(record)} as it is: MAAS cannot empty it")
+            del goal[name]
         found = self.observe(record, values)
         sent = self.ledger.get("sent", {})
         digests = {name: _digest(goal[name]) for name in goal if name not in found}
@@ -179,11 +184,23 @@ class RegionObject(OwnedObject):
             self.ledger.put(sent={name: sent[name] for name in sent.keys() - changes} or None)
             record = self._edit(directory, record, changes)
             if ignored := self._differences(directory, record, values | goal):
+                # What MAAS made of our values is ours to undo too.
+                stored = self.observe(record, values)
+                self._note_edits(found, {name: stored[name] for name in stored.keys() & changes})
                 raise PluginError(f"MAAS accepted the change, but {self._story(record, ignored)}")
         if self.settled:
             self.ledger.put(managed=sorted(own), sent=digests or None)
             self._settle_edits(own)
         return self.keep(record, self.relation or Relation.MADE)
+
+    def cannot_empty(self, record: Record, values: Values) -> list[str]:
+        """The properties that would have to lose their value, where no request does that."""
+        found, goal = self.values_of(record), self._taken_out(values) | values
+        return [
+            name
+            for name in goal
+            if not self.FIELDS[name].clearable and found[name] and not goal[name]
+        ]
 
     def _is_edited(self, name: str) -> bool:
         return self.FIELDS[name].use is not Use.LOCAL and self.FIELDS[name].change is Change.EDIT
@@ -193,8 +210,12 @@ class RegionObject(OwnedObject):
         renamed = {self.ID: changes[self.ID]} if self.ID in changes else {}
         if renamed:
             self.intend(changes, self.relation or Relation.MADE)
-        self.edit(directory, record, changes)
+        self.edit(directory, record, self._with_repeated(record, changes))
         return self.keep(self.reread(directory, record | renamed), self.relation or Relation.MADE)
+
+    def _with_repeated(self, record: Record, changes: Values) -> Values:
+        found = self.values_of(record)
+        return {n: v for n, v in found.items() if v and self.FIELDS[n].repeated} | changes
 
     def _taken_out(self, own: Values) -> Values:
         """What the properties that the template no longer has go back to."""
@@ -222,12 +243,12 @@ class RegionObject(OwnedObject):
     def dispose(self) -> Steps[None]:
         directory = self.begin()
         if record := self.recover(directory):
-            self._let_go(directory, record)
+            self.let_go(directory, record)
         elif self.relation is not Relation.ADOPTED:
             self.tidy(directory)
         yield from nothing()
 
-    def _let_go(self, directory: Directory, record: Record) -> None:
+    def let_go(self, directory: Directory, record: Record) -> None:
         if ownership.is_deleted(self.relation, going_back=self.operation.is_rollback):
             self.discard(directory, record)
         else:
@@ -256,11 +277,12 @@ class RegionObject(OwnedObject):
             name: earlier
             for name, (earlier, *ours) in edits.items()
             if name not in found or (found[name] in ours and found[name] != earlier)
+            if earlier or self.FIELDS[name].clearable
         }
         if self.MARK_IN and self.mark_on(record) == self.mark:
             changes.setdefault(self.MARK_IN, found[self.MARK_IN])
         if changes:
-            self.edit(directory, record, changes)
+            self.edit(directory, record, self._with_repeated(record, changes))
 
     def hand_back(self, directory: Directory, record: Record) -> None:
         """Back from TAKE_OVER to ADOPT, as a rollback goes: it must not be deleted later."""
@@ -292,7 +314,7 @@ class RegionObject(OwnedObject):
     def verify_adoption(self) -> Steps[None]:
         """Drift is no reason to refuse; an object that another resource holds is."""
         record = self.held(Directory(self.maas))
-        if record is None or self.other_holder(record):
+        if record is None or (not self.is_guest and self.other_holder(record)):
             raise PluginError(f"its {self.NOUN} is gone from MAAS, or is someone else's")
         yield from nothing()
 

@@ -1,5 +1,6 @@
 """MAAS keeps a name's addresses apart from its other records, and reserves each of them."""
 
+import re
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, RemoteError
@@ -15,6 +16,29 @@ def rrtype(text: str) -> str:
     if text not in TYPES:
         raise ValueError(f"{text!r} is not one of {', '.join(TYPES)}")
     return "A" if text == "AAAA" else text
+
+
+def vet_host(where: str, name: str) -> None:
+    """MAAS gives addresses only to a name of one label. Other records can have any name."""
+    if not re.fullmatch(r"[@*]|[A-Za-z0-9]([A-Za-z0-9-]{0,62}[A-Za-z0-9])?", name):
+        advice = "; make what follows the first dot a Domain" if "." in name else ""
+        raise InvalidProperty(
+            where,
+            f"MAAS cannot give addresses to {name!r}: within its domain the name must be @, * or "
+            f"one label of letters, digits and inner hyphens{advice}",
+        )
+
+
+def is_kms_name(name: Record) -> bool:
+    """MAAS adds this to domains for ``windows_kms_host``, and leaves it when that is unset."""
+    return (
+        name["fqdn"].startswith("_vlmcs._tcp.")
+        and not name["ip_addresses"]
+        and all(
+            each["rrtype"] == "SRV" and each["rrdata"].startswith("0 0 1688 ")
+            for each in name["resource_records"]
+        )
+    )
 
 
 def place(directory: Directory, values: Values) -> Values:

@@ -59,6 +59,10 @@ class Field:
     use: Use = Use.READ_WRITE
     #: Secret or long: its value is never shown.
     quiet: bool = False
+    #: False where MAAS has no request that empties it, once it has a value.
+    clearable: bool = True
+    #: MAAS damages it in an edit that leaves it out, so it goes with every one.
+    repeated: bool = False
 
     def cleaned(self, name: str, value: Any) -> Any:
         try:
@@ -111,9 +115,22 @@ def filled(value: str) -> str:
 
 
 def verbatim(value: str) -> str:
-    """A file's content, which MAAS does not trim."""
+    """Text that MAAS does not trim."""
     filled(value)
     return value
+
+
+def file_content(value: str) -> str:
+    """MAAS stores a script or a snippet with Unix line ends."""
+    return re.sub(r"\r+\n", "\n", verbatim(value))
+
+
+def url(value: str) -> str:
+    """MAAS supplies a missing scheme, and writes one in lower case."""
+    scheme, colon, rest = (value := filled(value)).partition(":")
+    if colon and re.fullmatch(r"[A-Za-z][A-Za-z0-9+.-]*", scheme):
+        return f"{scheme.lower()}:{rest}"
+    return f"http://{value}"
 
 
 def matching(pattern: str, rule: str) -> Callable[[str], str]:

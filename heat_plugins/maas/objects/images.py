@@ -10,6 +10,12 @@ def importing(maas: Maas) -> bool:
     return bool(maas.get("boot-resources", op="is_importing"))
 
 
+def is_for_commissioning(maas: Maas, selection: Record) -> bool:
+    """MAAS refuses to delete such a selection, whichever source it is of."""
+    release = maas.get("maas", {"name": "commissioning_distro_series"}, op="get_config")
+    return (selection["os"], selection["release"]) == ("ubuntu", release)
+
+
 def until_imported(maas: Maas, deadline: float) -> Steps[None]:
     """Until no import runs, or the deadline. One that was just asked for gets time to start."""
     while True:

@@ -52,6 +52,13 @@ class OwnedObject(Table, MaasResource):
         """Whether naming it can only mean editing it, so that it needs no ``if_exists``."""
         return False
 
+    def may_share(self, record: Record) -> bool:
+        """Whether another resource's hold on it is no obstacle.
+
+        Without a mark an importer cannot see that it is held, and ADOPT changes nothing.
+        """
+        return self.wanted["if_exists"] == IfExists.ADOPT and self.mark_on(record) is None
+
     def is_same(self, record: Record) -> bool:
         """Whether the object at our id is still the one that we hold. MAAS reuses no number."""
         return self.mark_on(record) in (self.mark, None, self.ledger.get("old_mark"))
@@ -67,6 +74,11 @@ class OwnedObject(Table, MaasResource):
     def relation(self) -> Relation | None:
         saved = self.ledger.get("hold")
         return saved and Relation(saved)
+
+    @property
+    def is_guest(self) -> bool:
+        """Whether the object may be another resource's, and carry its mark."""
+        return self.relation is Relation.ADOPTED
 
     def begin(self) -> Directory:
         self.settled = pending.is_settled(self.unanswered_at)
@@ -104,11 +116,7 @@ class OwnedObject(Table, MaasResource):
         if self.relation is None or self.resource_id is None:
             return None
         record = self.fetch(directory, self.resource_id)
-        return (
-            record
-            if record and (self.relation is Relation.ADOPTED or self.is_same(record))
-            else None
-        )
+        return record if record and (self.is_guest or self.is_same(record)) else None
 
     def recover(self, directory: Directory) -> Record | None:
         """What we hold, or made without hearing of it. Whatever else we made is removed."""
@@ -171,7 +179,7 @@ class OwnedObject(Table, MaasResource):
         relation = ownership.acquire(
             f"{self.label(record)} exists already",
             policy,
-            holder=self.other_holder(record),
+            holder=None if self.may_share(record) else self.other_holder(record),
             always_there=policy is IfExists.FAIL and self.always_there(directory, record),
         )
         if relation is not Relation.ADOPTED:

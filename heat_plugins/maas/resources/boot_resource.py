@@ -18,6 +18,20 @@ from heat_plugins.maas.objects.fields import Change, Use, Values
 from heat_plugins.maas.objects.table import with_mark
 
 _SOURCES = ("glance_image", "swift_object")
+#: Each type as a request has it, and as MAAS then shows it.
+_FILETYPES = {
+    "tgz": "root-tgz",
+    "tbz": "root-tbz",
+    "txz": "root-txz",
+    "ddtgz": "root-dd",
+    "ddtbz": "root-dd.tar.bz2",
+    "ddtxz": "root-dd.tar.xz",
+    "ddtar": "root-dd.tar",
+    "ddbz2": "root-dd.bz2",
+    "ddgz": "root-dd.gz",
+    "ddxz": "root-dd.xz",
+    "ddraw": "root-dd.raw",
+}
 #: Seconds of copying after which Heat gets a turn, to cancel or time out.
 _TURN = 10.0
 
@@ -39,8 +53,8 @@ def _newest_file(record: Record) -> Record:
 
 
 def _filetype(record: Record) -> str | None:
-    kind = _newest_file(record).get("filetype", "").removeprefix("root-")
-    return {"dd": "ddtgz"}.get(kind, kind.replace("dd-", "dd")) or None
+    kind = _newest_file(record).get("filetype")
+    return next((name for name, stored in _FILETYPES.items() if stored == kind), kind)
 
 
 class BootResource(RegionObject):
@@ -74,19 +88,7 @@ class BootResource(RegionObject):
         "title": fields.remark("A title, with the mark appended. A change copies the image again."),
         "filetype": fields.text(
             "The image's format. Default: tgz.",
-            choices=[
-                "tgz",
-                "tbz",
-                "txz",
-                "ddtgz",
-                "ddtbz",
-                "ddtxz",
-                "ddtar",
-                "ddbz2",
-                "ddgz",
-                "ddxz",
-                "ddraw",
-            ],
+            choices=list(_FILETYPES),
             read=_filetype,
         ),
         "base_image": fields.text(

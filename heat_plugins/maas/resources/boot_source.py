@@ -5,7 +5,7 @@ import base64
 from heat_plugins.core.resource import Properties
 from heat_plugins.maas.api.client import Route
 from heat_plugins.maas.api.models import Record
-from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects import fields, images
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Values
@@ -29,7 +29,7 @@ class BootSource(RegionObject):
     ROUTE = "boot-sources"
     KEY = ("url",)
     FIELDS = {
-        "url": fields.text("The stream's URL.", required=True),
+        "url": fields.text("The stream's URL.", required=True, clean=fields.url),
         "keyring_filename": fields.text(
             "The path of its keyring on the MAAS server. Default: Ubuntu's cloud image keyring."
         ),
@@ -38,11 +38,17 @@ class BootSource(RegionObject):
             longest=2**18,
             clean=_base64,
             quiet=True,
+            repeated=True,  # MAAS would answer 500.
         ),
     }
 
     def vet_together(self, props: Properties) -> None:
         fields.at_most_one(props, "keyring_filename", "keyring_data")
+
+    @classmethod
+    def built_in(cls, directory: Directory, record: Record) -> bool:
+        """The only source of the commissioning image."""
+        return _commissioning_sources(directory) == [record["id"]]
 
     def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
         if record["keyring_data"] and "keyring_filename" in values:
@@ -65,5 +71,23 @@ class BootSource(RegionObject):
         return directory.maas.call(method, route, form, files=files)
 
     def dependants(self, directory: Directory, record: Record) -> list[str]:
-        selections = directory.maas.get(("boot-sources", record["id"], "selections"))
+        selections = _selections(directory, record)
+        if set(_commissioning_sources(directory)) - {record["id"]}:
+            # That selection can only go with its source, and MAAS has the image elsewhere.
+            maas = directory.maas
+            selections = [s for s in selections if not images.is_for_commissioning(maas, s)]
         return [f"the selection of {each['os']}/{each['release']}" for each in selections]
+
+
+def _selections(directory: Directory, source: Record) -> list[Record]:
+    return directory.maas.find(("boot-sources", source["id"], "selections")) or []
+
+
+def _commissioning_sources(directory: Directory) -> list[int]:
+    return [
+        source["id"]
+        for source in directory.listed("boot-sources")
+        if any(
+            images.is_for_commissioning(directory.maas, s) for s in _selections(directory, source)
+        )
+    ]

@@ -1,8 +1,8 @@
 """OS::MAAS::BootSourceSelection."""
 
 from heat_plugins.core import clock
-from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
-from heat_plugins.core.steps import Steps
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.steps import Steps, pause
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Route
 from heat_plugins.maas.api.models import Record
@@ -15,6 +15,12 @@ from heat_plugins.maas.resource import TIMEOUT
 
 #: MAAS may be in the middle of an import that began before the selection was made.
 IMPORTS = 3
+#: Seconds that MAAS gets to download a source's index, unless ``timeout`` is given.
+INDEX_SECONDS = 600
+
+
+class _NotOffered(PluginError):
+    """The source lacks the release, or MAAS has not read its index yet. MAAS does not say which."""
 
 
 def _filter(key: str, description: str) -> fields.Field:
@@ -74,6 +80,23 @@ class BootSourceSelection(RegionObject):
         ]
         return names.pick(cls.NOUN, text, records, "physical", "id", "name")
 
+    @classmethod
+    def built_in(cls, directory: Directory, record: Record) -> bool:
+        return images.is_for_commissioning(directory.maas, record)
+
+    def reconcile(self) -> Steps[None]:
+        deadline = self.deadline(self.wanted["timeout"] or INDEX_SECONDS)
+        while True:
+            try:
+                return (yield from super().reconcile())
+            except _NotOffered as error:
+                if clock.now() >= deadline:
+                    raise Overdue(
+                        f"timed out waiting for the boot source to offer {error}; either it has no "
+                        "such release, or MAAS cannot download or verify its index"
+                    ) from None
+            yield from pause(self.maas.settings.poll_interval)
+
     def complete(self, directory: Directory, values: Values) -> Values:
         if "boot_source" in values:
             return values
@@ -87,7 +110,21 @@ class BootSourceSelection(RegionObject):
     def make(self, directory: Directory, values: Values) -> Record:
         # Without these MAAS stores empty lists, which select nothing.
         form = self.form({key: ["*"] for key in ("arches", "subarches", "labels")} | values)
-        return directory.maas.post(("boot-sources", form.pop("boot_source"), "selections"), form)
+        # MAAS reads a new source's index in the background. Another selection shows that it has.
+        indexed = bool(self.candidates(directory, values))
+        route = ("boot-sources", form.pop("boot_source"), "selections")
+        try:
+            return directory.maas.post(route, form)
+        except RemoteError as error:
+            if indexed or "has no available images for download" not in error.detail:
+                raise
+            raise _NotOffered(f"{values['os']}/{values['release']}") from None
+
+    def discard(self, directory: Directory, record: Record) -> None:
+        if not self.built_in(directory, record):
+            super().discard(directory, record)
+        else:
+            self.report(f"Left {self.label(record)} in MAAS, which commissions with that release")
 
     def finish(self, directory: Directory, record: Record, values: Values) -> Steps[None]:
         if not values.get("wait_for_import"):

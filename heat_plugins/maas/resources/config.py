@@ -9,31 +9,16 @@ from oslo_utils import strutils
 
 from heat_plugins.core import http, schema
 from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Record
-from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects import fields, settings
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Values
 from heat_plugins.maas.objects.table import without_credentials
+from heat_plugins.maas.resource import MaasResource
 
-_SECRET = re.compile("password|secret|token|_key$")
-#: MAAS takes these with commas or spaces, and keeps them with spaces.
-_LISTS = ("upstream_dns", "ntp_servers", "dns_trusted_acl")
-#: MAAS cannot list its settings. These are the ones that an importer looks at.
-SETTINGS = """
-    active_discovery_interval boot_images_auto_import boot_images_no_proxy
-    commissioning_distro_series curtin_verbose default_distro_series default_dns_ttl
-    default_min_hwe_kernel default_osystem default_storage_layout disk_erase_with_quick_erase
-    disk_erase_with_secure_erase dns_trusted_acl dnssec_validation enable_analytics
-    enable_disk_erasing_on_release enable_http_proxy enable_third_party_drivers enlist_commissioning
-    force_v1_network_yaml hardware_sync_interval http_proxy kernel_opts maas_auto_ipmi_user
-    maas_auto_ipmi_user_privilege_level maas_internal_domain maas_name maas_proxy_port
-    maas_syslog_port max_node_commissioning_results max_node_installation_results
-    max_node_testing_results network_discovery node_timeout ntp_external_only ntp_servers
-    prefer_v4_proxy prometheus_enabled prometheus_push_gateway prometheus_push_interval
-    release_notifications remote_syslog session_length subnet_ip_exhaustion_threshold_count theme
-    upstream_dns use_peer_proxy use_rack_proxy windows_kms_host
-""".split()  # noqa: SIM905
+_REPOSITORIES = "package-repositories"
 
 
 def _simple(value: Any) -> Any:
@@ -68,6 +53,16 @@ class Config(RegionObject):
     ATTRIBUTES = {"value": schema.attribute("The value as text, unless it is a secret.")}
 
     @classmethod
+    def resource_to_template(cls, resource_type: str, template_type: str = "cfn") -> Any:
+        """Heat has no kind of parameter for a value of any type, and text will do for all."""
+        value = schema.text(cls.FIELDS["value"].schema.description, blank=True, required=True)
+        as_text = {"properties_schema": cls.properties_schema | {"value": value}}
+        stand_in: Any = type(
+            cls.__name__, (MaasResource,), as_text | {"attributes_schema": cls.attributes_schema}
+        )
+        return stand_in.resource_to_template(resource_type, template_type)
+
+    @classmethod
     def fetch(cls, directory: Directory, identity: str) -> Record | None:
         try:
             value = directory.maas.get("maas", {"name": identity}, op="get_config")
@@ -79,8 +74,8 @@ class Config(RegionObject):
 
     @classmethod
     def live(cls, directory: Directory) -> list[Record]:
-        """Those of SETTINGS that this MAAS knows and has a value for."""
-        found = [cls.fetch(directory, name) for name in SETTINGS]
+        """Those to import that this MAAS knows and has a value for."""
+        found = [cls.fetch(directory, name) for name in settings.to_import()]
         return [each for each in found if each and each["value"] not in (None, "")]
 
     @classmethod
@@ -101,7 +96,10 @@ class Config(RegionObject):
     def shown(cls, record: Record) -> Record:
         value = Config.values_of(record)["value"]
         text = without_credentials(value) if isinstance(value, str) else json.dumps(value)
-        return {"name": record["name"], "value": None if _SECRET.search(record["name"]) else text}
+        return {
+            "name": record["name"],
+            "value": None if settings.is_secret(record["name"]) else text,
+        }
 
     def always_there(self, directory: Directory, record: Record) -> bool:
         return True
@@ -125,9 +123,8 @@ class Config(RegionObject):
     def observe(self, record: Record, values: Values) -> Values:
         found = self.values_of(record)
 
-        def spelled(value: Any) -> Any:
-            text = str(value)
-            return text.replace(",", " ").split() if record["name"] in _LISTS else text
+        def spelled(value: Any) -> str:
+            return settings.as_stored(record["name"], str(value))
 
         if "value" in values and spelled(values["value"]) == spelled(found["value"]):
             found["value"] = values["value"]
@@ -136,8 +133,13 @@ class Config(RegionObject):
     def edit(self, directory: Directory, record: Record, changes: Values) -> None:
         name, value = record["name"], changes["value"]
         try:
-            directory.maas.post("maas", {"name": name, "value": value}, op="set_config")
+            if name in settings.ARCHIVES:
+                # As a setting, it would also reset the architectures of both archives.
+                archive = names.pick("archive", name, directory.listed(_REPOSITORIES), "name")
+                directory.maas.put((_REPOSITORIES, archive["id"]), {"url": value})
+            else:
+                directory.maas.post("maas", {"name": name, "value": value}, op="set_config")
         except RemoteError as error:
-            secrets = [str(value)] if _SECRET.search(name) else []
+            secrets = [str(value)] if settings.is_secret(name) else []
             error.args = (without_credentials(http.readable(str(error), secrets)),)
             raise

@@ -23,8 +23,9 @@ class DHCPSnippet(RegionObject):
             "The text, which may hold keys and so is never shown.",
             required=True,
             longest=2**16,
-            clean=fields.verbatim,
+            clean=fields.file_content,
             quiet=True,
+            repeated=True,  # MAAS would store the number of a database row as the text.
         ),
         "description": fields.remark(),
         "enabled": fields.boolean("Whether it is in force.", unset=True),
@@ -45,6 +46,9 @@ class DHCPSnippet(RegionObject):
     def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
         if "iprange" in self.ledger.get("managed", []) and "iprange" not in values:
             return {Change.REMAKE: "iprange"}  # MAAS cannot clear it.
+        subnet = self.values_of(record)["subnet"]
+        if "iprange" in values and subnet not in ("", values.get("subnet", subnet)):
+            return {Change.REMAKE: "subnet"}  # MAAS offers only the ranges of the old subnet.
         return super().changes_needed(record, values)
 
     def complete(self, directory: Directory, values: Values) -> Values:

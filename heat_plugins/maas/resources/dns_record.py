@@ -71,12 +71,21 @@ class DNSRecord(RegionObject):
             raise InvalidProperty("ip_addresses", f"a {props['rrtype']} record takes rrdata")
         if props.get("rrtype", "") in (None, "A") and props.get("rrdata"):
             self._addresses_in(props["rrdata"])
+        if props.get("rrtype", "") in (None, "A"):
+            # Where the domain begins in an fqdn, only MAAS can tell.
+            if props.get("name"):
+                dns.vet_host("name", props["name"])
+            if props.get("fqdn"):
+                dns.vet_host("fqdn", props["fqdn"].partition(".")[0])
 
     def _addresses_in(self, rrdata: str) -> list[str]:
         return self.FIELDS["ip_addresses"].cleaned("rrdata", rrdata.replace(",", " ").split())
 
     def complete(self, directory: Directory, values: Values) -> Values:
+        given = "fqdn" if "fqdn" in values else "name"
         values = {"rrtype": "A"} | values | dns.place(directory, values)
+        if values["rrtype"] == "A":
+            dns.vet_host(given, values["name"])
         if values["rrtype"] == "A" and "rrdata" in values:
             values["ip_addresses"] = self._addresses_in(values.pop("rrdata"))
         return values

@@ -1,11 +1,14 @@
 """OS::MAAS::Domain."""
 
-from heat_plugins.core.errors import InvalidProperty
+from typing import Any
+
+from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import directory as refs
-from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects import dns, fields, forwarders
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Use, Values
@@ -15,6 +18,8 @@ _valid_name = fields.matching(r"[a-zA-Z0-9_-]+(\.[a-zA-Z0-9_-]+)*\.?", "is not a
 
 class Domain(RegionObject):
     """A DNS domain, or a new name for the default one."""
+
+    # Ledger keys: earlier_default, and forwarders (all that the domain may have been given).
 
     TYPE_NAME = "OS::MAAS::Domain"
     NOUN = "domain"
@@ -73,7 +78,48 @@ class Domain(RegionObject):
     def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
         if values.get("rename_default") and record["id"] != 0:
             return {Change.REMAKE: "rename_default"}
+        taken_out = "authoritative" in self.ledger.get("managed", [])
+        stops_forwarding = not record["authoritative"] and values.get("authoritative", taken_out)
+        if stops_forwarding and self._forwarders() and self.relation is not Relation.BORROWED:
+            return {Change.REMAKE: "authoritative"}
         return super().changes_needed(record, values)
+
+    @classmethod
+    def form(cls, values: Values) -> dict[str, Any]:
+        # MAAS answers 500 to an empty list.
+        return super().form({name: value for name, value in values.items() if value != []})
+
+    def _forwarders(self) -> list[str]:
+        """The last properties count too, for a ledger from before the key existed."""
+        stated = self.last_complete["forward_dns_servers"] or []
+        return sorted({*self.ledger.get("forwarders", []), *map(str.strip, stated)})
+
+    def make(self, directory: Directory, values: Values) -> Record:
+        self.ledger.put(forwarders=values.get("forward_dns_servers"))
+        try:
+            return super().make(directory, values)
+        except RemoteError as error:
+            if not forwarders.stand_in_the_way(error):
+                raise
+            raise PluginError(
+                "MAAS refuses every new authoritative domain, because it has kept a forwarder of "
+                "a domain that was deleted; give that server to any domain as forward_dns_servers"
+            ) from None
+
+    def edit(self, directory: Directory, record: Record, changes: Values) -> None:
+        try:
+            super().edit(directory, record, changes)
+        except RemoteError as error:
+            if not forwarders.stand_in_the_way(error):
+                raise
+            cause = f"{self.label(record)} has forwarders, which MAAS cannot remove"
+            raise InvalidProperty("authoritative", cause) from None
+
+    def align(self, directory: Directory, record: Record, values: Values) -> Record:
+        earlier = [] if record["authoritative"] else self._forwarders()
+        servers = sorted({*earlier, *values.get("forward_dns_servers", [])})
+        self.ledger.put(forwarders=servers or None)
+        return super().align(directory, record, values)
 
     def finish(self, directory: Directory, record: Record, values: Values) -> Steps[None]:
         if not values.get("is_default"):
@@ -101,11 +147,34 @@ class Domain(RegionObject):
         super().put_back(directory, record)
 
     def remove(self, directory: Directory, record: Record) -> None:
+        if not record["authoritative"]:
+            self._retire_forwarders(directory, record)
         self._give_up_default(directory, record)
+        for name in filter(dns.is_kms_name, self._names(directory, record)):
+            directory.maas.delete(("dnsresources", name["id"]))
         super().remove(directory, record)
+
+    def _retire_forwarders(self, directory: Directory, record: Record) -> None:
+        if servers := self._forwarders():
+            forwarders.hand_over(directory.maas, servers)
+            return
+        try:
+            # MAAS's refusal of this is the only sign that a domain has any.
+            directory.maas.put(self.route_to(self.id_of(record)), {"authoritative": True})
+        except RemoteError as error:
+            if not forwarders.stand_in_the_way(error):
+                raise
+            raise PluginError(
+                f"{self.label(record)} has forwarders that the template does not list, and MAAS "
+                "would refuse every new authoritative domain once it is deleted; list them all "
+                "in forward_dns_servers first, or keep it with deletion_policy Retain"
+            ) from None
+
+    def _names(self, directory: Directory, record: Record) -> list[Record]:
+        return directory.maas.get("dnsresources", {"domain": record["id"]})
 
     def dependants(self, directory: Directory, record: Record) -> list[str]:
         # MAAS refuses too, but with a 500 and a Python exception's text.
-        records = directory.maas.get("dnsresources", {"domain": record["id"]})
+        records = [each for each in self._names(directory, record) if not dns.is_kms_name(each)]
         nodes = directory.members("domain", record["name"])
         return [each["fqdn"] for each in (*records, *nodes)]

@@ -17,7 +17,12 @@ class Fabric(RegionObject):
     FIELDS = {
         "name": fields.name("The fabric's name."),
         "description": fields.remark("Free text, which MAAS never returns.", use=Use.WRITE_ONLY),
-        "class_type": fields.text("A class for constraints, such as 10g.", unset="", longest=256),
+        "class_type": fields.text(
+            "A class for constraints, such as 10g. MAAS can change it, but not empty it.",
+            unset="",
+            longest=256,
+            clearable=False,
+        ),
     }
     ATTRIBUTES = {"default_vlan": schema.attribute("The id of its untagged VLAN.")}
 

@@ -42,3 +42,8 @@ class IPRange(RegionObject):
 
     def complete(self, directory: Directory, values: Values) -> Values:
         return values | {"subnet": fields.subnet_of(directory, values, "start_ip")}
+
+    def edit(self, directory: Directory, record: Record, changes: Values) -> None:
+        # MAAS cannot empty the comment, and would keep the mark that is to go.
+        blank = {"comment": "-"} if changes.get("comment") == "" else {}
+        super().edit(directory, record, changes | blank)

@@ -1,11 +1,12 @@
 """OS::MAAS::PackageRepository."""
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import Relation
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
-from heat_plugins.maas.objects.fields import Values
+from heat_plugins.maas.objects.fields import Change, Values
 
 
 class PackageRepository(RegionObject):
@@ -20,9 +21,11 @@ class PackageRepository(RegionObject):
             required=True,
             longest=41,
         ),
-        "url": fields.text("Its URL, or ppa:OWNER/NAME. Needed to make one."),
-        "distributions": fields.words("distributions", "Such as noble.", ordered=True),
-        "components": fields.words("components", "Such as main.", ordered=True),
+        "url": fields.text("Its URL, or ppa:OWNER/NAME. Needed to make one.", clean=fields.url),
+        "distributions": fields.words(
+            "distributions", "Such as noble.", ordered=True, clearable=False
+        ),
+        "components": fields.words("components", "Such as main.", ordered=True, clearable=False),
         "arches": fields.words(
             "arches",
             "Its architectures. Default: amd64 and i386.",
@@ -41,6 +44,13 @@ class PackageRepository(RegionObject):
     @classmethod
     def built_in(cls, directory: Directory, record: Record) -> bool:
         return record["name"] in ("main_archive", "ports_archive")
+
+    def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
+        # One that was taken over may have a key, or other values, that the template lacks.
+        emptied = self.cannot_empty(record, values)
+        if emptied and self.relation is Relation.MADE and "url" in values:
+            return {Change.REMAKE: emptied[0]}
+        return super().changes_needed(record, values)
 
     def make(self, directory: Directory, values: Values) -> Record:
         if "url" not in values:

@@ -1,5 +1,7 @@
 """OS::MAAS::ReservedIP."""
 
+from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
@@ -26,6 +28,23 @@ class ReservedIP(RegionObject):
         ),
         "comment": fields.remark(longest=fields.LONGEST_COMMENT),
     }
+
+    @classmethod
+    def live(cls, directory: Directory) -> list[Record]:
+        try:
+            return super().live(directory)
+        except RemoteError as error:
+            if error.status != 404:
+                raise
+            return []  # MAAS has had them since 3.6.
+
+    def make(self, directory: Directory, values: Values) -> Record:
+        try:
+            return super().make(directory, values)
+        except RemoteError as error:
+            if error.status != 404:
+                raise
+            raise PluginError("this MAAS has no reserved IPs, which came with MAAS 3.6") from None
 
     def complete(self, directory: Directory, values: Values) -> Values:
         return values | {"subnet": fields.subnet_of(directory, values, "ip")}

@@ -1,6 +1,10 @@
 """OS::MAAS::Script."""
 
+from typing import Any
+
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.resource import Properties
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
@@ -18,9 +22,15 @@ _valid_name = fields.matching(
 
 
 def _content(text: str) -> str:
-    if not fields.verbatim(text).startswith("#!/"):
+    if not (text := fields.file_content(text)).startswith("#!/"):
         raise ValueError("must start with a line such as #!/bin/sh")
     return text
+
+
+def _vet_type(kind: str | None) -> None:
+    if kind == "deployment":
+        cause = "MAAS's API takes only commissioning, testing and release scripts"
+        raise InvalidProperty("type", cause)
 
 
 def _seconds(record: Record) -> int:
@@ -52,7 +62,7 @@ class Script(RegionObject):
             quiet=True,
         ),
         "type": fields.text(
-            "When it runs. Default: testing.",
+            "When it runs. Default: testing. Only MAAS's own scripts can be of type deployment.",
             choices=list(_TYPES.values()),
             read=lambda record: _TYPES.get(record["type"]),
         ),
@@ -87,6 +97,15 @@ class Script(RegionObject):
             write=lambda ids: ",".join(ids) or "[]",  # MAAS reads no text as no change.
         ),
     }
+
+    def vet_together(self, props: Properties) -> None:
+        if props.get("if_exists") == IfExists.FAIL:
+            _vet_type(props.get("type"))
+
+    @classmethod
+    def form(cls, values: Values) -> dict[str, Any]:
+        _vet_type(values.get("type"))
+        return super().form(values)
 
     @classmethod
     def live(cls, directory: Directory) -> list[Record]:

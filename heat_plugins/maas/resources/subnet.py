@@ -10,6 +10,7 @@ from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Use, Values
+from heat_plugins.maas.resources.reserved_ip import ReservedIP
 
 #: Addresses that MAAS has only observed.
 _DISCOVERED = 6
@@ -23,6 +24,12 @@ def _cidr(text: str) -> str:
     except ValueError:
         raise ValueError(f"{text!r} is not a network such as 192.0.2.0/24") from None
     return str(given.network)
+
+
+def _boot_method(text: str) -> str:
+    if text.startswith(("00:", "0x")):
+        raise ValueError(f"MAAS would store {text!r} as a name; give the name, such as pxe")
+    return fields.word(text)
 
 
 class Subnet(RegionObject):
@@ -57,7 +64,10 @@ class Subnet(RegionObject):
         ),
         "active_discovery": fields.boolean("Whether MAAS scans it.", unset=False),
         "disabled_boot_architectures": fields.words(
-            "disabled_boot_architectures", "Boot methods not to offer, by name, such as pxe."
+            "disabled_boot_architectures",
+            "Boot methods not to offer, by name, such as pxe.",
+            each=_boot_method,
+            repeated=True,  # MAAS would keep only the last.
         ),
     }
 
@@ -90,7 +100,8 @@ class Subnet(RegionObject):
             return [each for each in directory.listed(route) if on_it(each, *keys)]
 
         found = [f"the range from {each['start_ip']}" for each in attached("ipranges", "subnet")]
-        found += [f"reserved IP {each['ip']}" for each in attached("reservedips", "subnet")]
+        reserved = [each for each in ReservedIP.live(directory) if on_it(each, "subnet")]
+        found += [f"reserved IP {each['ip']}" for each in reserved]
         found += [f"DHCP snippet {each['name']}" for each in attached("dhcp-snippets", "subnet")]
         routes = attached("static-routes", "source", "destination")
         found += [f"the static route via {each['gateway_ip']}" for each in routes]

@@ -13,6 +13,16 @@ from heat_plugins.maas.objects.fields import Change, Use, Values
 _SYSTEM = ("MAAS", "maas-init-node")
 
 
+def _as_stored(address: str) -> str:
+    """MAAS writes the domain in lower case."""
+    mailbox, at, domain = address.rpartition("@")
+    return f"{mailbox}@{domain.lower()}" if at else address
+
+
+def _email(text: str) -> str:
+    return _as_stored(fields.matching(r"[^@\s]+@[^@\s]+", "is not an e-mail address")(text))
+
+
 class User(RegionObject):
     """A local MAAS account. MAAS's API can make and delete one, but not change it."""
 
@@ -32,7 +42,8 @@ class User(RegionObject):
         "email": fields.text(
             "Its e-mail address, which no other account may have. It cannot change.",
             longest=254,
-            clean=fields.matching(r"[^@\s]+@[^@\s]+", "is not an e-mail address"),
+            clean=_email,
+            read=lambda record: _as_stored(record["email"] or ""),
             change=Change.REFUSE,
         ),
         "password": fields.text(
@@ -82,7 +93,9 @@ class User(RegionObject):
             if name not in values:
                 raise InvalidProperty(name, f"is needed: MAAS has no user {values['username']!r}")
         # MAAS reports a duplicate as a passing conflict.
-        for other in self.live(directory):
+        if values["username"] in _SYSTEM:
+            raise InvalidProperty("username", f"{values['username']} is one of MAAS's own accounts")
+        for other in directory.listed("users"):
             if other["email"] == values["email"]:
                 raise InvalidProperty("email", f"user {other['username']} has that address")
         extra = {"password": values["password"], "is_superuser": int(values.get("is_superuser", 0))}

@@ -4,7 +4,7 @@ import hashlib
 
 from heat_plugins.maas.objects import image_sources
 from heat_plugins.tests.engine import faults
-from heat_plugins.tests.engine.region import RegionTestCase, maas
+from heat_plugins.tests.engine.region import RegionTestCase, maas, ref
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
 from heat_plugins.tests.engine.swift import Container, MemorySwift
@@ -64,6 +64,13 @@ class BootResourceTest(RegionTestCase):
         self.assertComplete(stack.update(image()))
         self.assertFailed(stack.update(image("two", sha256="0" * 64)), f"has {SHA['two']}")
         self.assertImage("one")
+
+    def test_every_file_type_is_read_back_as_it_was_given(self):
+        kinds = "tgz tbz txz ddtgz ddtbz ddtxz ddtar ddbz2 ddgz ddxz ddraw"
+        for kind in kinds.split():
+            stack = self.assertComplete(self.heat.create(image(filetype=kind)))
+            self.assertEqual(kind, stack.attribute("it", "filetype"))
+            self.assertComplete(stack.delete())
 
     def test_an_object_that_is_missing_or_empty_is_named(self):
         self.assertFailed(self.heat.create(image("nosuch")), "swift_object: cannot read it", "404")
@@ -131,5 +138,43 @@ class ImportTest(RegionTestCase):
     def test_a_source_with_someone_elses_selection_stays(self):
         stack = self.create(it=maas("BootSource", url="http://mirror.example.com/"))
         selection = {"os": "ubuntu", "release": "jammy"}
+        self.simulator.hardware("indexed")
         self.by_hand("POST", f"boot-sources/{stack['it'].id}/selections/", selection)
         self.assertFailed(stack.delete(), "the selection of ubuntu/jammy")
+
+    def mirror(self, **props):
+        source = maas("BootSource", url="http://mirror.example.com/")
+        return hot(
+            {
+                "source": source,
+                "it": maas("BootSourceSelection", boot_source=ref("source"), **props),
+            }
+        )
+
+    def test_a_selection_waits_for_the_index_of_its_new_source(self):
+        self.simulator.set_durations(index_seconds=40)
+        self.assertComplete(self.heat.create(self.mirror(release="jammy")))
+        self.assertHas("selections", "http://mirror.example.com/ ubuntu/jammy")
+
+    def test_a_release_that_is_not_offered_is_named(self):
+        stack = self.heat.create(self.mirror(release="nosuch", timeout=20))
+        self.assertFailed(stack, "timed out", "offer ubuntu/nosuch")
+        self.assertComplete(stack.delete())
+        # This source has a selection, so MAAS has its index and there is nothing to wait for.
+        self.assertFailed(self.heat.create(self.selection(release="nosuch")), "no available images")
+
+    def test_the_commissioning_image_and_its_source_are_put_back(self):
+        [source] = self.by_hand("GET", "boot-sources/")
+        taken = {"if_exists": "TAKE_OVER"}
+        stack = self.create(
+            source=maas("BootSource", url=source["url"], keyring_filename="/etc/k.gpg", **taken),
+            it=maas("BootSourceSelection", release="noble", arches=["amd64", "arm64"], **taken),
+        )
+        self.assertHas("selections", f"{source['url']} ubuntu/noble", arches=["amd64", "arm64"])
+        self.assertComplete(stack.delete())
+        self.assertAsFound()
+
+    def test_a_mirrors_selection_of_the_commissioning_release_goes_with_the_mirror(self):
+        stack = self.assertComplete(self.heat.create(self.mirror(release="noble")))
+        self.assertComplete(stack.delete())
+        self.assertAsFound()

@@ -303,6 +303,7 @@ class RegionTest(ImportTestCase):
     def test_secrets_stay_out_and_the_template_creates_with_or_without_them(self):
         url = "http://me:hunter2@mirror.example.com/"
         source = self.post("boot-sources/", url=url, keyring_filename="/k")["id"]
+        self.simulator.hardware("indexed")
         self.post(f"boot-sources/{source}/selections/", os="ubuntu", release="noble", arches="*")
         self.post("package-repositories/", name="private", url=url)
         self.post("dhcp-snippets/", name="ddns", value='key k { secret "hunter2"; };')

@@ -91,6 +91,7 @@ class InputTest(RegionTestCase):
         resource = maas("Script", name="burn", script={"get_file": "burn.sh"}, timeout=90000)
         stack = self.heat.create(hot({"it": resource}), files={"burn.sh": script})
         self.assertComplete(stack)
-        self.assertHas("scripts", "burn", script=script, timeout="1 day, 1:00:00")
+        stored = script.replace("\r\n", "\n")
+        self.assertHas("scripts", "burn", script=stored, timeout="1 day, 1:00:00")
         [request] = [e for e in self.simulator.journal() if e["method"] == "POST"]
         self.assertEqual({"name", "script", "timeout"}, set(request["params"]))

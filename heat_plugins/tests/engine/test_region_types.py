@@ -23,7 +23,6 @@ def a_share_of_types(share):
 
 
 ALL_PROPERTIES = [
-    ("Fabric", {"name": "f"}, {"description": "x", "class_type": "10g"}),
     ("VLAN", {"fabric": 0, "vid": 7}, {"name": "n", "description": "x", "mtu": 9000}),
     (
         "Domain",
@@ -31,7 +30,6 @@ ALL_PROPERTIES = [
         {
             "ttl": 5,
             "authoritative": False,
-            "forward_dns_servers": ["192.0.2.5"],
             "is_default": True,
         },
     ),
@@ -183,12 +181,15 @@ class EveryTypeTest(RegionTestCase):
             self.assertAsFound()
 
     @a_share_of_types(2)
-    def test_another_resources_is_neither_adopted_nor_taken_over(self, example):
+    def test_another_resources_is_not_taken_over_nor_adopted_if_it_is_marked(self, example):
         self.heat.create(example.template())
         owner = self.snapshot()
         for policy in ("ADOPT", "TAKE_OVER"):
             rival = self.heat.create(example.template(if_exists=policy))
-            self.assertFailed(rival, "belongs to another Heat resource")
+            if policy == "ADOPT" and (not example.type.MARK_IN or example.kind == "Tag"):
+                self.assertComplete(rival)
+            else:
+                self.assertFailed(rival, "belongs to another Heat resource")
             self.assertComplete(rival.delete())
         self.assertAsFound(owner)
 

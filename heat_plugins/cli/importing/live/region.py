@@ -12,7 +12,9 @@ from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.objects import forwarders
 from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.resources.domain import Domain
 from heat_plugins.maas.resources.script import Script
 from heat_plugins.maas.resources.ssh_key import SSHKey
 from heat_plugins.maas.resources.tag import Tag
@@ -151,7 +153,9 @@ def natural(text: str) -> list[tuple[int, str]]:
 
 
 def _comes_by_itself(kind: Any, record: Record) -> bool:
-    """MAAS's own scripts, and the tags that Machine resources make and remove."""
+    """MAAS's own scripts, and the tags and the domain that resources make by the way."""
+    if kind is Domain:
+        return record["name"] == forwarders.KEEPER
     if kind is Tag:
         return (record["comment"] or "").startswith("Made by heat-plugins")
     return kind is Script and record["default"]

@@ -9,6 +9,7 @@ from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import images
+from heat_plugins.maas.objects import settings
 from heat_plugins.maas.resources import config
 from heat_plugins.maas.resources.boot_resource import BootResource
 from heat_plugins.maas.resources.boot_source import BootSource
@@ -151,6 +152,6 @@ def _setting(job: Conversion, entry: Entry) -> None:
         value = int(text)
     else:
         value = _BOOLEANS.get(text.lower(), text)
-    if name not in config.SETTINGS and not isinstance(value, Parameter):
+    if name not in settings.NAMES and not isinstance(value, Parameter):
         job.draft.note(entry, "this may not be a setting of today's MAAS")
     job.add(entry, config.Config, name, {"name": name, "value": value}, adopt=False)
