@@ -82,7 +82,8 @@ def run(args: argparse.Namespace) -> int:
 def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     names = ("maas_url", "machines", "deploy_seconds", "object_versioning", "heat_python")
     settings = {name: value for name in names if (value := getattr(args, name)) is not None}
-    add = [*args.add, *(USUAL if sandbox.setting("services") is None else ())]
+    usual = [name for name in USUAL if sandbox.rivals(name).isdisjoint(args.add)]
+    add = [*args.add, *(usual if sandbox.setting("services") is None else ())]
     remove = list(args.remove)
     if args.maas_url:
         key = os.environ.get("MAAS_API_KEY", "").strip()

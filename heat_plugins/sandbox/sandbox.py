@@ -67,6 +67,11 @@ class Sandbox:
             )
         return known[name](self)
 
+    def rivals(self, name: str) -> set[str]:
+        """The services that cannot run beside this one."""
+        others = {kind.name for kind in services.known().values() if name in kind.replaces}
+        return others | set(self.service(name).replaces)
+
     def get(self, kind: type[S]) -> S:
         return kind(self)
 
@@ -103,6 +108,10 @@ class Sandbox:
         """
         added = {self.service(name).name for name in add}
         removed = {self.service(name).name for name in remove}
+        for name in sorted(added - removed):
+            if both := self.rivals(name) & (added - removed):
+                raise SandboxError(f"{name} and {min(both)} cannot both run; choose one")
+            removed |= self.rivals(name)
         self.create()
         with self._locked():
             names = sorted({*self.setting("services", ()), *added} - removed)

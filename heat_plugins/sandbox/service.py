@@ -46,6 +46,8 @@ class Service:
     name: ClassVar[str]
     #: Other names for ``--with``.
     aliases: ClassVar[tuple[str, ...]] = ()
+    #: Services whose place in the catalog this one takes. Adding either removes the other.
+    replaces: ClassVar[tuple[str, ...]] = ()
     #: Services that run whenever this one does. They start at the same time.
     requires: tuple[str, ...] = ()
     #: Like ``requires``, but these answer before this one is prepared and started.

@@ -57,7 +57,7 @@ class FunctionalTest(testtools.TestCase):
     ``start`` and ``restart`` for any service; what a test leaves down is started again.
     """
 
-    #: What is needed beside Keystone and Heat: "maas", "swift", "octavia", "nova", "rackspace".
+    #: What is needed beside Keystone and Heat, by the names that ``sandbox up --with`` takes.
     services = ()
     #: Ready machines in the simulator, named node-001 and so on.
     machines = 3

@@ -12,6 +12,7 @@ from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.harness import Heat
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional.base import FunctionalTest
+from heat_plugins.tests.functional.user import object_store
 
 ROOT = Path(__file__).parents[3]
 OURS = ("OS::Swift::SignalHandle", "OS::Swift::Signal")
@@ -71,8 +72,7 @@ class OnRealSwift(FunctionalTest):
             self.heat.cleanUp()
         self.heat = Heat()
         self.heat.setUp()
-        url = self.sandbox.service("swift").url
-        self.heat.catalog["object-store"] = url + "/v1/AUTH_{project_id}"
+        self.heat.catalog["object-store"] = object_store(self.sandbox)
 
     def account(self):
         """Its key, and the names of its containers."""
@@ -100,7 +100,7 @@ class OnRealSwift(FunctionalTest):
         return stack, stack["handle"].data["endpoint"]
 
     def finish(self, stack):
-        container = stack["handle"].data["endpoint"].split("/")[5]
+        container = stack["handle"].data["endpoint"].split("/")[-2]
         self.assertComplete(stack.delete(), "DELETE")
         self.assertGone(container)
 

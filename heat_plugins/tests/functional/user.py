@@ -9,6 +9,12 @@ from heat_plugins.sandbox.balancers import Balancers
 from heat_plugins.sandbox.services.octavia import Octavia
 
 
+def object_store(sandbox):
+    """The endpoint of Swift or of Ceph's gateway, with ``{project_id}`` in it."""
+    service = sandbox.service("ceph" if sandbox.has("ceph") else "swift")
+    return service.endpoints()["object-store"].replace("%(project_id)s", "{project_id}")
+
+
 class User:
     def __init__(self, sandbox, account):
         self._sandbox = sandbox
@@ -23,7 +29,7 @@ class User:
     @functools.cached_property
     def swift(self):
         """A swiftclient Connection."""
-        url = f"{self._sandbox.service('swift').url}/v1/AUTH_{self.project_id}"
+        url = object_store(self._sandbox).format(project_id=self.project_id)
         return swiftclient.Connection(
             preauthurl=url, preauthtoken=self.session.get_token(), retries=0
         )
