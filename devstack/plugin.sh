@@ -25,6 +25,10 @@ elif [[ "$1 ${2:-}" == "stack pre-install" ]]; then
     warn $LINENO "heat-plugins does nothing here, as the service h-eng is not enabled"
 fi
 
+if [[ "$1 ${2:-}" == "stack post-config" ]] && is_service_enabled s-proxy; then
+    configure_heat_plugins_swift
+fi
+
 case "$1" in
     unstack)
         stop_heat_plugins

@@ -39,9 +39,9 @@ resources:
             #!/bin/sh
             if apt-get update && apt-get install -y nginx; then
               SIGNAL --data-binary '{"id": "%hostname%", "data": "serving"}'
-              curl -X PUT '%signal_url%' --data-binary '{"status": "SUCCESS"}'
+              curl --retry 10 --retry-connrefused -X PUT '%signal_url%' --data-binary '{"status": "SUCCESS"}'
             else
-              curl -X PUT '%signal_url%' --data-binary '{"status": "FAILURE", "reason": "no nginx"}'
+              curl --retry 10 --retry-connrefused -X PUT '%signal_url%' --data-binary '{"status": "FAILURE", "reason": "no nginx"}'
             fi
           params:
             SIGNAL: {get_attr: [handle, curl_cli]}

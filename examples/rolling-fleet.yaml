@@ -30,7 +30,7 @@ resources:
       ready_timeout: 900
       user_data: |
         #!/bin/sh
-        apt-get update && apt-get install -y nginx && curl -X PUT -d '' '%signal_url%'
+        apt-get update && apt-get install -y nginx && curl --retry 10 --retry-connrefused -X PUT -d '' '%signal_url%'
       load_balancers:
         - pool: {get_param: pool}
           port: 80

@@ -5,7 +5,7 @@ description: |
   for each, with the command that the first line prints:
 
     openstack stack resource show STACK handle --with-attr curl_cli -f yaml -c attributes
-    curl -i -X PUT '...' --data-binary '{"id": "node-1", "data": "ready"}'
+    curl -i -X PUT --retry 10 ... '...' --data-binary '{"id": "node-1", "data": "ready"}'
 
 parameters:
   count:

@@ -57,6 +57,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="resources that this host should be able to work on at once (default: 64)",
     )
+    parser.add_argument(
+        "--send-signal",
+        action="store_true",
+        help="send a real signal through a temporary container in your project; on Ceph this sets "
+        "the account's temporary URL key if it has none",
+    )
     parser.add_argument("--strict", action="store_true", help="also fail on warn and skip")
     output.add_format_option(parser)
     cloud.add_options(parser)

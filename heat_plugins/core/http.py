@@ -161,6 +161,9 @@ def send(
         verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
         limits = f"{largest // 2**20} MiB and {timeout:g} s"
         raise reply.error(f"the reply did not end within {limits}", verdict, patience=2)
+    if _ends_early(response):
+        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
+        raise failure(f"did not answer {request}: the body was cut short", verdict)
     if 300 <= reply.status < 400:
         target = readable(reply.headers.get("Location", "").partition("?")[0])
         raise reply.error(f"a redirect to {target}, which is not followed; configure that address")
@@ -204,6 +207,11 @@ def _read(response: requests.Response, largest: int, timeout: float) -> bytes | 
     finally:
         timer.cancel()
     return None if expired.is_set() else bytes(body)
+
+
+def _ends_early(response: requests.Response) -> bool:
+    """Before version 2, urllib3 takes a closed connection for the end of any body."""
+    return not response.is_redirect and bool(getattr(response.raw, "length_remaining", None))
 
 
 def _causes(error: BaseException) -> list[BaseException]:

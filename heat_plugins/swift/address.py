@@ -33,6 +33,8 @@ class Arrival:
     moment: int
     key: str
     entry: Entry = dataclasses.field(compare=False)
+    #: The name to which it was sent.
+    name: str = dataclasses.field(compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,7 +74,7 @@ class Address:
                 key = entry.version or f"{name}:{moment // 1000}:{entry.etag}"
                 # While both are listed, the archived copy is the one that will not change.
                 if key not in found or entry.name != name:
-                    found[key] = Arrival(moment, key, entry)
+                    found[key] = Arrival(moment, key, entry, name)
         return sorted(found.values())
 
     def _written(self, entry: Entry) -> tuple[str, int] | None:

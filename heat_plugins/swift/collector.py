@@ -3,8 +3,8 @@
 from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps
-from heat_plugins.swift import body
-from heat_plugins.swift.address import Address, Arrival
+from heat_plugins.swift import body, sender
+from heat_plugins.swift.address import SENDERS, Address, Arrival
 from heat_plugins.swift.inbox import Inbox
 from heat_plugins.swift.journal import Journal, Record
 from heat_plugins.swift.store import Entry, Store
@@ -57,8 +57,10 @@ def _record(inbox: Inbox, arrival: Arrival, built_in: bool) -> Record | None:
         fetched = inbox.fetch(arrival.entry)
         if fetched is None:
             return None
-        if built_in and fetched[0] == PLACEHOLDER:
+        if built_in and fetched.content == PLACEHOLDER:
             return Record(*where)
-        return Record(*where, signal=body.parse(*fetched))
+        run = fetched.run or sender.run_id(arrival.name.removeprefix(SENDERS))
+        signal = body.parse(fetched.content, fetched.charset)
+        return Record(*where, signal=signal, sending=run and f"{run}:{arrival.entry.etag}")
     except body.BadSignal as error:
         return Record(*where, fault=error.cause)

@@ -1,14 +1,13 @@
 """OS::Swift::SignalHandle."""
 
 import math
-import shlex
 from typing import Any
 
 from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.swift import access, inbox
+from heat_plugins.swift import access, inbox, sender
 from heat_plugins.swift.address import OBJECT, SENDERS, Address
 from heat_plugins.swift.resource import SwiftResource
 from heat_plugins.swift.store import NEVER
@@ -20,16 +19,14 @@ KEY = "key"
 
 VERSIONING = "object_versioning"
 LONGEST_LIFE = 50 * 365 * 24 * 3600
-#: Shell text for a name that no other sender has, with tools that BusyBox has too.
-RANDOM_NAME = "$(od -An -N16 -tx1 /dev/urandom | tr -dc 0-9a-f)"
 
 
 class SignalHandle(SwiftResource):
     """A URL to which any number of machines can send signals at once.
 
     ``get_resource`` gives the URL, for an ``OS::Swift::Signal`` to wait on. It allows PUT alone,
-    needs no credentials, and stays the same through stack updates. Each handle has a Swift
-    container and a key of its own.
+    needs no credentials, and stays the same through stack updates. Each handle has a container
+    of its own, in Swift or Ceph's gateway.
     """
 
     TYPE_NAME = "OS::Swift::SignalHandle"
@@ -47,7 +44,7 @@ class SignalHandle(SwiftResource):
     attributes_schema = {
         "endpoint": schema.attribute("The URL to which a signal is PUT.", live=True),
         "curl_cli": schema.attribute(
-            "A shell command that sends a signal, once you add a body: "
+            "A shell command that sends a signal and retries, once you add a body: "
             """--data-binary '{"status": "SUCCESS"}'.""",
             live=True,
         ),
@@ -69,11 +66,14 @@ class SignalHandle(SwiftResource):
         if ENDPOINT not in self.data():
             life = self.wanted["expires_in"]
             expires = NEVER if life is None else math.ceil(clock.now()) + life
-            self.ledger.put(expires_in=life)
+            by_account = box.account_signer is not None
+            self.ledger.put(expires_in=life, retries=True, account_key=by_account or None)
             if not self.ledger.get("versioned"):
                 url = box.url(SENDERS, key, expires, prefix=True)
                 self.data_set(SENDERS_URL, url, redact=True)
             self.data_set(ENDPOINT, box.url(OBJECT, key, expires), redact=True)
+        else:
+            self._require_account_key(box)
         self.resource_id_set(box.container)
         yield from nothing()
 
@@ -87,6 +87,13 @@ class SignalHandle(SwiftResource):
             if error.status != 412:
                 raise
             box.open(key)  # Legacy versioning is turned off too.
+
+    def _require_account_key(self, box: inbox.Inbox) -> None:
+        if self.ledger.get("account_key") and not box.account_signs(self.data()[ENDPOINT]):
+            raise PluginError(
+                "the account's key that signed its URL was changed or removed; put that key back, "
+                "or mark the handle unhealthy and update the stack for a new URL"
+            )
 
     def needs_replacement(self, props: Properties) -> bool:
         signed = ENDPOINT in self.data()
@@ -122,7 +129,9 @@ class SignalHandle(SwiftResource):
             if not error.gone:
                 raise
             raise PluginError(f"its container {box.container} is gone") from None
-        if not self._built_in() and headers.get(inbox.KEY_HEADER) != self.data().get(KEY):
+        if self.ledger.get("account_key"):
+            self._require_account_key(box)
+        elif not self._built_in() and headers.get(inbox.KEY_HEADER) != self.data().get(KEY):
             raise PluginError(f"the key of its container {box.container} was changed")
         if self.ledger.get("versioned") and headers.get("X-Versions-Enabled") != "True":
             raise PluginError(f"versioning was turned off on its container {box.container}")
@@ -139,10 +148,8 @@ class SignalHandle(SwiftResource):
         url = self.data().get(ENDPOINT)
         if name == "endpoint" or url is None:
             return url
-        if senders := self.data().get(SENDERS_URL):
-            path, _, query = senders.partition("?")
-            return f"curl -i -X PUT {shlex.quote(path)}{RANDOM_NAME}{shlex.quote('?' + query)}"
-        return f"curl -i -X PUT {shlex.quote(url)}"
+        retries = bool(self.ledger.get("retries"))
+        return sender.command(url, self.data().get(SENDERS_URL), retries=retries)
 
     def get_reference_id(self) -> str | None:
         return self.data().get(ENDPOINT)

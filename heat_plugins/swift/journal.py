@@ -22,6 +22,8 @@ class Record:
     size: int
     signal: Signal | None = None
     fault: str | None = None
+    #: Equal for a signal and its retries: one body from one run of ``curl_cli``.
+    sending: str | None = None
 
 
 class Journal:
@@ -58,9 +60,10 @@ def _encode(record: Record) -> str:
     signal = record.signal
     fields = signal and [signal.status, signal.reason, signal.data, signal.id]
     line = [record.key, record.moment, record.size, fields, record.fault]
+    line += [record.sending] if record.sending else []
     return json.dumps(line, separators=(",", ":")) + "\n"
 
 
 def _decode(line: str) -> Record:
-    key, moment, size, fields, fault = json.loads(line)
-    return Record(key, moment, size, fields and Signal(*fields), fault)
+    key, moment, size, fields, *rest = json.loads(line)
+    return Record(key, moment, size, fields and Signal(*fields), *rest)

@@ -33,6 +33,50 @@ class Entry:
     version: str | None = None
 
 
+@dataclasses.dataclass(frozen=True)
+class Signer:
+    """One way to sign a temporary URL."""
+
+    key: str = dataclasses.field(repr=False)
+    digest: str
+    #: Swift checks the path from /v1 on. Ceph's gateway wants what comes before that too.
+    whole_path: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class _Endpoint:
+    root: str
+    account: str
+
+    @classmethod
+    def of(cls, endpoint: str) -> "_Endpoint":
+        parts = re.fullmatch(r"(https?://.+)/v1/([^/]+)/*", endpoint)
+        if parts is None:
+            raise NotConfigured(
+                f"the object store's endpoint in the catalog, {endpoint}, does not end in "
+                "/v1/<account>, which temporary URLs need; Ceph's gateway takes such an endpoint "
+                "with rgw_swift_account_in_url = true"
+            )
+        return cls(parts[1], urllib.parse.unquote(parts[2]))
+
+    def url(self, *names: str) -> str:
+        return "/".join([self.root, "v1", *map(_quote, (self.account, *names))])
+
+    def temp_url(
+        self, container: str, name: str, signer: Signer, expires: int, prefix: bool = False
+    ) -> str:
+        # What is signed is not quoted.
+        path = f"/v1/{self.account}/{container}/{name}"
+        if signer.whole_path:
+            path = urllib.parse.unquote(urllib.parse.urlsplit(self.root).path) + path
+        signed = swiftclient.utils.generate_temp_url(
+            path, expires, signer.key, "PUT", absolute=True, prefix=prefix, digest=signer.digest
+        )
+        # The library finds the prefix by counting segments, which a longer path upsets.
+        query = signed.removeprefix(f"{path}?").partition("&temp_url_prefix=")[0]
+        return f"{self.url(container, name)}?{query}" + (f"&temp_url_prefix={name}" * prefix)
+
+
 @dataclasses.dataclass
 class _Cluster:
     """What an engine process has learnt of one object store."""
@@ -46,26 +90,28 @@ class Store:
     """One project's account. Any thread may use it.
 
     ``session`` is a keystoneauth session, and ``tls`` holds requests' ``verify`` and ``cert``.
+    ``for_senders`` is the endpoint in the URLs that machines get; no request goes to it.
     """
 
-    def __init__(self, endpoint: str, session: Any, tls: Mapping[str, Any] | None = None) -> None:
-        parts = re.fullmatch(r"(https?://.+)/v1/([^/]+)/*", endpoint)
-        if parts is None:
-            raise NotConfigured(
-                f"the object store's endpoint in the catalog, {endpoint}, does not end in "
-                "/v1/<account>, which temporary URLs need"
-            )
-        self._root = parts[1]
-        self.account = urllib.parse.unquote(parts[2])
+    def __init__(
+        self,
+        endpoint: str,
+        session: Any,
+        tls: Mapping[str, Any] | None = None,
+        for_senders: str | None = None,
+    ) -> None:
+        self._endpoint = _Endpoint.of(endpoint)
+        self._for_senders = for_senders or endpoint
+        self.account = self._endpoint.account
         self._keystone = session
         self._tls = dict(tls or {})
-        self._cluster = shared.get(("swift", self._root), _Cluster)
+        self._cluster = shared.get(("swift", self._endpoint.root), _Cluster)
 
     def offers(self, feature: str) -> bool:
         """Whether /info names the feature. A store that hides /info offers nothing."""
         known = self._cluster.info
         if known is None or clock.now() - known[0] > INFO_AGE:
-            reply = self._send("GET", f"{self._root}/info")
+            reply = self._send("GET", f"{self._endpoint.root}/info")
             if not reply.ok and (error := _error(reply)).transient:
                 raise error
             info = reply.json() if reply.ok else {}
@@ -75,27 +121,32 @@ class Store:
         return feature in known[1]
 
     def temp_url(
-        self, container: str, name: str, key: str, digest: str, expires: int, prefix: bool = False
+        self, container: str, name: str, signer: Signer, expires: int, prefix: bool = False
     ) -> str:
         """A URL that allows PUT of one object, or with ``prefix`` of any that starts so."""
-        # Swift checks the path as it sees it: unquoted, without what a front end puts before /v1.
-        signed = f"/v1/{self.account}/{container}/{name}"
-        whole = swiftclient.utils.generate_temp_url(
-            signed, expires, key, "PUT", absolute=True, prefix=prefix, digest=digest
-        )
-        return self._url(container, name) + whole.removeprefix(signed)
+        return _Endpoint.of(self._for_senders).temp_url(container, name, signer, expires, prefix)
 
-    def honours(self, temp_url: str) -> bool:
-        """Whether the signature is good: one for PUT also allows HEAD."""
-        reply = self._send("HEAD", temp_url)
+    def honours(self, container: str, signer: Signer) -> bool:
+        """Whether URLs signed so are good: one for PUT also allows HEAD."""
+        tomorrow = int(clock.now()) + 24 * 3600
+        # Ceph is stricter about the path in a prefix's signature than in an object's.
+        probe = self._endpoint.temp_url(container, "probe", signer, tomorrow, signer.whole_path)
+        reply = self._send("HEAD", probe)
         if reply.ok or reply.status == 404:
             return True
         if reply.status in (401, 403):
             return False
         raise _error(reply)
 
-    def put_container(self, container: str, headers: Mapping[str, str]) -> None:
-        self._call("PUT", container, headers=headers)
+    def account_headers(self) -> Mapping[str, str]:
+        return self._call("HEAD").headers
+
+    def edit_account(self, headers: Mapping[str, str]) -> None:
+        self._call("POST", headers=headers)
+
+    def put_container(self, container: str, headers: Mapping[str, str]) -> bool:
+        """Whether this request made it."""
+        return self._call("PUT", container, headers=headers).status == 201
 
     def edit_container(self, container: str, headers: Mapping[str, str]) -> None:
         self._call("POST", container, headers=headers)
@@ -116,9 +167,9 @@ class Store:
         # A store without object versioning ignores `versions`.
         query = {"format": "json"} | ({"versions": ""} if versions else {})
         while True:
-            page, full = self._page(container, query)
+            page, more = self._page(container, query)
             entries += page
-            if not full or (enough is not None and len(entries) > enough):
+            if not more or (enough is not None and len(entries) > enough):
                 return entries
             marker = {"marker": page[-1].name}
             if versions:
@@ -128,6 +179,7 @@ class Store:
             query |= marker
 
     def _page(self, container: str, query: dict[str, str]) -> tuple[list[Entry], bool]:
+        """Some rows, and whether more may follow."""
         limit = self._cluster.page
         reply = self._call("GET", container, query=query | {"limit": str(limit)}, allow=(412,))
         if reply.status == 412:
@@ -139,19 +191,22 @@ class Store:
         rows = [] if reply.status == 204 else reply.json()
         try:
             if isinstance(rows, list):
-                return [_entry(row) for row in rows], len(rows) >= limit
+                # Ceph shortens a page without saying so, and only an empty one is its last.
+                more = bool(rows) if is_ceph(reply.headers) else len(rows) >= limit
+                return [_entry(row) for row in rows], more
         except (KeyError, TypeError, ValueError):
             pass
         raise reply.garbled()
 
     def download(self, container: str, entry: Entry, most: int) -> http.Reply | None:
         """At most so many bytes of the listed object; None if Swift does not serve it now."""
+        part = {"Range": f"bytes=0-{most - 1}", "Accept-Encoding": "identity"}
         reply = self._call(
-            "GET",
+            "GET" if entry.size else "HEAD",
             container,
             entry.name,
             query=_version(entry.version),
-            headers={"Range": f"bytes=0-{most - 1}", "Accept-Encoding": "identity"},
+            headers=part if entry.size else None,
             allow=(404, 416),
             largest=most,
         )
@@ -162,9 +217,6 @@ class Store:
     def delete(self, container: str, name: str, version: str | None = None) -> None:
         # 409: the object is newer than this request, and the next listing shows it again.
         self._call("DELETE", container, name, query=_version(version), allow=(404, 409))
-
-    def _url(self, *names: str) -> str:
-        return "/".join([self._root, "v1", *map(_quote, (self.account, *names))])
 
     def _call(
         self,
@@ -179,7 +231,7 @@ class Store:
 
         def request(token: dict[str, str]) -> http.Reply:
             sent.update(token)
-            url, label = self._url(*names), "/".join(names)
+            url, label = self._endpoint.url(*names), "/".join(names)
             return self._send(method, url, label=label, params=query, headers=sent, **options)
 
         reply = keystone.send(self._keystone, "Swift", request)
@@ -209,6 +261,11 @@ class Store:
         )
 
 
+def is_ceph(container_headers: Mapping[str, str]) -> bool:
+    """Only Ceph's gateway says how much a container takes on disk."""
+    return "X-Container-Bytes-Used-Actual" in container_headers
+
+
 def _error(reply: http.Reply, secrets: list[str] | None = None) -> RemoteError:
     # 498 is how Swift's rate limiter says 429.
     verdict = Verdict.RETRY if reply.status == 498 else None
@@ -216,7 +273,7 @@ def _error(reply: http.Reply, secrets: list[str] | None = None) -> RemoteError:
 
 
 def _is_secret(header: str) -> bool:
-    return header.lower().endswith(("-token", "-key"))
+    return header.lower().endswith(("-token", "-key", "-key-2"))
 
 
 def _version(version: str | None) -> dict[str, str]:

@@ -17,7 +17,10 @@ class Summary:
 
     def __init__(self, records: Iterable[Record]) -> None:
         ordered = sorted(records, key=lambda record: (record.moment, record.key))
-        signals = [record.signal for record in ordered if record.signal]
+        firsts: dict[str, Record] = {}
+        for record in ordered:
+            firsts.setdefault(record.sending or record.key, record)
+        signals = [record.signal for record in firsts.values() if record.signal]
         named = {_text(signal.id) for signal in signals if signal.id is not None}
         self._by_id: dict[str, Signal] = {}
         number = 0

@@ -21,7 +21,9 @@ def main() -> None:
     for name in ("mon", "osd", "rgw"):
         shutil.rmtree(name, ignore_errors=True)
         Path(name).mkdir()
-    _run("monmaptool", "--create", "--clobber", "--fsid", fsid, "--addv", "a", f"[{monitor}]", "map")
+    _run(
+        "monmaptool", "--create", "--clobber", "--fsid", fsid, "--addv", "a", f"[{monitor}]", "map"
+    )
     _run("ceph-mon", "-i", "a", "--mkfs", "--monmap", "map")
     daemons = [subprocess.Popen(["ceph-mon", "-i", "a", "-f"])]
     try:

@@ -50,6 +50,7 @@ class Heat(fixtures.Fixture):
         self._identity = Identity()
         #: Service type to URL, for the tokens of later calls. ``{project_id}`` is filled in.
         self.catalog = self._identity.catalog
+        self.internal_catalog = self._identity.internal
         self._bus = Bus(self.timeline)
         self._sections = {}
         self._rules = {}

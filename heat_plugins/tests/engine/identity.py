@@ -29,6 +29,8 @@ class Identity:
             "identity": AUTH_URL,
             "orchestration": "http://heat.test/v1/{project_id}",
         }
+        #: The same for the internal interface, where that differs.
+        self.internal = {}
         self._users = {}
 
     def context(self, user):
@@ -62,9 +64,12 @@ class Identity:
                         "interface": interface,
                         "region": REGION,
                         "region_id": REGION,
-                        "url": url.format(project_id=user.project_id),
+                        "url": address.format(project_id=user.project_id),
                     }
-                    for interface in ("public", "internal")
+                    for interface, address in (
+                        ("public", url),
+                        ("internal", self.internal.get(service, url)),
+                    )
                 ],
             }
             for service, url in self.catalog.items()

@@ -71,6 +71,8 @@ class MemorySwift:
         expires = int(query.get("temp_url_expires", 0))
         if key is None or expires < self._heat.now():
             return False
+        if prefix := query.get("temp_url_prefix"):
+            path = "prefix:" + "".join(path.partition(f"/{container}/{prefix}")[:2])
         message = f"PUT\n{expires}\n{path}".encode()
         return hmac.new(key.encode(), message, "sha256").hexdigest() == query.get("temp_url_sig")
 

@@ -22,6 +22,7 @@ from heat_plugins.tests.certificate import self_signed
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.commands import PASSWORD, CommandTestCase
 from heat_plugins.tests.engine.identity import AUTH_URL, MEMBER
+from heat_plugins.tests.engine.swift import MemorySwift
 
 SECRET = "consumer-part:token-part:secret-part"
 TEMPURL = {"methods": ["GET", "HEAD", "PUT"], "allowed_digests": ["sha256"]}
@@ -305,6 +306,8 @@ class ServicesTest(DoctorTestCase):
         ("fail", "PUT and HEAD", {"tempurl": TEMPURL | {"methods": ["GET", "PUT"]}}),
         ("fail", "allowed_digests", {"tempurl": TEMPURL | {"allowed_digests": ["md5"]}}),
         ("warn", "allow_object_versioning", {"tempurl": TEMPURL}),
+        ("warn", "no signal was tried", {"tempurl": TEMPURL}),
+        ("warn", "--send-signal", {"tempurl": TEMPURL, "swift": {"version": "16.2.15"}}),
         ("warn", "expose_info", 403),
         ("fail", "503", 503),
     )
@@ -312,6 +315,21 @@ class ServicesTest(DoctorTestCase):
     def test_swifts_capabilities(self, result, phrase, info):
         self.info = info
         self.assertFinds(result, "swift", phrase)
+
+    def test_a_signal_finds_what_info_does_not_tell(self):
+        swift = MemorySwift(self.heat)
+        found = {each["check"]: each["result"] for each in self.findings("--send-signal")}
+        self.assertEqual("ok", found["signal"])
+
+        self.heat.internal_catalog["object-store"] = self.heat.catalog["object-store"]
+        self.heat.catalog["object-store"] = "http://public.test/v1/AUTH_{project_id}"
+        internal = {"clients": {"endpoint_type": "internalURL"}}
+        self.findings("--strict", **internal)
+        self.assertFinds(
+            "fail", "signal", "public.test is unreachable", "--send-signal", **internal
+        )
+        self.assertNotIn("temp_url_sig", self.stdout)
+        self.assertEqual({}, swift.containers)
 
     def test_no_swift_and_an_endpoint_that_cannot_be_signed(self):
         self.heat.catalog["object-store"] = "http://swift.test/swift/v1"

@@ -150,6 +150,20 @@ class SignalTest(EngineTestCase):
         self.assertEqual(201, self.swift.signal(url.replace("/store/", "/")))
         self.assertComplete(stack.wait())
 
+    @ddt.data(("clients", "http://public.test/"), ("clients_swift", "http://swift.test/"))
+    @ddt.unpack
+    def test_senders_get_the_public_endpoint_unless_swifts_own_section_says(self, section, root):
+        self.heat.internal_catalog["object-store"] = self.heat.catalog["object-store"]
+        self.heat.catalog["object-store"] = "http://public.test/v1/AUTH_{project_id}"
+        self.heat.configure(section, endpoint_type="internalURL")
+        stack, url = self.start()
+        self.assertTrue(url.startswith(root), url)
+        self.assertIn(root, stack.attribute("handle", "curl_cli"))
+        self.assertEqual(201, self.swift.signal(url))
+        self.assertComplete(stack.wait())
+        self.assertComplete(stack.delete())
+        self.assertEqual([], [sent for sent in self.heat.network.sent if "public" in sent.url])
+
     def test_an_endpoint_without_an_account_is_named(self):
         self.heat.catalog["object-store"] = "http://swift.test/swift/v1"
         stack = self.assertFailed(self.heat.create(waiting()), "does not end in /v1/<account>")

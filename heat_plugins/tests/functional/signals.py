@@ -1,8 +1,12 @@
 """Real Swift under the in-process engine, where waiting takes no time; and senders."""
 
 import concurrent.futures
+import contextlib
+import http.server
 import json
 import subprocess
+import threading
+import urllib.parse
 from pathlib import Path
 
 import requests
@@ -44,8 +48,35 @@ def at_once(work, number):
 
 
 def curl(command, content):
-    script = f"{command} -sS --fail --data-binary '{json.dumps(content)}'"
+    text = "" if content is None else json.dumps(content)
+    script = f"{command} -sS --fail --data-binary '{text}'"
     subprocess.run(["sh", "-c", script], check=True, capture_output=True)
+
+
+@contextlib.contextmanager
+def busy_front_end(command):
+    """The command, sent through a proxy that passes on each PUT but answers every other one 503."""
+    store = urllib.parse.urlsplit(command.split("'")[1]).netloc
+    statuses = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_PUT(self):
+            content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            url, headers = f"http://{store}{self.path}", dict(self.headers)
+            statuses.append(requests.put(url, content, headers=headers, timeout=120).status_code)
+            self.send_response(503 if len(statuses) % 2 else statuses[-1])
+            self.send_header("Content-Length", "0")
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield command.replace(store, f"127.0.0.1:{server.server_port}"), statuses
+        finally:
+            server.shutdown()
 
 
 def is_fetch(request):

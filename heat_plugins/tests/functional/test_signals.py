@@ -22,6 +22,7 @@ from heat_plugins.tests.functional.signals import (
     ROOT,
     OnRealSwift,
     at_once,
+    busy_front_end,
     curl,
     is_fetch,
     send,
@@ -31,6 +32,9 @@ from heat_plugins.tests.functional.signals import (
 
 class EitherSwift:
     """What holds with object versioning and without it."""
+
+    #: The status for a URL whose signature is not good.
+    refusal = 401
 
     def test_defaults_and_the_last_of_an_id_are_those_of_heats_own_type(self):
         results = []
@@ -75,6 +79,20 @@ class EitherSwift:
         self.finish(stack)
         self.assertEqual(self.before, self.account())
 
+    def test_curl_cli_retries_and_a_repeat_counts_once(self):
+        stack, _ = self.start(count=4)
+        with busy_front_end(stack.attribute("handle", "curl_cli")) as (command, statuses):
+            for content in ({"data": "same"}, {"data": "same"}, None):
+                curl(command, content)
+                self.heat.advance(2)
+            self.assertEqual([201] * 6, statuses)
+            self.assertTrue(stack.in_progress)
+            self.heat.kill()
+            curl(command, None)
+        self.assertComplete(stack.update())
+        self.assertEqual({"1": "same", "2": "same", "3": None, "4": None}, self.data(stack))
+        self.finish(stack)
+
     def test_signals_that_arrive_during_delete_are_removed_too(self):
         stack, url = self.start(count=50)
         container = stack["handle"].id
@@ -101,7 +119,7 @@ class EitherSwift:
             senders.join()
             untick()
         self.assertGone(container)
-        self.assertEqual(401, send(url))
+        self.assertEqual(self.refusal, send(url))
 
     def test_a_short_listing_limit_is_followed(self):
         def at_most_two(request, send):

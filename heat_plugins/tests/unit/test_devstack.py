@@ -1,6 +1,7 @@
 """The DevStack plugin's phases, run as DevStack runs them, against stand-ins for its functions."""
 
 import argparse
+import configparser
 import os
 import shlex
 import subprocess
@@ -92,6 +93,17 @@ class DevStackTest(testtools.TestCase):
         self.heat_conf.write_text("[DEFAULT]\nplugin_dirs = /opt/one, /opt/two\n")
         self.run_phases("stack post-config", "stack post-config")
         self.assertEqual(["/opt/one", "/opt/two", str(plugin_dir())], self.conf().plugin_dirs)
+
+    def test_heat_renews_tokens_and_swift_keeps_simultaneous_signals(self):
+        proxy = self.directory / "proxy-server.conf"
+        proxy.write_text("[filter:versioned_writes]\nuse = egg:swift#versioned_writes\n")
+        swift = {"ENABLED_SERVICES": "h-eng,s-proxy", "SWIFT_CONF_DIR": str(self.directory)}
+        self.run_phases(*STACK, **swift)
+        heat_conf, proxy_conf = configparser.ConfigParser(), configparser.ConfigParser()
+        heat_conf.read(self.heat_conf)
+        proxy_conf.read(proxy)
+        self.assertEqual("trusts", heat_conf["DEFAULT"]["reauthentication_auth_method"])
+        self.assertEqual("true", proxy_conf["filter:versioned_writes"]["allow_object_versioning"])
 
     def test_a_real_maas_is_configured_and_its_key_kept_private(self):
         ca_file = self.directory / "my $ca & key.pem"

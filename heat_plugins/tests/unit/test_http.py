@@ -2,11 +2,14 @@
 
 import socket
 from pathlib import Path
+from unittest import mock
 
 import ddt
 import fixtures
 import testtools
+import urllib3
 
+from heat_plugins.core import http
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas, Settings
@@ -61,6 +64,24 @@ class BadReplies(ClientTestCase):
             Verdict.UNCLEAR, self.failure(self.maas.post, "machines", op="allocate").verdict
         )
         self.assertEqual(1, len(machines.select(self.maas)))
+
+    def test_a_short_body_is_an_error_where_urllib3_lets_it_pass(self):
+        """Version 1.26 has the same switch, and leaves it off."""
+        request = urllib3.HTTPConnectionPool.urlopen
+
+        def lenient(*args, **options):
+            response = request(*args, **options)
+            response.enforce_content_length = False
+            return response
+
+        self.control.fault("cut-short", times=2)
+        url = f"{self.url}/api/2.0/version/"
+        with mock.patch.object(urllib3.HTTPConnectionPool, "urlopen", lenient):
+            for method, verdict in (("GET", Verdict.RETRY), ("POST", Verdict.UNCLEAR)):
+                session = self.enterContext(http.new_session())
+                error = self.failure(http.send, session, method, url, service="MAAS", timeout=60)
+                self.assertEqual(verdict, error.verdict)
+                self.assertIn("cut short", str(error))
 
     @ddt.data(301, 302, 307, 308)
     def test_another_host_never_gets_the_key(self, status):

@@ -77,6 +77,13 @@ class RefusalTest(testtools.TestCase):
         with mock.patch.object(shutil, "which", return_value=None):
             self.assertRefused(1, f"apt install {name}-server", "up", "--with", name)
 
+    def test_missing_ceph_says_how_to_install_it(self):
+        with mock.patch.object(shutil, "which", return_value=None):
+            self.assertRefused(1, "radosgw ceph-mon ceph-osd", "up", "--with", "ceph")
+
+    def test_there_is_one_object_store(self):
+        self.assertRefused(1, "cannot both run", "up", "--with", "ceph,swift")
+
 
 class RealMaasConsentTest(testtools.TestCase):
     exported = {"MAAS_URL": "http://maas.example.com/MAAS", "MAAS_API_KEY": "a:b:c"}

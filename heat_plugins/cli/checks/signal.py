@@ -1,0 +1,53 @@
+"""One real signal, sent as a machine would send it, to a container that is removed afterwards."""
+
+import functools
+import json
+import uuid
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from heat_plugins.cli.checks.site import TIMEOUT
+from heat_plugins.core import clock, http, retry
+from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.core.steps import Run, Steps, nothing
+from heat_plugins.swift import inbox
+from heat_plugins.swift.address import SENDERS
+from heat_plugins.swift.store import Store
+
+#: Seconds for which the URL is good.
+LIFE = 600
+
+
+def round_trip(store: Store, tls: Mapping[str, Any]) -> None:
+    """Raises PluginError unless the signal is taken, listed and read back."""
+    box = inbox.Inbox(store, f"heat-signals-doctor-{uuid.uuid4()}")
+    try:
+        _finish(functools.partial(_exchange, box, inbox.new_key(), tls))
+    finally:
+        _finish(box.remove)
+
+
+def _exchange(box: inbox.Inbox, key: str, tls: Mapping[str, Any]) -> Steps[None]:
+    box.open(key)
+    name = f"{SENDERS}doctor"
+    path, _, query = box.url(SENDERS, key, int(clock.now()) + LIFE, prefix=True).partition("?")
+    with http.new_session() as session:
+        send = functools.partial(http.send, session, service="Swift", timeout=TIMEOUT, **tls)
+        try:
+            reply = send("PUT", f"{path}doctor?{query}", data=json.dumps({"data": name}))
+            if not reply.ok:
+                raise reply.error(http.readable(reply.text, [query]))
+        except RemoteError as error:
+            error.patience = 3  # Someone is waiting for the answer.
+            raise
+    entry = box.arrivals().get(name)
+    signal = entry and box.read(entry)
+    if not signal or signal.data != name:
+        raise RemoteError("the signal was taken, but cannot be read", Verdict.RETRY, patience=5)
+    yield from nothing()
+
+
+def _finish(steps: Callable[[], Steps[None]]) -> None:
+    run = Run(retry.repeat(steps))
+    while not run.advance():
+        clock.sleep(0.2)
