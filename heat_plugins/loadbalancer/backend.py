@@ -65,6 +65,8 @@ class Node:
     failed: bool = False
     #: What the health monitor says, in the service's own word.
     health: str | None = None
+    #: Clients that have a session with it keep coming while it drains.
+    sticky: bool = False
     #: The node as the service gave it.
     raw: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False)
 

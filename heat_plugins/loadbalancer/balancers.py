@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from heat_plugins.core import policy
+from heat_plugins.loadbalancer import targets
 from heat_plugins.loadbalancer.backend import Backend
 from heat_plugins.loadbalancer.batcher import Batcher
 from heat_plugins.loadbalancer.octavia import names
@@ -60,9 +61,9 @@ def require_account(resource: Any) -> None:
 
 
 def balancer_for(resource: Any, props: Mapping[str, Any], *, leaving: bool = False) -> Balancer:
-    """Call it in Heat's thread. It makes a request only to look up a name.
+    """Call it in Heat's thread. It makes a request only to look up a name or a provider.
 
-    With ``leaving`` nothing is authorized, and a pool that cannot be found counts as gone.
+    With ``leaving`` nothing is refused, and a pool that cannot be found counts as gone.
     """
     if not leaving:
         authorize(resource, props)
@@ -74,4 +75,7 @@ def balancer_for(resource: Any, props: Mapping[str, Any], *, leaving: bool = Fal
     pool_id = names.pool_id(session, props["pool"], missing_ok=leaving)
     subnet = None if leaving else props.get("subnet")
     subnet = subnet and names.subnet_id(resource, subnet)
-    return Balancer(Pool(session, pool_id), {"pool": pool_id}, props["port"], subnet)
+    pool = Pool(session, pool_id)
+    if not leaving:
+        pool.vet(targets.settings_of(props))
+    return Balancer(pool, {"pool": pool_id}, props["port"], subnet)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from heat_plugins.core import marks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.loadbalancer.backend import (
+    DISABLED,
     DRAINING,
     ENABLED,
     PRIMARY,
@@ -163,6 +164,15 @@ class Drain(Goal):
         if self.backend.needs_primary and not self.any_primary:
             settings = dataclasses.replace(settings, type=PRIMARY)
         return self._change(settings)
+
+
+class Disable(Goal):
+    """A draining node gives up the clients that have a session with it."""
+
+    def next_change(self) -> Change | None:
+        if self.node is None or self.node.settings.condition == DISABLED:
+            return None
+        return self._change(dataclasses.replace(self.node.settings, condition=DISABLED, weight=1))
 
 
 class Remove(Goal):

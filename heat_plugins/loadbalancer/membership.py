@@ -2,7 +2,8 @@
 
 The ledger holds the node's ``address`` and ``id``; ``claim`` while an addition may have been
 sent and the id is not known; ``weight``, the last one sent, where the service hides it;
-``drained``, when draining took effect; and ``late``, until when an unanswered write may land.
+``drained``, when draining took effect; ``disabled``, when its sessions were moved; and ``late``,
+until when an unanswered write may land.
 Each function can be started over at any point.
 """
 
@@ -34,7 +35,9 @@ __all__ = [
 ]
 
 Props = Mapping[str, Any]
-_KEYS = ("address", "id", "claim", "weight", "drained", "late")
+_KEYS = ("address", "id", "claim", "weight", "drained", "disabled", "late")
+#: The longest wait for requests that began just before a node's sessions were moved.
+LAST_REQUESTS = 60
 
 
 def joined(ledger: Ledger) -> bool:
@@ -66,7 +69,8 @@ def _serve(
     # A claim that an earlier try left may stand for a node that is there, or still to come.
     inherited = ledger.get("claim")
     weight_known = ledger.get("weight") == settings.weight
-    changes: dict[str, Any] = {"drained": None} | ({} if weight_known else {"weight": None})
+    changes: dict[str, Any] = {"drained": None, "disabled": None}
+    changes |= {} if weight_known else {"weight": None}
     adding = not owner.node_id
     if not backend.keeps_marks:
         look = goals.Survey(backend, endpoint, owner)
@@ -146,18 +150,38 @@ def _withdraw(
 def _drain(
     balancer: Balancer, goal: goals.Drain, timeout: float, ledger: Ledger, deadline: float
 ) -> Steps[None]:
+    yield from _reach_timed(balancer, goal, "drained", ledger, deadline)
+    if goal.node is None:
+        return
+    if goal.node.settings.condition == DRAINING:
+        yield from _wait_out(goal, "drained", timeout, ledger, deadline)
+    # Clients with a session have been sending requests all along. Move them, and let those end.
+    if goal.node.sticky and ledger.get("drained"):
+        last = goals.Disable(goal.backend, goal.endpoint, goal.owner)
+        yield from _reach_timed(balancer, last, "disabled", ledger, deadline)
+        if last.node is not None:
+            yield from _wait_out(last, "disabled", min(timeout, LAST_REQUESTS), ledger, deadline)
+
+
+def _reach_timed(
+    balancer: Balancer, goal: goals.Goal, key: str, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    """``key`` has the time at which the goal took effect, which a new write makes void."""
     try:
         yield from balancer.batcher.reach(goal, deadline)
     except RemoteError as error:
         yield from _note_if_unanswered(ledger, error)
         if goal.writes or goal.unanswered:
-            yield from _save(ledger, drained=None)
+            yield from _save(ledger, **{key: None})
         raise
-    if goal.node is None or goal.node.settings.condition != DRAINING:
-        return
-    if goal.writes or not ledger.get("drained"):
-        yield from _save(ledger, drained=math.ceil(clock.now() * 10) / 10)
-    end = ledger.get("drained") + timeout
+
+
+def _wait_out(
+    goal: goals.Goal, key: str, seconds: float, ledger: Ledger, deadline: float
+) -> Steps[None]:
+    if goal.writes or not ledger.get(key):
+        yield from _save(ledger, **{key: math.ceil(clock.now() * 10) / 10})
+    end = ledger.get(key) + seconds
     yield from pause_until(min(end, deadline))
     if end > deadline:
         raise Overdue(

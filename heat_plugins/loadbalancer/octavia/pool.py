@@ -1,11 +1,12 @@
 """The members of one Octavia pool, as nodes."""
 
+import contextlib
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from heat_plugins.core import http, marks
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core import http, marks, shared
+from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.loadbalancer.backend import (
     DISABLED,
     DRAINING,
@@ -32,6 +33,17 @@ from heat_plugins.loadbalancer.octavia.session import Session, fault
 BATCH = BatchKind("batch", 250)
 #: The only way to remove several members is a batch that removes everyone else's too.
 REMOVAL = BatchKind("removal", 1)
+#: OVN's provider puts a member that is down into service if a batch adds another after it.
+ALONE = BatchKind("alone", 1)
+
+#: This provider ignores weight and backup, so only a member that is down gets no new connections.
+OVN = "ovn"
+_NOT_UNDER_OVN = {
+    "type": "would send traffic to a SECONDARY node as to any other",
+    "weight": "gives every node the same share",
+    "monitor_address": "probes only a node's own address",
+    "monitor_port": "probes only a node's own port",
+}
 
 
 class Pool:
@@ -46,30 +58,61 @@ class Pool:
         self._session = session
         self._path = f"/lbaas/pools/{pool_id}"
         self._balancer_id: str | None = None
+        self._sticky = False
         #: Ids of members: those that the pool last named, and those that a listing has covered.
         self._known: set[str] = set()
         self._listed: set[str] = set()
 
-    def require_idle(self) -> None:
+    def vet(self, settings: Settings) -> None:
+        """Raise InvalidProperty for a setting that the balancer's provider cannot honour."""
+        plain = Settings()
+        for name, cause in _NOT_UNDER_OVN.items():
+            # The write that follows reports a pool that is gone or broken.
+            with contextlib.suppress(Gone, Broken):
+                if getattr(settings, name) != getattr(plain, name) and self._is_ovn():
+                    raise InvalidProperty(
+                        name, f"{self.title} has the OVN provider, which {cause}; leave it out"
+                    )
+
+    @property
+    def _providers(self) -> dict[Hashable, str]:
+        """A balancer's provider never changes, so all the nodes of a pool ask once."""
+        return shared.get("providers of pools", dict)
+
+    def _is_ovn(self) -> bool:
+        if self.identity not in self._providers:
+            self._read_balancer()
+        return self._providers[self.identity] == OVN
+
+    def _read_balancer(self) -> str:
+        """Its status."""
         if self._balancer_id is None:
             self._read_pool()
         path = f"/lbaas/loadbalancers/{self._balancer_id}"
-        reply = self._request("GET", path, params={"fields": "provisioning_status"})
+        reply = self._request("GET", path, params={"fields": ["provisioning_status", "provider"]})
         try:
-            status = reply.json()["loadbalancer"]["provisioning_status"]
-        except (KeyError, TypeError):
+            balancer = reply.json()["loadbalancer"]
+            self._providers[self.identity] = balancer.get("provider")
+            return balancer["provisioning_status"]
+        except (KeyError, TypeError, AttributeError):
             raise reply.garbled() from None
+
+    def require_idle(self) -> None:
+        status = self._read_balancer()
         subject = f"load balancer {self._balancer_id} of {self.title}"
         _require_usable(subject, status, "have it failed over, or replace it")
         if status != "ACTIVE":
             raise Busy(f"{subject} is {status}")
 
     def _read_pool(self) -> None:
-        fields = {"fields": ["provisioning_status", "loadbalancers", "members"]}
+        fields = {
+            "fields": ["provisioning_status", "loadbalancers", "members", "session_persistence"]
+        }
         reply = self._request("GET", self._path, params=fields)
         try:
             pool = reply.json()["pool"]
             status, self._balancer_id = pool["provisioning_status"], pool["loadbalancers"][0]["id"]
+            self._sticky = bool(pool.get("session_persistence"))
             self._known = {member["id"] for member in pool["members"]}
         except (KeyError, TypeError, IndexError):
             raise reply.garbled() from None
@@ -78,11 +121,12 @@ class Pool:
     def nodes(self) -> list[Node]:
         found: dict[str, Node] = {}
         params: dict[str, str] = {}
+        ovn = self._is_ovn()
         while True:
             reply = self._request("GET", f"{self._path}/members", params=params)
             try:
                 body = reply.json()
-                page = [_node(member) for member in body["members"]]
+                page = [_node(member, ovn, self._sticky) for member in body["members"]]
                 more = any(link["rel"] == "next" for link in body.get("members_links") or ())
             except (KeyError, TypeError, AttributeError):
                 raise reply.garbled() from None
@@ -102,29 +146,32 @@ class Pool:
         except Stale:
             return None
         try:
-            return _node(reply.json()["member"])
+            member = reply.json()["member"]
+            return _node(member, member["weight"] == 0 and self._is_ovn(), self._sticky)
         except (KeyError, TypeError, AttributeError):
             raise reply.garbled() from None
 
     def batch_kind(self, change: Change) -> BatchKind:
-        return BATCH if change.settings else REMOVAL
+        if change.settings is None:
+            return REMOVAL
+        return ALONE if change.settings.condition != ENABLED and self._is_ovn() else BATCH
 
     def write(self, changes: Sequence[Change]) -> Mapping[Endpoint, str]:
-        members, first = f"{self._path}/members", changes[0]
+        members, first, ovn = f"{self._path}/members", changes[0], self._is_ovn()
         if len(changes) > 1:
             # A batch resets a member that it lists, whoever made it, and takes no condition.
             # So it goes only if no member has appeared since the listing.
             self._read_pool()
             if not self._known <= self._listed:
                 raise Busy(f"someone else is adding members to {self.title}")
-            body = {"members": [_whole(change) for change in changes]}
+            body = {"members": [_whole(change, ovn) for change in changes]}
             self._request("PUT", members, params={"additive_only": "true"}, json=body)
         elif first.node is None:
-            self._request("POST", members, json={"member": _whole(first)})
+            self._request("POST", members, json={"member": _whole(first, ovn)})
         elif first.settings is None:
             self._request("DELETE", f"{members}/{first.node.id}")
         else:
-            member = _mutable(first.settings)
+            member = _mutable(first.settings, ovn)
             self._request("PUT", f"{members}/{first.node.id}", json={"member": member})
         return {}
 
@@ -167,9 +214,13 @@ def _require_usable(subject: str, status: str, remedy: str) -> None:
         raise Broken(f"{subject} is in ERROR and takes no changes; {remedy}")
 
 
-def _node(member: Mapping[str, Any]) -> Node:
+def _is_up(condition: str, ovn: bool) -> bool:
+    return condition == ENABLED or (condition == DRAINING and not ovn)
+
+
+def _node(member: Mapping[str, Any], ovn: bool, sticky: bool) -> Node:
     condition = DISABLED if not member["admin_state_up"] else ENABLED
-    if condition == ENABLED and member["weight"] == 0:
+    if member["weight"] == 0 and member["admin_state_up"] == _is_up(DRAINING, ovn):
         condition = DRAINING
     monitor_address = member.get("monitor_address")
     return Node(
@@ -187,13 +238,14 @@ def _node(member: Mapping[str, Any]) -> Node:
         pending=member["provisioning_status"].startswith("PENDING"),
         failed=member["provisioning_status"] == "ERROR",
         health=member.get("operating_status"),
+        sticky=sticky and not ovn,
         raw=member,
     )
 
 
-def _mutable(settings: Settings) -> dict[str, Any]:
+def _mutable(settings: Settings, ovn: bool) -> dict[str, Any]:
     return {
-        "admin_state_up": settings.condition != DISABLED,
+        "admin_state_up": _is_up(settings.condition, ovn),
         "weight": 0 if settings.condition == DRAINING else settings.weight,
         "backup": settings.type == SECONDARY,
         "monitor_address": settings.monitor_address,
@@ -201,11 +253,11 @@ def _mutable(settings: Settings) -> dict[str, Any]:
     }
 
 
-def _whole(change: Change) -> dict[str, Any]:
+def _whole(change: Change, ovn: bool) -> dict[str, Any]:
     """With the mark even for an update: a batch adds the member again if it has just gone."""
     assert change.settings is not None
     known = change.node.raw if change.node else {}
-    member = _mutable(change.settings) | {
+    member = _mutable(change.settings, ovn) | {
         "address": known.get("address", change.endpoint.address),
         "protocol_port": change.endpoint.port,
         "subnet_id": known.get("subnet_id", change.subnet),

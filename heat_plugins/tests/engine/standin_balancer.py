@@ -52,6 +52,9 @@ class StandIn:
         if clock.now() < self._busy_until:
             raise backend.Busy(f"{self.title} is PENDING_UPDATE")
 
+    def vet(self, settings):
+        pass
+
     def require_idle(self):
         self.polls += 1
         self._require_writable()

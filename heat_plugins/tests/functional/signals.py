@@ -4,9 +4,9 @@ import concurrent.futures
 import contextlib
 import http.server
 import json
+import re
 import subprocess
 import threading
-import urllib.parse
 from pathlib import Path
 
 import requests
@@ -56,7 +56,7 @@ def curl(command, content):
 @contextlib.contextmanager
 def busy_front_end(command):
     """The command, sent through a proxy that passes on each PUT but answers every other one 503."""
-    store = urllib.parse.urlsplit(command.split("'")[1]).netloc
+    store = re.search(r"http://([^/]+)", command)[1]
     statuses = []
 
     class Handler(http.server.BaseHTTPRequestHandler):

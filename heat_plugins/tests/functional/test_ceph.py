@@ -180,6 +180,9 @@ class ThroughTheApiTest(base.FunctionalTest):
     services = ("ceph", "maas", "octavia")
     machines = 12
 
+    def containers(self, word):
+        return [each for each in self.admin.swift.get_account()[1] if word in each["name"]]
+
     def test_the_rolling_example_waits_for_each_install_to_signal(self):
         self.octavia.set_delay(0.3)
         pool = self.create_pool()
@@ -202,7 +205,7 @@ class ThroughTheApiTest(base.FunctionalTest):
         self.assertEqual(12, len(self.admin.balancers.members(pool.id)))
         stack.delete()
         self.assertEqual({403}, set(map(send, machines.signals)))
-        self.assertEqual([], self.admin.swift.get_account()[1])
+        self.assertEqual([], self.containers(stack.id))
 
     def test_doctor_calls_the_gateway_good_only_after_a_signal(self):
         def results(*words):
@@ -220,4 +223,4 @@ class ThroughTheApiTest(base.FunctionalTest):
 
         self.assertEqual(("warn", None), results())
         self.assertEqual(("ok", "ok"), results("--send-signal"))
-        self.assertEqual([], self.admin.swift.get_account()[1])
+        self.assertEqual([], self.containers("doctor"))

@@ -9,6 +9,7 @@ from heat_plugins.sandbox.services.octavia import Octavia
 from heat_plugins.tests.engine import identity, network
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.node_contract import A, B, NodeContract, NodeTests, is_write
+from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional.base import shared_sandbox
 from heat_plugins.tests.functional.octavia import OctaviaBalancer
 from heat_plugins.tests.functional.user import User
@@ -49,6 +50,39 @@ class OctaviaTestCase(EngineTestCase):
 
 class Lifecycle(NodeContract, OctaviaTestCase):
     sample = 8
+
+
+class StickySessions(NodeTests, OctaviaTestCase):
+    def setUp(self):
+        super().setUp()
+        cookie = {"pool": {"session_persistence": {"type": "HTTP_COOKIE"}}}
+        self.balancer.write("PUT", f"/pools/{self.balancer.pool.id}", json=cookie)
+
+    def test_they_are_moved_at_the_end_of_a_drain_and_their_last_requests_get_time(self):
+        stack = self.created(self.one(draining_timeout=100))
+        history = self.history()
+        stack.delete(wait=False)
+        self.heat.run_until(lambda: len(history) == 2)
+        self.heat.advance(30)
+        self.heat.kill()
+        self.assertComplete(stack.delete())
+        times, conditions = zip(*history, strict=True)
+        self.assertEqual(({A: "DRAINING"}, {A: "DISABLED"}, {}), conditions)
+        self.assertTrue(100 <= times[1] - times[0] < 110, times)
+        self.assertTrue(60 <= times[2] - times[1] < 70, times)
+
+    def test_a_node_that_joins_again_after_that_serves_and_next_time_drains_in_full(self):
+        wanted = self.one(draining_timeout=20, weight=7)
+        stack = self.created(wanted)
+        stack.update(hot({}), wait=False)
+        self.heat.run_until(lambda: self.conditions() == {A: "DISABLED"})
+        self.heat.advance(10)
+        self.heat.kill()
+        self.assertComplete(stack.update(wanted))
+        self.assertEqual([(A, 80, "ENABLED", "PRIMARY", 7)], self.nodes())
+        history = self.history()
+        self.assertComplete(stack.delete())
+        self.assertGreaterEqual(history[2][0] - history[0][0], 40)
 
 
 class Service(NodeTests, OctaviaTestCase):
