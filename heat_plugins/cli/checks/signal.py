@@ -32,9 +32,9 @@ def _exchange(box: inbox.Inbox, key: str, tls: Mapping[str, Any]) -> Steps[None]
     name = f"{SENDERS}doctor"
     path, _, query = box.url(SENDERS, key, int(clock.now()) + LIFE, prefix=True).partition("?")
     with http.new_session() as session:
-        send = functools.partial(http.send, session, service="Swift", timeout=TIMEOUT, **tls)
+        url, options = f"{path}doctor?{query}", {"data": json.dumps({"data": name}), **tls}
         try:
-            reply = send("PUT", f"{path}doctor?{query}", data=json.dumps({"data": name}))
+            reply = http.send(session, "PUT", url, service="Swift", timeout=TIMEOUT, **options)
             if not reply.ok:
                 raise reply.error(http.readable(reply.text, [query]))
         except RemoteError as error:

@@ -67,8 +67,8 @@ class Pool:
         """Raise InvalidProperty for a setting that the balancer's provider cannot honour."""
         plain = Settings()
         for name, cause in _NOT_UNDER_OVN.items():
-            # The write that follows reports a pool that is gone or broken.
-            with contextlib.suppress(Gone, Broken):
+            # The write that follows reports a pool that is gone.
+            with contextlib.suppress(Gone):
                 if getattr(settings, name) != getattr(plain, name) and self._is_ovn():
                     raise InvalidProperty(
                         name, f"{self.title} has the OVN provider, which {cause}; leave it out"
@@ -81,6 +81,9 @@ class Pool:
 
     def _is_ovn(self) -> bool:
         if self.identity not in self._providers:
+            if self._balancer_id is None:
+                with contextlib.suppress(Broken):  # Its members can still be read.
+                    self._read_pool()
             self._read_balancer()
         return self._providers[self.identity] == OVN
 

@@ -9,7 +9,6 @@ import fixtures
 import testtools
 import urllib3
 
-from heat_plugins.core import http
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas, Settings
@@ -75,13 +74,13 @@ class BadReplies(ClientTestCase):
             return response
 
         self.control.fault("cut-short", times=2)
-        url = f"{self.url}/api/2.0/version/"
+        maas = self.connect(self.url)
         with mock.patch.object(urllib3.HTTPConnectionPool, "urlopen", lenient):
-            for method, verdict in (("GET", Verdict.RETRY), ("POST", Verdict.UNCLEAR)):
-                session = self.enterContext(http.new_session())
-                error = self.failure(http.send, session, method, url, service="MAAS", timeout=60)
-                self.assertEqual(verdict, error.verdict)
-                self.assertIn("cut short", str(error))
+            read = self.failure(maas.get, "machines")
+            write = self.failure(maas.post, "machines", op="allocate")
+        self.assertEqual((Verdict.RETRY, Verdict.UNCLEAR), (read.verdict, write.verdict))
+        for error in (read, write):
+            self.assertIn("cut short", str(error))
 
     @ddt.data(301, 302, 307, 308)
     def test_another_host_never_gets_the_key(self, status):

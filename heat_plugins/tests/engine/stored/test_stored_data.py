@@ -76,6 +76,16 @@ class StoredData(samples.World):
         if rackspace:
             self.assertEqual([], self.rackspace.records())
 
+    def test_a_handle_keeps_the_curl_cli_that_servers_have_in_their_user_data(self):
+        sample = STORED["format-1", "Signal"]
+        self.replay(sample["writes"])
+        stack = self.assertComplete(self.restore(sample).update(converge=True))
+        path, _, query = sample["resources"]["handle"]["data"]["senders_url"].partition("?")
+        self.assertEqual(
+            f"curl -i -X PUT {path}$(od -An -N16 -tx1 /dev/urandom | tr -dc 0-9a-f)'?{query}'",
+            stack.attribute("handle", "curl_cli"),
+        )
+
     def test_the_current_format_has_a_sample_of_every_type(self):
         sampled = {
             resource["type"]
