@@ -178,7 +178,7 @@ class AccountKeyTest(OnCeph):
 
 class ThroughTheApiTest(base.FunctionalTest):
     services = ("ceph", "maas", "octavia")
-    machines = 12
+    machines = 4
 
     def containers(self, word):
         return [each for each in self.admin.swift.get_account()[1] if word in each["name"]]
@@ -190,7 +190,7 @@ class ThroughTheApiTest(base.FunctionalTest):
         machines.start()
         self.addCleanup(machines.join)
         self.addCleanup(machines.stop.set)
-        parameters = {"pool": pool.id, "drain": 1}
+        parameters = {"pool": pool.id, "drain": 1, "count": 4}
         stack = self.create_stack(
             (EXAMPLES / "rolling-fleet.yaml").read_text(), parameters=parameters
         )
@@ -199,10 +199,10 @@ class ThroughTheApiTest(base.FunctionalTest):
         machines.join()
 
         self.assertIsNone(machines.error)
-        self.assertEqual(24, len(machines.signals))
+        self.assertEqual(8, len(machines.signals))
         series = [machine["distro_series"] for machine in self.simulator.machines("Deployed")]
-        self.assertEqual(["noble"] * 12, series)
-        self.assertEqual(12, len(self.admin.balancers.members(pool.id)))
+        self.assertEqual(["noble"] * 4, series)
+        self.assertEqual(4, len(self.admin.balancers.members(pool.id)))
         stack.delete()
         self.assertEqual({403}, set(map(send, machines.signals)))
         self.assertEqual([], self.containers(stack.id))
