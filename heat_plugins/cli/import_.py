@@ -1,18 +1,21 @@
-"""heat-plugins import maas|salt"""
+"""heat-plugins import maas|salt|terraform"""
 
 import argparse
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
-from heat_plugins.cli import maas_login
+from heat_plugins.cli import cloud, maas_login
 from heat_plugins.cli.importing import stacks, writer
 from heat_plugins.cli.importing.draft import Draft
-from heat_plugins.cli.importing.live import selection
+from heat_plugins.cli.importing.live import held, selection
 from heat_plugins.cli.importing.live.fleet import FleetReader
 from heat_plugins.cli.importing.live.region import RegionReader
 from heat_plugins.cli.importing.pillar import reader
 from heat_plugins.cli.importing.pillar.conversion import Conversion
+from heat_plugins.cli.importing.terraform import disks
+from heat_plugins.cli.importing.terraform import reader as state_reader
 from heat_plugins.cli.stacks import documents
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError
@@ -33,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     summary = "write a live MAAS as a template that adopts it; MAAS is only read"
     maas = sources.add_parser("maas", help=summary, description=summary)
+    maas.epilog = "With OpenStack credentials, Heat is asked which objects its stacks hold."
     maas.set_defaults(read=_from_maas, parser=maas)
     maas_login.add_options(maas)
     choice = maas.add_argument_group(
@@ -50,12 +54,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     choice.add_argument(
         "--inventory", action="store_true", help="a Machine resource for each deployed machine too"
     )
+    maas.add_argument(
+        "--group-by-tag",
+        nargs="*",
+        action="extend",
+        metavar="TAG",
+        help="a group for each of these tags, or for each machine's first if none is given",
+    )
+    cloud.add_options(maas)
 
     summary = "write the maas:region pillar of salt-formula-maas as a template"
     salt = sources.add_parser("salt", help=summary, description=summary)
     salt.set_defaults(read=_from_salt, parser=salt)
     salt.add_argument("pillar", metavar="FILE", help="YAML or JSON; - is standard input")
-    salt.add_argument("--region", metavar="NAME", help="for the section [maas:NAME] of heat.conf")
     salt.add_argument("--no-deploy", action="store_true", help="write no Deployment resources")
     salt.add_argument(
         "--subnet-vlans",
@@ -63,7 +74,27 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="put each subnet on its vlan, which the formula ignored",
     )
 
-    for source in (maas, salt):
+    summary = "write a Terraform or OpenTofu state of canonical/maas as a template that adopts it"
+    terraform = sources.add_parser("terraform", help=summary, description=summary)
+    terraform.set_defaults(read=_from_terraform, parser=terraform)
+    terraform.add_argument(
+        "state",
+        metavar="STATE",
+        help="a state file, or what `terraform show -json` prints; - is standard input",
+    )
+    terraform.add_argument(
+        "--alias", metavar="NAME", help="which configuration of the provider, if there are several"
+    )
+    terraform.add_argument(
+        "--size-unit",
+        choices=disks.UNITS,
+        help="what size_gigabytes counts (default: GB if partitions have ids, or else GiB)",
+    )
+
+    for source in (salt, terraform):
+        text = "for the section [maas:NAME] of heat.conf"
+        source.add_argument("--region", metavar="NAME", help=text)
+    for source in (maas, salt, terraform):
         files = source.add_argument_group("where to write (default: standard output)")
         files.add_argument(
             "--output-dir", type=Path, metavar="DIR", help="as many templates as Heat's limits need"
@@ -116,7 +147,7 @@ def run(args: argparse.Namespace) -> int:
 def _from_maas(args: argparse.Namespace) -> Draft:
     directory = Directory(maas_login.connect(args))
     chosen = selection.Selection(
-        args.kind, args.exclude, args.pool, args.zone, args.tag, args.inventory
+        args.kind, args.exclude, args.pool, args.zone, args.tag, args.inventory, args.group_by_tag
     )
     draft = Draft("a live MAAS", args.region)
     user = retry.read(lambda: directory.maas.get("users", op="whoami"))
@@ -125,19 +156,46 @@ def _from_maas(args: argparse.Namespace) -> Draft:
     if not user.get("is_superuser"):
         draft.note(f"MAAS user {user['username']}", "only an admin sees other users' machines")
     retry.read(lambda: chosen.require_known(directory))
-    region = RegionReader(directory, chosen, draft)
+    region = RegionReader(directory, chosen, draft, _holders(args, draft))
     region.read()
     FleetReader(directory, chosen, draft, region).read(args.split_by)
     return draft
 
 
+def _holders(args: argparse.Namespace, draft: Draft) -> held.Holders:
+    """Credentials that merely happen to be in the environment must not stop an import."""
+    if not (args.os_cloud or any(map(os.environ.get, ("OS_CLOUD", "OS_AUTH_URL", "OS_ENDPOINT")))):
+        return {}
+    try:
+        return held.by_stacks(cloud.Heat(args), args.region)
+    except PluginError as error:
+        if args.os_cloud:
+            raise
+        draft.note("Heat", f"objects without a mark are listed even if a stack holds them: {error}")
+        return {}
+
+
+def _input(path: str) -> tuple[str, bytes]:
+    """What to call it, and its content."""
+    if path != "-":
+        return path, documents.read(Path(path).absolute().as_uri())
+    name, content = "standard input", sys.stdin.buffer.read(documents.LARGEST_FILE + 1)
+    if len(content) > documents.LARGEST_FILE:
+        raise PluginError(f"{name} is larger than {documents.LARGEST_FILE // 2**20} MiB")
+    return name, content
+
+
+def _from_terraform(args: argparse.Namespace) -> Draft:
+    name, content = _input(args.state)
+    draft = Draft("a Terraform state", args.region)
+    state_reader.read(
+        draft, content, name, alias=args.alias, split_by=args.split_by, size_unit=args.size_unit
+    )
+    return draft
+
+
 def _from_salt(args: argparse.Namespace) -> Draft:
-    if args.pillar == "-":
-        name, content = "standard input", sys.stdin.buffer.read(documents.LARGEST_FILE + 1)
-        if len(content) > documents.LARGEST_FILE:
-            raise PluginError(f"{name} is larger than {documents.LARGEST_FILE // 2**20} MiB")
-    else:
-        name, content = args.pillar, documents.read(Path(args.pillar).absolute().as_uri())
+    name, content = _input(args.pillar)
     job = Conversion(
         Draft("a Salt pillar", args.region),
         Path(args.pillar).parent,

@@ -14,7 +14,7 @@ from heat_plugins.core.errors import PluginError
 COMMANDS = {
     "demo": ("demo", "run a stack from enlistment to a load balancer in a sandbox"),
     "doctor": ("doctor", "check an installation"),
-    "import": ("import_", "write a live MAAS or a Salt pillar as a template"),
+    "import": ("import_", "write a live MAAS, a Terraform state or a Salt pillar as a template"),
     "machines": ("machines", "show, wait for, or find orphans among MAAS machines"),
     "members": ("members", "watch the machines of a stack, and read their install logs"),
     "plugin-dir": ("plugin_dir", "print the value for plugin_dirs in heat.conf"),

@@ -9,6 +9,8 @@ from typing import Any
 from heat_plugins.core.ownership import IfExists
 
 _LONGEST_NAME = 100
+#: So that a group of the longest names is still a small part of a template.
+LARGEST_GROUP = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,9 +58,11 @@ class Resource:
     #: None for what belongs to the whole region.
     place: Place | None = None
     comment: str = ""
+    #: With this, Heat only reads the object, whatever the properties say.
+    external_id: str | None = None
 
     def parameters(self) -> list[Parameter]:
-        found = [each for each in _leaves(self.properties) if isinstance(each, Parameter)]
+        found = [each for each in leaves(self.properties) if isinstance(each, Parameter)]
         return list(dict.fromkeys(found))
 
     def link(self, literal: Any) -> Any:
@@ -87,11 +91,14 @@ class Draft:
         place: Place | None = None,
         comment: str = "",
         adopt: bool = True,
+        name: str | None = None,
+        external_id: str | None = None,
     ) -> Resource:
-        name = unique_name(f"{kind_name(kind)} {label}", self.resources)
+        """Its name is the kind and the label, unless the source has one of its own."""
+        name = unique_name(name or f"{kind_name(kind)} {label}", self.resources)
         whole = properties | {"region": self._region}
         whole["if_exists"] = IfExists.ADOPT.value if adopt else None
-        self.resources[name] = Resource(name, kind, present(whole), place, comment)
+        self.resources[name] = Resource(name, kind, present(whole), place, comment, external_id)
         return self.resources[name]
 
     def parameter(self, label: str, description: str, **options: Any) -> Parameter:
@@ -129,9 +136,15 @@ def unique_name(label: str, taken: Container[str]) -> str:
     return name
 
 
-def _leaves(value: Any) -> Iterator[Any]:
+def natural(text: str) -> list[tuple[int, str]]:
+    """Sorts node-9 before node-10."""
+    words = re.findall("[0-9]+|[^0-9]+", text)
+    return [(len(word), word) if word[0] in "0123456789" else (0, word) for word in words]
+
+
+def leaves(value: Any) -> Iterator[Any]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield value

@@ -17,6 +17,9 @@ _SECRET_TEXT = re.compile(
     # A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
     r"https?://[^/\s]*@|://[^/\s:]*:\S*@"
     r"|(password|passwd|secret|token|api_?key|signature|[?&]sig)[\"']?\s*[=:]"
+    # Such as cloud-init's lock_passwd: false.
+    r"(?![ \t]*(true|false)[ \t]*(\r?\n|$))"
+    r"|--(password|token)\s+\S"
     r"|\bsecret\s+\S+\s*;"
     r"|PRIVATE KEY-----",
     re.I,

@@ -94,6 +94,8 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
         return value
 
     definition: dict[str, Any] = {"type": resource.kind.TYPE_NAME}
+    if resource.external_id:
+        definition["external_id"] = resource.external_id
     if needed := [_given(each) for each in resource.parameters() if each.essential]:
         definition["condition"] = _Inline({"and": needed}) if needed[1:] else needed[0]
         # An update that forgets the parameter removes the resource.

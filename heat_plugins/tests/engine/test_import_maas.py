@@ -12,6 +12,7 @@ import yaml
 from heat_plugins.cli.importing.live.selection import KINDS
 from heat_plugins.maas import config
 from heat_plugins.sandbox.maas import USER_KEY
+from heat_plugins.tests.engine.api import Api
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.import_command import run_import
@@ -28,6 +29,8 @@ class ImportTestCase(EngineTestCase):
         self.directory = Path(self.useFixture(fixtures.TempDir()).path)
         self.useFixture(fixtures.EnvironmentVariable("MAAS_URL", "http://maas.test/MAAS"))
         self.useFixture(fixtures.EnvironmentVariable("MAAS_API_KEY", self.maas.api_key))
+        for name in [name for name in os.environ if name.startswith("OS_")]:
+            self.useFixture(fixtures.EnvironmentVariable(name))
 
     def imported(self, *words):
         return run_import("maas", *words)
@@ -116,6 +119,62 @@ class FleetTest(ImportTestCase):
         self.assertRegex(result.err, r"skipped machine ours .*resource web of stack other")
         self.assertRegex(result.err, rf"skipped machine listed .*{stack.id}")
         self.assertRegex(result.err, rf"skipped zone made .*{stack.id}")
+
+    def test_heat_is_asked_for_the_objects_that_carry_no_mark(self):
+        self.add_maas("east")
+        for name in ("adopted", "free"):
+            self.post("fabrics/", name=name)
+
+        def fabric(name, **more):
+            return {"type": "OS::MAAS::Fabric", "properties": {"name": name, **more}}
+
+        resources = {
+            "net": fabric("made"),
+            "reader": fabric("adopted", if_exists={"get_param": "mode"}),
+            "outside": {"type": "OS::MAAS::Fabric", "external_id": "free"},
+            # In its own region, this one has the id that "adopted" has here.
+            "far": fabric("far", region="east"),
+        }
+        parameters = {"mode": {"type": "string", "default": "ADOPT"}}
+        self.assertComplete(self.heat.create(hot(resources, parameters=parameters), name="other"))
+        inner = {"type": "OS::MAAS::Domain", "properties": {"name": "example.com"}}
+        group = {"type": "OS::Heat::ResourceGroup", "properties": {"resource_def": inner}}
+        self.assertComplete(self.heat.create(hot({"group": group})))
+        self.assertIn("fabric_made", self.imported("--kind", "fabric").properties)
+
+        self.useFixture(Api(self.heat))
+        result = self.imported("--kind", "fabric,domain")
+        self.assertEqual(
+            ["domain_maas", "fabric_adopted", "fabric_fabric-0", "fabric_free"],
+            list(result.properties),
+        )
+        self.assertRegex(result.err, "skipped fabric made .*resource net of stack other")
+        self.assertComplete(self.heat.create(result.out))
+
+    def test_credentials_that_do_not_work_stop_an_import_only_if_they_were_named(self):
+        self.useFixture(fixtures.EnvironmentVariable("OS_CLIENT_CONFIG_FILE", os.devnull))
+        self.assertEqual(1, self.imported("--kind", "fabric", "--os-cloud", "nowhere").status)
+        self.useFixture(fixtures.EnvironmentVariable("OS_CLOUD", "nowhere"))
+        result = self.imported("--kind", "fabric")
+        self.assertEqual(["fabric_fabric-0"], list(result.properties))
+        self.assertIn("note on Heat: objects without a mark are listed", result.err)
+
+    def test_tags_divide_machines_that_are_otherwise_alike_into_named_groups(self):
+        self.deployed(2, hostname="web", tags=["fast", "web"])
+        self.deployed(hostname="db", tags=["db", "fast"])
+        self.deployed(hostname="spare")
+
+        def groups(*words):
+            found = self.imported("--kind", "deployment_group", *words).properties
+            return {name.split("_")[2]: each["machines"] for name, each in found.items()}
+
+        web = ["web-001", "web-002"]
+        self.assertEqual({"noble": ["db", "spare", *web]}, groups())
+        self.assertEqual(
+            {"noble": ["spare"], "db": ["db"], "web": web}, groups("--group-by-tag", "web", "db")
+        )
+        self.assertEqual({"noble": ["spare"], "db": ["db"], "fast": web}, groups("--group-by-tag"))
+        self.assertIn("MAAS has no tag 'wbe'", self.imported("--group-by-tag", "wbe").err)
 
     def test_a_group_has_only_the_harmless_annotations_that_all_members_share(self):
         shared = {"team": "007", "heat-stack": "x", "api_token": "hunter2", "get_file": "/x"}

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from heat_plugins.cli.importing import vetting
-from heat_plugins.cli.importing.draft import Draft, Place
-from heat_plugins.cli.importing.live.region import RegionReader, natural
+from heat_plugins.cli.importing.draft import LARGEST_GROUP, Draft, Place, natural
+from heat_plugins.cli.importing.live.region import RegionReader
 from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty
@@ -23,9 +23,6 @@ from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.provenance import Provenance
 from heat_plugins.maas.resources.machine import MaasMachine
-
-#: So that a group of the longest names is still a small part of a template.
-LARGEST_GROUP = 1000
 
 
 class _Likeness(NamedTuple):
@@ -104,11 +101,13 @@ class FleetReader:
         return {tag["name"] for tag in self._all("tags") if tag["definition"]}
 
     def _place(self, machine: Machine, split_by: str | None) -> Place:
-        # The tags that chose the machines are on all of them, so they would divide nothing.
-        ranked = sorted(
-            machine.tags if split_by == "tag" else [],
-            key=lambda tag: (tag in self._selection.tags, tag in self._automatic, tag),
-        )
+        chosen = self._selection
+        ranked = [tag for tag in chosen.group_tags or () if tag in machine.tags]
+        if not chosen.group_tags and (split_by == "tag" or chosen.group_tags is not None):
+            # The tags that chose the machines are on all of them, so they would divide nothing.
+            ranked = sorted(
+                machine.tags, key=lambda tag: (tag in chosen.tags, tag in self._automatic, tag)
+            )
         return Place(machine.zone or "", machine.pool or "", next(iter(ranked), ""))
 
     def _add_machine(self, machine: Machine, place: Place, name: str) -> Any:

@@ -2,12 +2,12 @@
 
 import collections
 import functools
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from heat_plugins.cli.importing import vetting
-from heat_plugins.cli.importing.draft import Draft, Resource, kind_name
+from heat_plugins.cli.importing.draft import Draft, Resource, kind_name, natural
+from heat_plugins.cli.importing.live.held import Holders
 from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
@@ -31,7 +31,10 @@ _NAMED_BY = {
 
 
 class RegionReader:
-    def __init__(self, directory: Directory, selection: Selection, draft: Draft) -> None:
+    def __init__(
+        self, directory: Directory, selection: Selection, draft: Draft, holders: Holders
+    ) -> None:
+        self._holders = holders
         self._directory = directory
         self._selection = selection
         self._draft = draft
@@ -82,6 +85,8 @@ class RegionReader:
     def _add(self, kind: Any, record: Record) -> None:
         if mark := kind.mark_on(record):
             raise PluginError(f"it belongs to a resource of stack {marks.stack_of(mark)}")
+        if holder := self._holders.get((kind.TYPE_NAME, kind.id_of(record))):
+            raise PluginError(f"it belongs to {holder}")
         given = kind.to_properties(self._directory, record)
         if kind is VLAN and record["vid"] == 0:
             given.pop("name", None)
@@ -144,12 +149,6 @@ class RegionReader:
             f"{parameter.name} is given",
         )
         return parameter
-
-
-def natural(text: str) -> list[tuple[int, str]]:
-    """Sorts node-9 before node-10."""
-    words = re.findall("[0-9]+|[^0-9]+", text)
-    return [(len(word), word) if word[0] in "0123456789" else (0, word) for word in words]
 
 
 def _comes_by_itself(kind: Any, record: Record) -> bool:

@@ -61,6 +61,8 @@ class Selection:
     tags: Sequence[str] = ()
     #: Whether a deployed machine gets a Machine resource beside its place in a group.
     inventory: bool = False
+    #: The tags that divide groups, in order of precedence. Empty for any tag, None for none.
+    group_tags: Sequence[str] | None = None
 
     def wants(self, kind: Any) -> bool:
         narrowed = self.pools or self.zones or self.tags
@@ -76,7 +78,8 @@ class Selection:
 
     def require_known(self, directory: Directory) -> None:
         """To MAAS a misspelt name may match nothing, which would look like an empty region."""
-        for kind, names in ((ResourcePool, self.pools), (Zone, self.zones), (Tag, self.tags)):
+        tags = [*self.tags, *(self.group_tags or ())]
+        for kind, names in ((ResourcePool, self.pools), (Zone, self.zones), (Tag, tags)):
             for name in names:
                 known = sorted(each["name"] for each in directory.listed(kind.ROUTE))
                 if name not in known:

@@ -1,0 +1,43 @@
+"""The objects that stacks hold, as Heat tells it. Many kinds have no room for a mark in MAAS."""
+
+from typing import Any
+
+from heat_plugins.cli import cloud
+from heat_plugins.core.ownership import IfExists
+
+#: The holder, by a resource's type name and physical id.
+Holders = dict[tuple[str, str], str]
+
+
+def by_stacks(heat: cloud.Heat, region: str | None) -> Holders:
+    """Of the stacks that the caller can see. A resource that only adopts holds nothing."""
+    holders: Holders = {}
+    for stack in heat.get("/stacks", "stacks", show_nested=True):
+        path = cloud.path_of(stack)
+        rows = [
+            row
+            for row in heat.get(f"{path}/resources", "resources")
+            if row["resource_type"].startswith("OS::MAAS::") and row["physical_resource_id"]
+        ]
+        if not rows:
+            continue
+        definitions = heat.get(f"{path}/template").get("resources") or {}
+        parameters = (heat.show(path) or {}).get("parameters") or {}
+        for row in rows:
+            definition = definitions.get(row["resource_name"]) or {}
+            its_region, if_exists = (
+                _value(definition, name, parameters) for name in ("region", "if_exists")
+            )
+            reads_only = "external_id" in definition or if_exists == IfExists.ADOPT
+            if (its_region or None) == region and not reads_only:
+                holder = f"resource {row['resource_name']} of stack {stack['stack_name']}"
+                holders[row["resource_type"], row["physical_resource_id"]] = holder
+    return holders
+
+
+def _value(definition: dict[str, Any], name: str, parameters: dict[str, Any]) -> Any:
+    """Heat's API has a resource's properties only as the template spells them."""
+    value = (definition.get("properties") or {}).get(name)
+    if isinstance(value, dict) and isinstance(value.get("get_param"), str):
+        return parameters.get(value["get_param"])
+    return value

@@ -1,0 +1,151 @@
+"""maas_instance: a Deployment, or a DeploymentGroup for those of a ``count`` or ``for_each``."""
+
+import collections
+import dataclasses
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any
+
+from heat_plugins.cli.importing.draft import LARGEST_GROUP, Parameter, present
+from heat_plugins.cli.importing.terraform import user_data, variables
+from heat_plugins.cli.importing.terraform.attributes import Attributes
+from heat_plugins.cli.importing.terraform.conversion import Conversion
+from heat_plugins.cli.importing.terraform.state import Instance
+from heat_plugins.deployment.deployment import Deployment
+from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.deployment.schema import LARGEST_USER_DATA
+from heat_plugins.maas.api import names
+from heat_plugins.maas.api.models import AUTO, STATIC
+from heat_plugins.maas.resources.machine import MaasMachine
+from heat_plugins.maas.resources.subnet import Subnet
+
+_MOST_NAMED = 8
+_ERASING = ("erase", "secure_erase", "quick_erase")
+
+
+@dataclasses.dataclass(frozen=True)
+class _Member:
+    instance: Instance
+    properties: dict[str, Any]
+
+
+def convert(job: Conversion) -> None:
+    for instances in _divided(job.managed("maas_instance"), lambda each: each.resource):
+        # Members with the same secret user data share one parameter.
+        hidden: dict[str, Parameter] = {}
+        members = [_Member(each, _properties(job, each, hidden)) for each in instances]
+        groups = list(_alike(job, members))
+        for group in groups:
+            _add(job, group, whole=len(groups) == 1)
+        if len(groups) > 1:
+            why = "its instances differ in their settings, or are too many for one group"
+            job.draft.note(instances[0].resource, f"it is {len(groups)} resources, as {why}")
+        job.handed_over.update(instances)
+
+
+def _divided(items: list[Any], key: Callable[[Any], Hashable]) -> list[list[Any]]:
+    parts = collections.defaultdict(list)
+    for item in items:
+        parts[key(item)].append(item)
+    return list(parts.values())
+
+
+def _alike(job: Conversion, members: list[_Member]) -> Iterator[list[_Member]]:
+    def likeness(member: _Member) -> Hashable:
+        place = job.split_by and getattr(job.places[member.instance.id], job.split_by)
+        return place, variables.shape(member.properties)
+
+    def is_group(part: list[_Member]) -> bool:
+        return variables.shared([each.properties for each in part]) is not None
+
+    for similar in _divided(members, likeness):
+        for start in range(0, len(similar), LARGEST_GROUP):
+            chunk = similar[start : start + LARGEST_GROUP]
+            by_text = _divided(chunk, lambda member: member.properties.get("user_data"))
+            for part in [chunk] if is_group(chunk) else by_text:
+                yield from [part] if is_group(part) else ([each] for each in part)
+
+
+def _add(job: Conversion, members: list[_Member], *, whole: bool) -> None:
+    first = members[0].instance
+    properties, each_own = variables.shared([each.properties for each in members]) or ({}, [])
+    # A hostname may have passed to another machine since the state was written.
+    listed = [job.link(MaasMachine, each.instance.id) for each in members]
+    kind: Any = Deployment
+    given: dict[str, Any] = {"machine": listed[0], **properties}
+    if first.key is not None and (whole or members[1:]):
+        pairs = zip(listed, each_own, strict=True)
+        entries = [{"machine": name, "vars": own} if own else name for name, own in pairs]
+        kind, given = DeploymentGroup, {**properties, "machines": entries}
+    label = first.resource_label if whole else first.label
+    hostnames = [each.instance.attributes.text("hostname") or each.instance.id for each in members]
+    more = f" and {len(members) - _MOST_NAMED} more" if members[_MOST_NAMED:] else ""
+    resource = job.draft.add(
+        kind,
+        label,
+        given,
+        name=job.name(kind, label),
+        place=job.places[first.id],
+        comment=f"{first.resource}: {', '.join(hostnames[:_MOST_NAMED])}{more}",
+    )
+    if "placeholders" in properties:
+        resource.properties["placeholders"] = []
+
+
+def _properties(
+    job: Conversion, instance: Instance, hidden: dict[str, Parameter]
+) -> dict[str, Any]:
+    values = instance.attributes
+    values.dismiss("cpu_count", "memory", "ip_addresses")
+    deploy, release = values.block("deploy_params"), values.block("release_params")
+    allocate = values.block("allocate_params")
+    allocate.dismiss("hostname", "system_id")
+    if any(allocate.unread()):
+        why = "the template names the machines that they picked"
+        job.draft.skip(f"the allocate_params of {instance.resource}", why)
+    allocate.dismiss_all()
+    nics = sorted(values.blocks("network_interfaces"), key=lambda nic: nic.required("name"))
+    erasing: dict[str, Any] = {key: release.flag(key) or None for key in _ERASING}
+    given = {
+        **{key: deploy.text(key) for key in ("distro_series", "hwe_kernel")},
+        **{key: deploy.flag(key) or None for key in ("ephemeral", "enable_hw_sync")},
+        "interfaces": [_interface(job, nic) for nic in nics],
+        "release": present(erasing | {"scripts": release.texts("scripts")}),
+    }
+    properties = job.vetted(instance, Deployment, given, instance.label)
+    if stored := deploy.text("user_data"):
+        properties |= _user_data(job, instance, stored, hidden)
+    return properties
+
+
+def _interface(job: Conversion, values: Attributes) -> dict[str, Any]:
+    name, cidr, address = map(values.text, ("name", "subnet_cidr", "ip_address"))
+    link = {"subnet": job.link(Subnet, cidr), "mode": STATIC if address else AUTO}
+    # Without a subnet, the provider disconnects the interface.
+    links = [present(link | {"ip_address": address})] if cidr else None
+    return present({"mac" if names.as_mac(name or "") else "name": name, "links": links})
+
+
+def _user_data(
+    job: Conversion, instance: Instance, stored: str, hidden: dict[str, Parameter]
+) -> dict[str, Any]:
+    found = user_data.properties(stored)
+    text, binary = found["user_data"], "user_data_encoding" in found
+    what, known = f"the user_data of {instance.resource}", Deployment.properties_schema
+    if len(text.encode()) > LARGEST_USER_DATA:
+        job.draft.skip(what, f"it is over {LARGEST_USER_DATA} bytes")
+        return {}
+    if binary and "user_data_encoding" not in known:
+        job.draft.skip(what, "it is not text, so a reinstall would go without it")
+        return {}
+    if literal := user_data.placeholders_in(text):
+        if "placeholders" in known:
+            found["placeholders"] = []
+        else:
+            job.draft.note(what, f"a reinstall would fill in its {', '.join(literal)}")
+    # Nothing can tell what binary data holds.
+    if binary or job.is_secret(instance, stored) or job.is_secret(instance, text):
+        if text not in hidden:
+            label = instance.label if hidden else instance.resource_label
+            hidden[text] = job.hidden(instance, label, "user_data", text, essential=True)
+        found["user_data"] = hidden[text]
+    return found if text else {}
