@@ -1,6 +1,7 @@
 """What the parts of a state share while it is converted: names, references and secrets."""
 
 import collections
+import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -97,7 +98,7 @@ class Conversion:
     def name(self, kind: Any, label: str, suffix: str = "") -> str:
         """Terraform lets resources of different types share a name, and Heat does not."""
         prefix = kind_name(kind) if len(self._types_by_label[label]) > 1 else ""
-        return " ".join(filter(None, [prefix, label, suffix]))
+        return unicodedata.normalize("NFC", " ".join(filter(None, [prefix, label, suffix])))
 
     def vetted(
         self, instance: Instance, kind: Any, given: dict[str, Any], label: str
