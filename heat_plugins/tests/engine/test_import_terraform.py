@@ -234,6 +234,19 @@ class WholeProviderTest(TerraformTestCase):
         self.assertIn(stack.id, self.simulator.machine("web-002")["annotations"].values())
 
 
+class SecretsTest(TerraformTestCase):
+    def test_an_account_is_left_out_until_its_password_is_given(self):
+        account = {"email": "ann@example.com", "password": "hunter2"}
+        self.post("users/", username="ann", is_superuser=0, **account)
+        result = self.converted(State().add("maas_user.ann", "ann", account | {"name": "ann"}))
+        self.assertIn("adopted only if the hidden parameter ann_password is given", result.err)
+        stack = self.assertComplete(self.heat.create(result.out))
+        self.assertEqual(0, len(stack.resources))
+        self.assertComplete(stack.update(parameters={"ann_password": "hunter2"}))
+        self.assertEqual(1, len(stack.resources))
+        self.assertNoWrites()
+
+
 class ExampleTest(TerraformTestCase):
     def test_the_example_moves_over_and_a_reinstall_gives_each_member_its_own_again(self):
         text = run_import("terraform", EXAMPLE / "terraform.tfstate").out

@@ -15,6 +15,7 @@ import yaml
 from hypothesis import strategies
 
 from heat_plugins.cli.importing.terraform import variables
+from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.machine_spec import substitute
 from heat_plugins.tests.import_command import run_import
 from heat_plugins.tests.terraform_state import EXAMPLE, State
@@ -139,6 +140,10 @@ class NamesTest(StateTestCase):
         self.assertEqual([("12", None), ("12", None), (None, 8)], found)
         self.assertNotIn("data.maas_vlan.old", self.forgotten(result))
 
+    def test_a_name_is_the_same_however_its_accents_are_stored(self):
+        composed, decomposed = (self.converted(one_zone(key=key)) for key in ("\xe9", "e\u0301"))
+        self.assertEqual(composed.out, decomposed.out)
+
     def test_a_reference_to_another_stack_is_spelled_out(self):
         state = with_machine(State()).instance("db", "abc123")
         state.add("maas_tag.fast", "fast", {"name": "fast", "machines": ["abc123"]})
@@ -219,14 +224,27 @@ class InstanceTest(StateTestCase):
         result = self.converted(State().instance("db", "abc123", user_data=stored))
         self.assertEqual(CONFIG, result.properties["db"]["user_data"])
 
-    def test_binary_user_data_is_not_passed_off_as_text(self):
-        result = self.converted(State().instance("db", "abc123", user_data=encoded(b"\xff\0")))
+    def deployments_have(self, name, present):
+        schema = {key: each for key, each in Deployment.properties_schema.items() if key != name}
+        schema |= {name: schema["user_data"]} if present else {}
+        self.patch(Deployment, "properties_schema", schema)
+
+    def test_binary_user_data_is_kept_only_if_a_deployment_can_send_it(self):
+        state = State().instance("db", "abc123", user_data=encoded(b"\xff\0"))
+        self.deployments_have("user_data_encoding", False)
+        result = self.converted(state)
         self.assertNotIn("user_data", result.properties["db"])
         self.assertIn("user_data of maas_instance.db: it is not text", result.err)
+        self.deployments_have("user_data_encoding", True)
+        self.assertEqual("base64", self.converted(state).properties["db"]["user_data_encoding"])
+        self.assertEqual({"db_user_data": encoded(b"\xff\0")}, self.secrets(state))
 
-    def test_what_looks_like_a_placeholder_is_pointed_out(self):
-        result = self.converted(State().instance("db", "abc123", user_data="echo %hostname%"))
-        self.assertIn("a reinstall would fill in its %hostname%", result.err)
+    def test_what_looks_like_a_placeholder_is_switched_off_or_pointed_out(self):
+        state = State().instance("db", "abc123", user_data="echo %hostname%")
+        self.deployments_have("placeholders", False)
+        self.assertIn("a reinstall would fill in its %hostname%", self.converted(state).err)
+        self.deployments_have("placeholders", True)
+        self.assertEqual([], self.converted(state).properties["db"]["placeholders"])
 
     @hypothesis.settings(max_examples=200, derandomize=True, deadline=None, database=None)
     @hypothesis.given(

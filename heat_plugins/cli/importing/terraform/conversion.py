@@ -119,10 +119,7 @@ class Conversion:
                     raise
                 self.draft.skip(f"a property of {instance}", str(error))
                 continue
-            # A property that is taken out of a template goes back to MAAS's default, if it has one.
-            field = getattr(kind, "FIELDS", {}).get(name)
-            essential = needed or field is None or field.unset is not None
-            properties[name] = self._without_secrets(instance, label, name, value, essential)
+            properties[name] = self._without_secrets(instance, label, name, value)
         return properties
 
     # Secrets.
@@ -132,8 +129,9 @@ class Conversion:
         return marked or vetting.holds_a_secret(value)
 
     def hidden(
-        self, instance: Instance, label: str, name: str, secret: str, *, essential: bool
+        self, instance: Instance, label: str, name: str, secret: str, *, essential: bool = True
     ) -> Parameter:
+        """Only an entry of a map can do without: Heat reads a null property as empty text."""
         without = "the resource is left out" if essential else "MAAS keeps the one that it has"
         parameter = self.draft.parameter(
             f"{label} {name}",
@@ -149,20 +147,14 @@ class Conversion:
             )
         return parameter
 
-    def _without_secrets(
-        self, instance: Instance, label: str, name: str, value: Any, essential: bool
-    ) -> Any:
-        def hide(item: Any) -> Any:
-            if isinstance(item, dict):
-                return {key: hide(each) for key, each in item.items()}
-            if isinstance(item, list):
-                return [hide(each) for each in item]
-            if self.is_secret(instance, item):
-                whole = item is value
-                return self.hidden(instance, label, name, item, essential=essential or not whole)
-            return item
-
-        return hide(value)
+    def _without_secrets(self, instance: Instance, label: str, name: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {k: self._without_secrets(instance, label, name, v) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self._without_secrets(instance, label, name, each) for each in value]
+        if self.is_secret(instance, value):
+            return self.hidden(instance, label, name, value)
+        return value
 
 
 def _require_valid(kind: Any, name: str, value: Any, secret: bool) -> None:
