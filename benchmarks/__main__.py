@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("fleet", "plan", "signals", "nodes", "joining", "cycles")
+BENCHMARKS = ("fleet", "rack", "plan", "signals", "nodes", "joining", "cycles")
 
 
 def main() -> int:

@@ -87,7 +87,7 @@ def measure(sandbox: Sandbox, case: Case) -> Figures:
         maas.set_latency(case.latency)
         maas.clear_journal()
         stack = _create(sandbox, user, case, figures)
-        figures |= _load(maas.journal(), maas.timeline())
+        figures |= load_on_maas(maas.journal(), maas.timeline())
         maas.clear_journal()
         addresses = stack.outputs()["addresses"]
         installs = [machine["installs"] for machine in maas.machines("Deployed")]
@@ -133,7 +133,7 @@ def _create(sandbox: Sandbox, user: User, case: Case, figures: Figures) -> Stack
     return stack
 
 
-def _load(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) -> Figures:
+def load_on_maas(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) -> Figures:
     asked = [entry for entry in journal if not entry["path"].startswith("zones")]
     # The longest stretch in which nothing was written and no machine changed status.
     writes = [entry for entry in asked if entry["method"] != "GET"]

@@ -185,6 +185,9 @@ def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
 class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
+    #: False for a type whose properties may hold passwords that no hidden parameter can carry.
+    EVENTS_SHOW_PROPERTIES = True
+
     _outdated = False
     _events = 0
 
@@ -208,6 +211,16 @@ class Bridge(resource.Resource):
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
         """Whether ``handle_update`` runs. Dry runs ask too. May raise UpdateReplace."""
         raise NotImplementedError
+
+    def _add_event(self, action: str, status: str, reason: str) -> None:
+        saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)
+        if not self.EVENTS_SHOW_PROPERTIES:
+            self._rsrc_prop_data_id: Any = None
+            self._stored_properties_data: Any = None
+        try:
+            super()._add_event(action, status, reason)
+        finally:
+            self._rsrc_prop_data_id, self._stored_properties_data = saved
 
     def _show_resource(self) -> Any:
         return self.show()

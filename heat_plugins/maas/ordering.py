@@ -38,7 +38,7 @@ AFTER_ALL: tuple[tuple[tuple[str, ...], tuple[str, ...]], ...] = (
     (("BootSourceSelection",), ("BootSource",)),
     (("BootResource",), ("BootSourceSelection",)),
     (("Device",), (*_NETWORK, "Domain", "Zone")),
-    (("Machine",), _BOOTING),
+    (("Machine", "MachineGroup"), _BOOTING),
     (("Interface", "InterfaceLink"), _NETWORK),
     (_DEPLOYMENTS, _BOOTING),
 )
@@ -102,6 +102,7 @@ def add_dependencies(resource: Any, deps: Any) -> None:
     stack = _Stack([_Node(each, kind) for each in resources if (kind := _kind(each))], deps)
     stack.order_by_machine()
     stack.order_special_cases()
+    stack.order_after_groups()
     for later, earlier in AFTER_ALL:
         # What names a machine comes after that machine, so it cannot come before all of them.
         early = [n for n in stack.of(*earlier) if later == _DEPLOYMENTS or not stack.machines(n)]
@@ -145,7 +146,7 @@ class _Stack:
             else:
                 self._after_same_machine(self.of(*_DEPLOYMENTS), [wait])
         picking = [node for node in self.of(*_DEPLOYMENTS) if not self.machines(node)]
-        self.after_all(picking, self.of("Machine", "Interface", "InterfaceLink"))
+        self.after_all(picking, self.of("Machine", "MachineGroup", "Interface", "InterfaceLink"))
 
     def _after_same_machine(self, later: list[_Node], earlier: list[_Node]) -> None:
         by_spelling = collections.defaultdict(list)
@@ -180,7 +181,7 @@ class _Stack:
                         self._after(node, by_name[tuple(machine.items()), name])
 
         tags = {name: tag for tag in self.of("Tag") for name in tag.texts("name")}
-        for node in self.of("Machine"):
+        for node in self.of("Machine", "MachineGroup"):
             named = [tags[name] for name in node.texts("tags") if name in tags]
             self._after(node, [tag for tag in named if self.machines(tag)])
 
@@ -188,6 +189,15 @@ class _Stack:
         late = [n for n in settings if any(map(_NAMES_AN_IMAGE.search, n.texts("name")))]
         self.after_all(late, self.of(*_IMAGES))
         self.after_all(self.of(*_IMAGES), [node for node in settings if node not in late])
+
+    def order_after_groups(self) -> None:
+        """A machine that is named, and is no resource of this stack, may be a row of a sheet."""
+        naming = [
+            node
+            for node in self.of(*_MACHINES_IN)
+            if any("resource" not in machine for machine in self.machines(node))
+        ]
+        self.after_all(naming, self.of("MachineGroup"))
 
     def after_all(self, later: list[_Node], earlier: list[_Node]) -> None:
         later = [node for node in dict.fromkeys(later) if node.resource.external_id is None]

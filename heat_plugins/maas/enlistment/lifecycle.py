@@ -7,7 +7,7 @@ that we set), and ``recommission`` (the commissioning that ``mark unhealthy`` wa
 """
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from heat_plugins.core import marks, ownership, policy, tasks
@@ -20,7 +20,7 @@ from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.enlistment import bmc, commissioning, entry, tags
 from heat_plugins.maas.enlistment.settings import Settings, has_mac
@@ -34,6 +34,16 @@ _TEXT_FIELDS = ("description", "min_hwe_kernel")
 _NO_MACHINE = dict.fromkeys(
     ("mac", "adopted", "asked", "taken", "power", "storage", "filled", "recommission")
 )
+
+
+def relation_in(ledger: Ledger) -> Relation:
+    if ledger.get("adopted"):
+        return Relation.ADOPTED
+    return Relation.MADE if ledger.get("taken") is None else Relation.TAKEN
+
+
+def found_unmarked(machine: Machine) -> str:
+    return f"{machine} is already in MAAS, {machine.status_name}, without this resource's mark"
 
 
 @dataclasses.dataclass
@@ -56,6 +66,11 @@ class Enlistment:
     deadline: Callable[[], float]
     unhealthy: bool = False
     may_replace: bool = True
+    #: What a group has read for all its rows: that no machine has this one's names, and the
+    #: zones, pools and domains by route. It also tags them together.
+    known_absent: bool = False
+    listings: Mapping[str, list[Record]] = dataclasses.field(default_factory=dict)
+    tag_batch: tags.Batch | None = None
     #: The commissioning that the machine had when this action first saw it.
     _earlier_run: int | None = None
     #: Likewise its tests, which can run again without a commissioning.
@@ -63,18 +78,16 @@ class Enlistment:
 
     @property
     def relation(self) -> Relation:
-        if self.ledger.get("adopted"):
-            return Relation.ADOPTED
-        return Relation.MADE if self.ledger.get("taken") is None else Relation.TAKEN
+        return relation_in(self.ledger)
 
-    def bring_up(self) -> Steps[None]:
+    def bring_up(self) -> Steps[Machine]:
         """Enlist the machine or take it over, commission it, and lay out its storage."""
         machine = self._find_ours() or (yield from self._enlist())
         if not self.access.reaches(machine):
             raise self.access.unknown(machine.system_id)
         if not (yield from self._follow_if_exists(machine)):
             yield from self._use_as_it_is(machine)
-            return
+            return machine
         storage = storage_spec.parse(self.wanted["storage"])
         due = yield from self._commissioning_is_due(machine)
         if storage and not due and machine.status not in Transition.COMMISSION.working:
@@ -84,7 +97,9 @@ class Enlistment:
         machine = yield from self._update_fields(machine)
         taking_over = self.ledger.get("taken") is False
         wanted_tags = self.wanted["tags"] or []
-        yield from tags.reconcile(self.maas, machine, wanted_tags, self.ledger, taking_over)
+        yield from tags.reconcile(
+            self.maas, machine, wanted_tags, self.ledger, taking_over, self.tag_batch
+        )
         machine = yield from self._commission(machine, start=due)
         if storage:
             if layout.is_due(machine, storage, self.ledger):
@@ -92,23 +107,24 @@ class Enlistment:
             yield from layout.reconcile(self.maas, machine, storage, self.ledger)
         if taking_over:
             yield from self.ledger.save(taken=True, tags=wanted_tags or None)
+        return machine
 
-    def take_down(self) -> Steps[None]:
-        """Delete the machine from MAAS, or hand it back if it is not ours to delete."""
+    def take_down(self, *, keep: bool = False) -> Steps[None]:
+        """Delete the machine from MAAS, or hand it back: to ``keep`` it, or as it is not ours."""
         if self.relation is Relation.ADOPTED:
             return
         machine = self._find_ours()
         if machine and entry.mark_on(machine) != self.mark:
             return
         going_back = self.operation.is_rollback or self.ledger.get("taken") is False
-        if machine and ownership.is_deleted(self.relation, going_back=going_back):
+        if machine and not keep and ownership.is_deleted(self.relation, going_back=going_back):
             yield from self._delete_once_released(machine)
         elif machine:
             if self.ledger.get("taken"):
                 # The tags that it came with are listed as ours by now, and must stay.
                 yield from self.ledger.save(tags=None)
             self._unmark(machine)
-        yield from tags.drop(self.maas, self.system_id, self.ledger)
+        yield from tags.drop(self.maas, self.system_id, self.ledger, batch=self.tag_batch)
 
     def differences(self, machine: Machine) -> list[str]:
         found = Settings.parse(self.given).differences(machine)
@@ -152,10 +168,11 @@ class Enlistment:
         settings = Settings.parse(self.wanted)
         invented = None if settings.mac else f"heat-{marks.resource_of(self.mark)[:13]}"
         key = [settings.hostname or invented, settings.mac]
-        yield from tags.drop(self.maas, self.system_id, self.ledger)
+        yield from tags.drop(self.maas, self.system_id, self.ledger, batch=self.tag_batch)
         yield from self.ledger.save(**_NO_MACHINE)
         machine = None
-        if not (found := entry.matching(self.maas, [key])):
+        absent, self.known_absent = self.known_absent, False
+        if not (found := [] if absent else entry.matching(self.maas, [key])):
             machine = yield from self._create(settings, key)
             found = [] if machine else entry.matching(self.maas, [key])
         machine = machine or entry.the_one(found, settings.mac, self.access)
@@ -169,7 +186,7 @@ class Enlistment:
 
     def _create(self, settings: Settings, key: list[str | None]) -> Steps[Machine | None]:
         """None if a machine with these names has appeared since we looked."""
-        fields = settings.changes(self.maas, None) | settings.power
+        fields = settings.changes(self.maas, None, self.listings) | settings.power
         pools = self.access.pools
         if pools is not None:
             fields.setdefault("pool", "default" if len(pools) > 1 else min(pools))
@@ -201,10 +218,7 @@ class Enlistment:
     def _acquire(self, machine: Machine) -> Steps[Relation]:
         found = entry.mark_on(machine)
         holder = yield from tasks.in_heat_thread(lambda: ownership.holder_by_mark(found, self.mark))
-        subject = (
-            f"{machine} is already in MAAS, {machine.status_name}, without this resource's mark"
-        )
-        return ownership.acquire(subject, self.wanted["if_exists"], holder=holder)
+        return ownership.acquire(found_unmarked(machine), self.wanted["if_exists"], holder=holder)
 
     def _follow_if_exists(self, machine: Machine) -> Steps[bool]:
         """Whether the machine is to be managed, as opposed to only used."""
@@ -295,7 +309,7 @@ class Enlistment:
         earlier = self.ledger.get("filled", [])
         given = dict.fromkeys(earlier, "") | self.given
         settings = Settings.parse(given)
-        changes = settings.changes(self.maas, machine)
+        changes = settings.changes(self.maas, machine, self.listings)
         self._require_pool(changes.get("pool", machine.pool))
         if settings.mac and not has_mac(machine, settings.mac):
             self._correct_mac(machine, settings.mac)

@@ -10,13 +10,14 @@ from typing import Any
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.network.spec import mac_address
 
 _LABEL = r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 #: Fields that name another object, and where those are listed.
-_REFERENCES = {"domain": "domains", "zone": "zones", "pool": "resourcepools"}
+REFERENCES = {"domain": "domains", "zone": "zones", "pool": "resourcepools"}
 _PLAIN = ("hostname", "architecture", "power_type", "min_hwe_kernel")
+FIELDS = (*_PLAIN, *REFERENCES)
 MOST_POWER_PARAMETERS = 64
 #: Room for a certificate and its chain.
 LONGEST_POWER_PARAMETER = 32_768
@@ -31,9 +32,7 @@ class Settings:
 
     @classmethod
     def parse(cls, props: Mapping[str, Any]) -> "Settings":
-        fields = {
-            key: props[key].strip() for key in (*_PLAIN, *_REFERENCES) if props.get(key) is not None
-        }
+        fields = {key: props[key].strip() for key in FIELDS if props.get(key) is not None}
         for key, value in fields.items():
             if not value.isprintable() or (not value and key != "min_hwe_kernel"):
                 raise InvalidProperty(key, f"{props[key]!r} is not a name")
@@ -57,18 +56,21 @@ class Settings:
         record = machine.record if machine else {}
 
         def same(key: str, value: str) -> bool:
-            if key in _REFERENCES:
+            if key in REFERENCES:
                 present = record.get(key) or {}
                 return value in (present.get("name"), str(present.get("id", "")))
             return value == (record.get(key) or "")
 
         return {key: value for key, value in self.fields.items() if not same(key, value)}
 
-    def changes(self, maas: Maas, machine: Machine | None) -> dict[str, Any]:
+    def changes(
+        self, maas: Maas, machine: Machine | None, listings: Mapping[str, list[Record]]
+    ) -> dict[str, Any]:
         """The fields to send. MAAS takes zones and pools by name only."""
         changes = self.differing(machine)
-        for key in changes.keys() & _REFERENCES.keys():
-            found = names.pick(key, changes[key], maas.get(_REFERENCES[key]), "name", "id")
+        for key in changes.keys() & REFERENCES.keys():
+            known = listings.get(REFERENCES[key]) or maas.get(REFERENCES[key])
+            found = names.pick(key, changes[key], known, "name", "id")
             changes[key] = found["name"]
         return changes
 

@@ -115,6 +115,17 @@ def one(resource, *attributes):
 
 TEMPLATES = {example.__name__: example.template() for example in region.EXAMPLES} | {
     "Machine": one(maas("Machine", **MACHINE, tags=["t"], storage={"layout": "lvm"}), "fqdn"),
+    "MachineGroup": one(
+        maas(
+            "MachineGroup",
+            inventory="hostname,pxe_mac,power_address\nnew,52:54:00:aa:00:01,203.0.113.1\n",
+            tags=["t"],
+            storage={"layout": "lvm"},
+            interfaces=[BOND],
+            min_count=1,
+        ),
+        "machines",
+    ),
     "InterfaceLink": one(
         maas("InterfaceLink", machine="node-001", replace_existing=True, **LINK), "ip_address"
     ),

@@ -1,0 +1,1 @@
+"""What a MachineGroup stores, sees, plans and does."""

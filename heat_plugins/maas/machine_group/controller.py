@@ -1,0 +1,159 @@
+"""Carrying out a plan: every row side by side, so that none waits for another."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+from heat_plugins.core.errors import PluginError
+from heat_plugins.core.ledger import Ledger, Section
+from heat_plugins.core.member_set import MemberSet, summarize
+from heat_plugins.core.operation import Stopped
+from heat_plugins.core.ownership import Relation
+from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.enlistment import tags
+from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group import interfaces
+from heat_plugins.maas.machine_group.observe import Observed
+from heat_plugins.maas.machine_group.plan import LEAVING, WORKING, Action, Line, Plan
+from heat_plugins.maas.machine_group.state import Member, RowState
+
+#: Characters that are stored of a row's failure.
+LONGEST_FAILURE = 600
+
+
+class Controller:
+    """Making one stores the plan. ``failed`` has the keys of the rows that have had their one
+    try in this action, which may start over."""
+
+    def __init__(
+        self,
+        maas: Maas,
+        members: MemberSet[RowState],
+        enlistment: Callable[[Row | None, RowState, Ledger], Enlistment],
+        plan: Plan,
+        observed: Observed,
+        failed: set[int],
+    ) -> None:
+        self._maas = maas
+        self._members = members
+        self._new_enlistment = enlistment
+        self._plan = plan
+        self._listings = observed.listings
+        self._failed = failed
+        self._tags = tags.Batch(maas)
+        self._stopped: Stopped | None = None
+        self._member_of = {line: self._store(line) for line in plan.lines}
+        members.save()
+
+    def _store(self, line: Line) -> Member:
+        if line.key is None:
+            return self._members.store.add(line.state)
+        member = self._members.store[line.key]
+        member.replace(line.state)
+        return member
+
+    def apply(self, needed: int) -> Steps[None]:
+        """Machines are deleted last, and only if ``needed`` rows are ready."""
+        plan, leaving = self._plan, self._plan.having(*LEAVING)
+        yield from self.let_go([line for line in leaving if line.goes_first])
+        renamed = [self._free_hostname(line) for line in plan.having(*WORKING) if line.goes_first]
+        yield from self._members.run_all(renamed, None, "could not be renamed")
+        due = [
+            self._bring_up(line, line.row)
+            for line in plan.having(*WORKING)
+            if line.row and self._member_of[line].key not in self._failed
+        ]
+        yield from self._members.run(due, "ready")
+        if self._stopped:
+            raise self._stopped
+        self._judge([self._member_of[line].state for line in plan.lines if line.row], needed)
+        yield from self.let_go([line for line in leaving if not line.goes_first])
+        for line in plan.having(Action.LEAVE)[:1]:
+            left = _names(each.state for each in plan.having(Action.LEAVE))
+            self._members.report(f"Left {left} for the next update: {line.reasons[0]}")
+        self._members.save()
+
+    def _judge(self, states: Sequence[RowState], needed: int) -> None:
+        failed = [state for state in states if state.failure]
+        reasons = summarize(str(state.failure) for state in failed)
+        story = f"{len(failed)} of {len(states)} machines failed: {reasons}"
+        # A machine that was ready may carry a workload, so min_count does not excuse it.
+        if sum(state.ready for state in states) < needed or any(state.ready for state in failed):
+            raise PluginError(story)
+        if failed:
+            self._members.report(f"{story}. The next update tries them again")
+
+    def let_go(self, lines: Sequence[Line]) -> Steps[None]:
+        if deleted := [line.state for line in lines if line.action is Action.RELEASE]:
+            self._members.operation.check()
+            self._members.report(f"Deleting {len(deleted)} from MAAS: {_names(deleted)}")
+        yield from self._members.run_all(map(self._take_down, lines), "removed")
+
+    # One row.
+
+    def _run(self, attempt: Callable[[], Steps[None]]) -> Steps[None]:
+        return self._members.retry(lambda: self._members.operation.while_current(attempt()))
+
+    def _enlistment(self, line: Line) -> Enlistment:
+        member = self._member_of[line]
+
+        def identified(system_id: str) -> None:
+            state = member.state.without("enlisting")
+            if system_id != state.system_id:
+                state = state.without("network", "interfaces")
+            member.replace(dataclasses.replace(state, system_id=system_id))
+
+        return dataclasses.replace(
+            self._new_enlistment(line.row, member.state, Section(member, "enlistment")),
+            identified=identified,
+            known_absent=line.machine is None,
+            listings=self._listings,
+            tag_batch=self._tags,
+        )
+
+    def _free_hostname(self, line: Line) -> Steps[None]:
+        system_id = str(line.state.system_id)
+
+        def attempt() -> Steps[None]:
+            yield from nothing()
+            self._maas.put(("machines", system_id), {"hostname": f"heat-{system_id}"})
+
+        yield from self._run(attempt)
+
+    def _bring_up(self, line: Line, row: Row) -> Steps[bool]:
+        member, enlistment = self._member_of[line], self._enlistment(line)
+
+        def attempt() -> Steps[None]:
+            machine = yield from enlistment.bring_up()
+            member.replace(member.state.showing(machine))
+            if enlistment.relation is not Relation.ADOPTED:
+                yield from interfaces.reconcile(
+                    self._maas,
+                    machine.system_id,
+                    row.wanted["interfaces"],
+                    enlistment.mark,
+                    enlistment.ledger,
+                    enlistment.operation,
+                )
+
+        try:
+            yield from self._run(attempt)
+        except Stopped as stopped:
+            self._stopped = stopped
+            return False
+        except PluginError as error:
+            self._failed.add(member.key)
+            member.note(failure=f"{row} (row {row.number}): {error}"[:LONGEST_FAILURE])
+            return False
+        member.note(ready=True, failure=None)
+        return True
+
+    def _take_down(self, line: Line) -> Steps[None]:
+        enlistment = self._enlistment(line)
+        yield from self._run(lambda: enlistment.take_down(keep=line.action is Action.RETAIN))
+        self._members.store.remove(self._member_of[line])
+
+
+def _names(states: Iterable[RowState]) -> str:
+    return summarize(map(str, states), ", ")

@@ -1,0 +1,74 @@
+"""What MAAS has of a group's rows, in a few requests for each hundred. It only reads."""
+
+import dataclasses
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from heat_plugins.core import ownership
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine, Record
+from heat_plugins.maas.enlistment import entry, settings
+from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group.state import RowState
+
+#: Hostnames or MAC addresses in one URL.
+NAMES_PER_REQUEST = 50
+
+
+@dataclasses.dataclass
+class Observed:
+    by_id: dict[str, Machine] = dataclasses.field(default_factory=dict)
+    by_mac: dict[str, Machine] = dataclasses.field(default_factory=dict)
+    #: In lower case.
+    by_hostname: dict[str, Machine] = dataclasses.field(default_factory=dict)
+    #: By route: the zones, pools, domains and subnets, if a row names any.
+    listings: dict[str, list[Record]] = dataclasses.field(default_factory=dict)
+    #: By mark: the other resource that holds the machines with it, if any does.
+    holders: dict[str | None, str | None] = dataclasses.field(default_factory=dict)
+
+    def add(self, machine: Machine) -> None:
+        self.by_id[machine.system_id] = self.by_hostname[machine.hostname.lower()] = machine
+        self.by_mac |= {each.mac: machine for each in machine.interfaces if each.mac}
+
+    def matching(self, hostname: str | None, mac: str | None) -> list[Machine]:
+        found = (self.by_mac.get(mac or ""), self.by_hostname.get((hostname or "").lower()))
+        return list({each.system_id: each for each in found if each}.values())
+
+
+def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[Row]) -> Observed:
+    """Call it in Heat's thread."""
+    observed = Observed()
+    with_disks = any(row.wanted["storage"] for row in rows)
+
+    def keep(found: Iterable[Machine]) -> None:
+        for machine in found:
+            observed.add(machine if with_disks else _without_disks(machine))
+
+    keep(machines.by_ids(maas, [state.system_id for state in stored if state.system_id]))
+    keys = [(row.hostname, row.mac) for row in rows]
+    keys += [(hostname, mac) for state in stored for hostname, mac in state.enlisting]
+    macs = {mac for _, mac in keys if mac and mac not in observed.by_mac}
+    for chunk in machines.chunks(sorted(macs), NAMES_PER_REQUEST):
+        keep(machines.select(maas, mac_address=chunk))
+    names = {name for name, _ in keys if name and name.lower() not in observed.by_hostname}
+    # The filter is case-sensitive, and DNS is not.
+    for chunk in machines.chunks(sorted(names | set(map(str.lower, names))), NAMES_PER_REQUEST):
+        keep(machines.select(maas, hostname=chunk))
+
+    for route in sorted({route for row in rows for route in _routes(row.given)}):
+        observed.listings[route] = maas.get(route)
+    for found in {entry.mark_on(machine) for machine in observed.by_id.values()}:
+        observed.holders[found] = ownership.holder_by_mark(found, mark)
+    return observed
+
+
+def _routes(given: Mapping[str, object]) -> list[str]:
+    routes = [route for key, route in settings.REFERENCES.items() if given.get(key)]
+    routes += ["domains"] * ("." in str(given.get("hostname", "")))
+    return routes + ["subnets"] * bool(given.get("interfaces"))
+
+
+def _without_disks(machine: Machine) -> Machine:
+    """A whole record is most of the memory that a machine takes."""
+    kept = {key: machine.record.get(key) for key in settings.FIELDS}
+    return dataclasses.replace(machine, record=kept)

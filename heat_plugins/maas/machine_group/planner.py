@@ -1,0 +1,258 @@
+"""Deciding what happens to each row. It makes no request and changes nothing."""
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from heat_plugins.core import ownership, policy
+from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.access import Access
+from heat_plugins.maas.api import names
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status, Transition
+from heat_plugins.maas.enlistment import commissioning, entry, lifecycle, settings
+from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group import interfaces, matching
+from heat_plugins.maas.machine_group.observe import Observed
+from heat_plugins.maas.machine_group.plan import Action, Line, Plan
+from heat_plugins.maas.machine_group.state import RowState, bmc_digest
+from heat_plugins.maas.network import spec as network_spec
+from heat_plugins.maas.storage import layout
+from heat_plugins.maas.storage import spec as storage_spec
+
+#: Drivers for which MAAS refuses a machine without a power_address.
+_NEED_AN_ADDRESS = ("ipmi", "redfish", "openbmc", "amt", "virsh")
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    rows: Sequence[Row]
+    mark: str
+    access: Access
+    #: How a machine differs from its row, as a check would say. It makes no request.
+    compare: Callable[[Row, RowState, Machine], list[str]]
+    #: The id of this operation. A rollback has that of the operation that it undoes.
+    operation: int
+    deleting: bool = False
+    rollback: bool = False
+    #: A rollback, or an update back to the last complete properties.
+    going_back: bool = False
+    protect: bool = False
+    may_replace: bool = True
+
+
+def plan(spec: Spec, stored: Mapping[int, RowState], observed: Observed) -> Plan:
+    return _Planner(spec, matching.settle(stored, observed, spec.mark), observed).plan()
+
+
+class _Planner:
+    def __init__(self, spec: Spec, stored: Mapping[int, RowState], observed: Observed) -> None:
+        self._spec = spec
+        self._stored = stored
+        self._observed = observed
+        self._keys = matching.match(spec.rows, stored, observed)
+        self._indexes = itertools.count(max((s.index for s in stored.values()), default=-1) + 1)
+        self._hostnames = {row.hostname.lower(): row for row in spec.rows if row.hostname}
+        #: The row that each machine is for.
+        self._claimed = {
+            system_id: row
+            for row, key in self._keys.items()
+            if (system_id := stored[key].system_id)
+        }
+        #: Machines that give up their hostname before any row is worked on.
+        self._giving_way: set[str] = set()
+
+    def plan(self) -> Plan:
+        bmcs = {bmc_digest(row.bmc) for row in self._spec.rows} - {None}
+        leaving, staying = [], set(self._keys.values())
+        for key, state in self._stored.items():
+            machine = self._observed.by_id.get(state.system_id or "")
+            if key not in staying:
+                line = self._without_row(Line(Action.FORGET, key, state, machine=machine))
+                if machine and line.action in (Action.RELEASE, Action.REFUSE):
+                    needed = machine.hostname.lower() in self._hostnames or state.bmc in bmcs
+                    line = dataclasses.replace(line, goes_first=needed)
+                    self._giving_way.add(machine.system_id)
+                leaving.append(line)
+            elif machine and self._is_renamed_for_another(machine):
+                self._giving_way.add(machine.system_id)
+        return Plan([*map(self._with_row, self._spec.rows), *leaving])
+
+    def _is_renamed_for_another(self, machine: Machine) -> bool:
+        row = self._claimed[machine.system_id]
+        managed = entry.mark_on(machine) == self._spec.mark
+        other = self._hostnames.get(machine.hostname.lower(), row)
+        return managed and other is not row and bool(row.hostname)
+
+    # Members whose row is gone.
+
+    def _without_row(self, line: Line) -> Line:
+        spec, state, machine = self._spec, line.state, line.machine
+        if machine is None:
+            return line
+        if spec.rollback and not spec.deleting and state.operation != spec.operation:
+            return line.but(Action.LEAVE, "the update that is rolled back did not add it")
+        going_back = spec.going_back or state.ledger.get("taken") is False
+        deleted = ownership.is_deleted(lifecycle.relation_in(state.ledger), going_back=going_back)
+        if not deleted or entry.mark_on(machine) != spec.mark:
+            return line.but(Action.RETAIN, "it is not this group's to delete")
+        why = "the group is deleted" if spec.deleting else "its row is not in the inventory"
+        if obstacle := self._obstacle_to_deleting(machine):
+            if spec.rollback and not spec.deleting:
+                return line.but(Action.LEAVE, obstacle)
+            return line.but(Action.REFUSE, f"cannot delete {state} ({why}): {obstacle}")
+        return line.but(Action.RELEASE, f"{why}, so it is deleted from MAAS")
+
+    def _obstacle_to_deleting(self, machine: Machine) -> str | None:
+        spec = self._spec
+        if spec.protect:
+            return "protect forbids it; first lift protect, in an update that deletes nothing"
+        if not (spec.may_replace or spec.deleting):
+            return str(policy.restricted("destroy a machine"))
+        if occupancy.in_use(machine) and machine.status not in Transition.RELEASE.working:
+            return f"{occupancy.describe(machine)}; release it first"
+        return None
+
+    # Rows.
+
+    def _with_row(self, row: Row) -> Line:
+        key = self._keys.get(row)
+        if key is None:
+            state = RowState(next(self._indexes), operation=self._spec.operation)
+        else:
+            state = self._stored[key]
+        machine = self._observed.by_id.get(state.system_id or "")
+        state = dataclasses.replace(state, pxe_mac=row.mac, bmc=bmc_digest(row.bmc))
+        line = Line(Action.KEEP, key, state, row, machine)
+        mistakes = list(self._unknown_names(row))
+        try:
+            line = self._held(line, row, machine) if machine else self._new(line, row)
+        except PluginError as error:
+            mistakes.append(row.explain(error))
+        return line.but(Action.REFUSE, *mistakes) if mistakes else line
+
+    def _unknown_names(self, row: Row) -> Iterator[str]:
+        fields, listings = Settings.parse(row.given).fields, self._observed.listings
+        for name, route in settings.REFERENCES.items():
+            try:
+                if name in fields:
+                    found = names.pick(name, fields[name], listings[route], "name", "id")
+                    pools = self._spec.access.pools
+                    if name == "pool" and pools is not None and found["name"] not in pools:
+                        raise PluginError(f"must be one of {', '.join(sorted(pools))}")
+            except PluginError as error:
+                yield row.mistake(name if row.given.get(name) else "hostname", str(error))
+        for interface in network_spec.parse(row.wanted["interfaces"]):
+            for link in interface.links:
+                try:
+                    if link.subnet:
+                        names.pick_subnet(link.subnet, listings["subnets"])
+                except PluginError as error:
+                    yield row.mistake(f"{link.where}subnet", str(error))
+
+    def _in_the_way(self, row: Row) -> list[Machine]:
+        """The machines that will have the row's hostname or MAC address when its turn comes."""
+        return [
+            machine
+            for machine in self._observed.matching(row.hostname, row.mac)
+            if machine.system_id not in self._giving_way
+            or self._claimed.get(machine.system_id) is row
+            or settings.has_mac(machine, row.mac or "")
+        ]
+
+    def _new(self, line: Line, row: Row) -> Line:
+        """A row that has no machine yet, or whose machine is gone."""
+        state = dataclasses.replace(line.state, hostname=row.hostname, ready=False)
+        line = dataclasses.replace(line, state=state)
+        if not (found := self._in_the_way(row)):
+            power_type = row.wanted["power_type"]
+            if power_type in _NEED_AN_ADDRESS and not row.bmc:
+                raise InvalidProperty("power_address", f"is needed for power_type {power_type}")
+            if power_type != "ipmi" and not row.mac:
+                raise InvalidProperty("pxe_mac", "is needed unless power_type is ipmi")
+            return line.but(Action.ADD, *["it is no longer in MAAS"] * bool(state.system_id))
+        machine = entry.the_one(found, row.mac, self._spec.access)
+        if (other := self._claimed.setdefault(machine.system_id, row)) is not row:
+            name = "pxe_mac" if row.mac else "hostname"
+            raise InvalidProperty(name, f"names {machine}, as row {other.number} does")
+        line = dataclasses.replace(line, machine=machine)
+        if entry.mark_on(machine) == self._spec.mark:
+            return line.but(Action.ADD, "it has this group's mark")
+        if self._acquire(row, machine) is Relation.ADOPTED:
+            return line.but(Action.ADD, "it is in MAAS, and is used as it is")
+        self._require_possible(row, RowState(state.index), machine)
+        return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
+
+    def _held(self, line: Line, row: Row, machine: Machine) -> Line:
+        """A row that has its machine."""
+        spec, if_exists = self._spec, row.wanted["if_exists"]
+        if not spec.access.reaches(machine):
+            raise spec.access.unknown(machine.system_id)
+        state = line.state.showing(machine)
+        first = machine.system_id in self._giving_way
+        line = dataclasses.replace(line, state=state, goes_first=first)
+        again = [] if state.ready and not state.failure else ["its last attempt did not finish"]
+        relation = lifecycle.relation_in(state.ledger)
+        marked = entry.mark_on(machine) == spec.mark
+        if not marked:
+            if relation is Relation.ADOPTED and if_exists == IfExists.ADOPT:
+                return line.but(Action.CONFIGURE, *again) if again else line
+            if self._acquire(row, machine) is Relation.ADOPTED:
+                return line.but(Action.CONFIGURE, "it has lost its mark, and is used as it is")
+        elif ownership.is_handed_back(relation, if_exists):
+            return line.but(Action.CONFIGURE, "its mark is removed, and it is used as it is")
+        for other in self._in_the_way(row):
+            if other.system_id != machine.system_id:
+                by_mac = settings.has_mac(other, row.mac or "")
+                holder = other if spec.access.reaches(other) else "another machine"
+                raise InvalidProperty("pxe_mac" if by_mac else "hostname", f"is taken by {holder}")
+        self._require_possible(row, state, machine)
+        if _needs_commissioning(row, machine):
+            line = dataclasses.replace(line, state=dataclasses.replace(state, ready=False))
+        if not marked or state.ledger.get("taken") is False:
+            return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
+        reasons = [*again, *spec.compare(row, state, machine), *self._edits(row, state)]
+        return line.but(Action.CONFIGURE, *reasons) if reasons else line
+
+    def _acquire(self, row: Row, machine: Machine) -> Relation:
+        holder = self._observed.holders[entry.mark_on(machine)]
+        subject = lifecycle.found_unmarked(machine)
+        return ownership.acquire(subject, row.wanted["if_exists"], holder=holder)
+
+    def _edits(self, row: Row, state: RowState) -> Iterator[str]:
+        """Changes that the machine's record cannot show."""
+        ledger = state.ledger
+        if Settings.parse(row.given).power_digest(self._spec.mark) != ledger.get("power"):
+            yield "power_parameters has changed"
+        if dropped := set(ledger.get("tags", [])) - set(row.wanted["tags"]):
+            yield f"it loses the tags {', '.join(sorted(dropped))}"
+        for name in ledger.get("filled", []):
+            if name not in row.given:
+                yield f"its {name} is emptied"
+        storage = storage_spec.parse(row.wanted["storage"])
+        if storage and storage.digest != ledger.get("storage"):
+            yield "storage has changed"
+
+    def _require_possible(self, row: Row, state: RowState, machine: Machine) -> None:
+        if _needs_commissioning(row, machine):
+            return
+        if storage := storage_spec.parse(row.wanted["storage"]):
+            # A fault in the disks of a row that is not ready fails that row alone.
+            if state.ready or occupancy.in_use(machine):
+                layout.require_possible(machine, storage, state.ledger)
+            replaced = state.ledger.get("storage") not in (None, "", storage.digest)
+            if replaced and not self._spec.may_replace:
+                raise policy.restricted(f"replace the storage of {machine}")
+        wanted = row.wanted["interfaces"]
+        if occupancy.in_use(machine) and interfaces.differences(machine, wanted, state.ledger):
+            cause = f"cannot change while {occupancy.describe(machine)}; {interfaces.ADVICE}"
+            raise InvalidProperty("interfaces", cause)
+
+
+def _needs_commissioning(row: Row, machine: Machine) -> bool:
+    unfinished = {Status.NEW, *commissioning.FAILED, *Transition.COMMISSION.working}
+    awaited = row.wanted["commission"] and not occupancy.in_use(machine)
+    return bool(awaited) and machine.status in unfinished

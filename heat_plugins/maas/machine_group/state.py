@@ -1,0 +1,70 @@
+"""What is stored of one row. docs/stored-data.md has the keys."""
+
+import dataclasses
+import hashlib
+from typing import Any
+
+from heat_plugins.core import members
+from heat_plugins.core.ledger import MemoryLedger
+from heat_plugins.maas.api.models import Machine
+
+
+@dataclasses.dataclass(frozen=True)
+class RowState:
+    #: Its place in the attributes, which it keeps wherever the row moves.
+    index: int
+    system_id: str | None = None
+    #: What a row is matched by. ``bmc`` is a digest.
+    pxe_mac: str | None = None
+    bmc: str | None = None
+    hostname: str | None = None
+    #: The attributes list it. A later edit that fails does not take that back.
+    ready: bool = False
+    #: Why the last work on it failed.
+    failure: str | None = None
+    #: The id of the operation that added the row.
+    operation: int | None = None
+    #: The ledger of its Enlistment, and of its interfaces.
+    enlistment: dict[str, Any] | None = None
+    # For attributes.
+    fqdn: str | None = None
+    zone: str | None = None
+    pool: str | None = None
+
+    def __str__(self) -> str:
+        return self.hostname or self.pxe_mac or f"member {self.index}"
+
+    @property
+    def ledger(self) -> MemoryLedger:
+        """To read."""
+        return MemoryLedger(self.enlistment)
+
+    @property
+    def enlisting(self) -> list[list[str | None]]:
+        """The hostnames and MAC addresses of creates whose outcome is not stored."""
+        return self.ledger.get("enlisting", [])
+
+    def showing(self, machine: Machine) -> "RowState":
+        shown = ("system_id", "hostname", "fqdn", "zone", "pool")
+        return dataclasses.replace(self, **{key: getattr(machine, key) for key in shown})
+
+    def without(self, *keys: str) -> "RowState":
+        """Without these keys in its ledger."""
+        kept = {key: value for key, value in (self.enlistment or {}).items() if key not in keys}
+        return dataclasses.replace(self, enlistment=kept or None)
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> "RowState":
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(**{name: entries[name] for name in names if name in entries})
+
+    def dump(self) -> dict[str, Any]:
+        return {k: v for k, v in vars(self).items() if v is not None and v is not False}
+
+
+Store = members.MemberStore[RowState]
+Member = members.Member[RowState]
+
+
+def bmc_digest(bmc: str | None) -> str | None:
+    return bmc and hashlib.sha256(bmc.encode(errors="replace")).hexdigest()[:16]
