@@ -179,8 +179,7 @@ def _match_count(
         else:
             others.append(line)
     unlisted = by_index.pop(UNLISTED, [])
-    # Shrinking drops the places that are out of service, and then the last ones.
-    ranked = sorted(by_index, key=lambda i: (not any(m.state.in_service for m in by_index[i]), i))
+    ranked = sorted(by_index, key=lambda index: (-max(map(_worth, by_index[index])), index))
     placed = []
     for index in sorted(ranked[: spec.size.count]):
         line, surplus = _occupant(spec, by_index.pop(index))
@@ -200,6 +199,11 @@ def _match_count(
         else:
             placed.append(Line(Action.ADD, None, MemberState(index)))
     return placed, others + unlisted
+
+
+def _worth(line: Line) -> int:
+    """Shrinking drops places with nothing installed, then those out of service, then the last."""
+    return 2 if line.state.in_service else int(_is_installed(line))
 
 
 def _occupant(spec: GroupSpec, members: list[Line]) -> tuple[Line, list[Line]]:

@@ -66,6 +66,11 @@ class Plans(testtools.TestCase):
         (spec(3), TWO, ["KEEP m0", "KEEP m1", "ADD member 2"]),
         (spec(1), TWO, ["KEEP m0", "RELEASE! m1"]),
         (
+            spec(1),
+            (member(0, status=Status.RELEASING), member(1, stage=Stage.RELEASING)),
+            ["KEEP m1", "RELEASE m0"],
+        ),
+        (
             spec(1, rules=ROLLBACK),
             (member(0), member(1, stage=Stage.RELEASING)),
             ["KEEP m0", "LEAVE m1"],
