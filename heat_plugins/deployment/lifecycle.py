@@ -89,8 +89,8 @@ class Install:
         if self._line.action is Action.REINSTALL or releasing or released:
             seen = yield from release.release(machine, self._line, seen)
             self._line = self._line.but(Action.RESUME, *self._line.reasons)
+            self.may_retry = True
             if seen.holder is Holder.NOBODY:
-                self.may_retry = True
                 seen = machine.allocate(self._context.spec.access.pools)
         if not seen.ours:
             raise seen.loss(member)

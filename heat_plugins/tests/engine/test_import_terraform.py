@@ -82,6 +82,7 @@ class WholeProviderTest(TerraformTestCase):
         make("maas_node_script.disks", "scripts/", sent, stored, "name")
         sent = {"url": "http://mirror.example.com/", "keyring_filename": "/k"}
         source = make("maas_boot_source.mirror", "boot-sources/", sent)["id"]
+        self.heat.advance(5)  # MAAS reads a new source's index before it takes a selection.
         sent = {"os": "ubuntu", "release": "noble", "arches": ["amd64"], "labels": ["*"]}
         path = f"boot-sources/{source}/selections/"
         make("maas_boot_source_selection.noble", path, sent, sent | {"boot_source": source})

@@ -123,6 +123,15 @@ class OnChange(FleetTestCase):
         self.assertComplete(stack.update(deployment(user_data="b", on_change="REDEPLOY")))
         self.assertEqual(["other", "admin", None], self.column("owner"))
 
+    def test_so_is_one_that_is_taken_before_we_see_it_free(self):
+        stack = self.create(deployment())
+        stack.update(deployment(user_data="b", on_change="REDEPLOY"), wait=False)
+        self.heat.run_until(lambda: self.hosts("Releasing"))
+        self.simulator.hardware("released", "node-001")
+        self.by_hand("node-001", "deploy", user="other")
+        self.assertComplete(stack.wait())
+        self.assertEqual(["other", "admin", None], self.column("owner"))
+
     def test_a_reinstall_that_could_not_start_is_dropped_when_the_change_is_undone(self):
         stack = self.create(deployment(user_data="a", on_change="REDEPLOY"))
         self.simulator.fail("release", times=10)
