@@ -130,4 +130,9 @@ def summarize(reasons: Iterable[str], separator: str = "; ") -> str:
     """The first few that differ, and how many more there are."""
     distinct = list(dict.fromkeys(reasons))
     more = len(distinct) - REASONS_SHOWN
-    return separator.join(distinct[:REASONS_SHOWN] + [f"and {more} more"] * (more > 0))
+    shown = distinct[:REASONS_SHOWN]
+    # A remedy that all of them end with is given once.
+    endings = {reason.partition("; ")[2] for reason in shown}
+    remedy = [*filter(None, endings)] if len(endings) == 1 else []
+    shown = [reason.partition("; ")[0] for reason in shown] if remedy else shown
+    return separator.join(shown + [f"and {more} more"] * (more > 0) + remedy)

@@ -90,6 +90,11 @@ class Record(MachineCommandTestCase):
         named = re.findall(r"node-\d+", " ".join(event.reason for event in events))
         self.assertEqual(set(self.column("hostname")), set(named))
 
+    def test_a_remedy_is_given_once_for_all_machines(self):
+        silent = fleet("never sends to %signal_url%", ready_timeout=10)
+        stack = self.assertFailed(self.heat.create(silent), "node-003 is deployed", "and 1 more")
+        self.assertEqual(1, stack.reason.count("the next update reinstalls"))
+
     def test_nested_events_show_the_path_and_the_hostname(self):
         self.command(*self.present(**nested(deployment())))
         self.assertRegex(self.stderr, r"outer/inner/box .*node-001")
