@@ -74,7 +74,7 @@ class Shards(testtools.TestCase):
         kept.flush()
         before = contents(kept)
         for member, size in zip(members, sizes, strict=True):
-            member.note(network="x" * size)
+            member.note(network={"notes": "x" * size})
         store.allowed = store.writes + writes
         try:
             kept.flush()
