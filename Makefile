@@ -9,6 +9,8 @@ WORKERS ?= $(if $(HEAT_PLUGINS_WIPE_MAAS),1,4)
 # A regular expression that picks tests by name.
 ONLY ?=
 SEEDS ?= 60
+# A file in which demo-live saves every request.
+RECORD ?=
 
 BIN := $(VENV)/bin
 STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
@@ -20,11 +22,14 @@ export PATH := $(abspath $(BIN)):$(PATH)
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
 	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
 
-.PHONY: docs check-install demo venv test lint test-quick test-functional sweep soak bench clean
+.PHONY: docs check-install demo demo-live venv test lint test-quick test-functional sweep soak bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.sandbox
 	$(BIN)/heat-plugins demo
+
+demo-live: $(VENV)/.sandbox
+	$(BIN)/heat-plugins demo --live $(if $(RECORD),--record '$(RECORD)')
 
 venv: $(INSTALLED)
 

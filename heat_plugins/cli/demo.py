@@ -1,16 +1,40 @@
 """heat-plugins demo"""
 
 import argparse
+import json
 
+from heat_plugins.core.errors import PluginError
+from heat_plugins.sandbox.demo.live import LiveTour
 from heat_plugins.sandbox.demo.tour import Tour
 from heat_plugins.sandbox.sandbox import Sandbox
 
+_MACHINES = 12
+# Three are out of service at a time, and each of the others needs some memory and CPU.
+_SIZES = range(4, 51)
+
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    """It takes no arguments."""
+    add = parser.add_argument
+    add("--live", action="store_true", help="reinstall guests under real traffic; needs root")
+    add("--machines", type=_size, metavar="N", help=f"how many guests (default {_MACHINES})")
+    add("--record", type=argparse.FileType("w"), metavar="FILE", help="save every request as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.live and (args.machines or args.record):
+        raise PluginError("--machines and --record go with --live")
     with Sandbox.temporary() as sandbox:
-        Tour(sandbox).run()
-    return 0
+        if not args.live:
+            Tour(sandbox).run()
+            return 0
+        record = LiveTour(sandbox, args.machines or _MACHINES).run()
+    if args.record:
+        with args.record:
+            json.dump(record, args.record)
+    return 1 if any(exchange["error"] for exchange in record["exchanges"]) else 0
+
+
+def _size(text: str) -> int:
+    if not text.isdecimal() or int(text) not in _SIZES:
+        raise argparse.ArgumentTypeError(f"{text} is not from {_SIZES[0]} to {_SIZES[-1]}")
+    return int(text)

@@ -1,4 +1,4 @@
-"""heat-plugins sandbox up|down|status|restart"""
+"""heat-plugins sandbox up|down|status|restart|exec"""
 
 import argparse
 import math
@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from heat_plugins.cli import output
-from heat_plugins.sandbox import services
+from heat_plugins.sandbox import first_pool, services
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.sandbox import USUAL, Sandbox
 from heat_plugins.sandbox.services import maas
@@ -73,6 +73,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     action("down", _down, "end every process, keeping state and ports")
     restart = action("restart", _restart, "restart services, as after an edit to a plugin")
     restart.add_argument("names", nargs="?", type=_names, default=["heat"], metavar="A,B")
+    inside = action("exec", _exec, "run a command in the network of the guests and balancers")
+    inside.add_argument("words", nargs="+", metavar="COMMAND", help="put -- before it")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -94,8 +96,11 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     elif "maas" in (*args.add, *args.remove):
         settings |= {"maas_url": None, "maas_api_key": None}
     sandbox.up(add, remove, settings)
+    first_pool.provide(sandbox)
     status = _status(sandbox, args)
     if args.format == "table":
+        if sandbox.has("haproxy"):
+            print(f"The pool {first_pool.NAME} serves at {first_pool.url(sandbox)}")
         print(f"To use it: . {shlex.quote(str(sandbox.directory / 'openrc'))}")
     return status
 
@@ -117,6 +122,15 @@ def _restart(sandbox: Sandbox, args: argparse.Namespace) -> int:
     for name in args.names:
         sandbox.restart(name)
     return 0
+
+
+def _exec(sandbox: Sandbox, args: argparse.Namespace) -> int:
+    _require(sandbox)
+    if sandbox.network is None:
+        raise SandboxError("this sandbox has no network of its own; add one: up --with guests")
+    sandbox.network.check()
+    command = [*sandbox.network.entry(), *args.words]
+    os.execvp(command[0], command)
 
 
 def _status(sandbox: Sandbox, args: argparse.Namespace) -> int:

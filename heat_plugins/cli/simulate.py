@@ -1,13 +1,17 @@
 """heat-plugins simulate: run the MAAS simulator in the foreground."""
 
 import argparse
+import pickle
 import signal
+import threading
 from contextlib import suppress
+from pathlib import Path
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
 from heat_plugins.sandbox.maas.journal import LATENCIES
 from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, VERSIONS
+from heat_plugins.sandbox.maas.store import Store
 
 MAX_MACHINES = 60_000
 
@@ -23,6 +27,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--api-key", default=API_KEY, help="the administrator's key (default: %(default)s)")
     add("--latency", choices=LATENCIES, default="none", help="real: as slow as a real MAAS")
     add("--maas-version", choices=list(VERSIONS), default=NEWEST, help="(default: %(default)s)")
+    add("--state", type=Path, metavar="FILE", help="keep the region here from one run to the next")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
     add("--tls-key", metavar="FILE", help="the certificate's key, if it is in another file")
 
@@ -45,9 +50,23 @@ def run(args: argparse.Namespace) -> int:
     except (OSError, OverflowError) as error:
         with_tls = f" with the certificate {args.tls_cert}" if args.tls_cert else ""
         raise PluginError(f"cannot serve on port {args.port}{with_tls}: {error}") from None
+    store = _keep_in_file(server, args) if args.state else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
         print(f"Simulated MAAS with {args.machines} machines at {server.url}", flush=True)
         server.serve_forever()
     server.stop()
+    if store:
+        store.save()
     return 0
+
+
+def _keep_in_file(server: Server, args: argparse.Namespace) -> Store:
+    store = Store(server.simulator, args.state, seed=(args.machines, args.maas_version))
+    try:
+        store.load()
+        store.save()
+    except (EOFError, OSError, pickle.UnpicklingError, ValueError) as error:
+        raise PluginError(f"cannot keep the region in {args.state}: {error}") from None
+    threading.Thread(target=store.save_after, args=(server.written,), daemon=True).start()
+    return store

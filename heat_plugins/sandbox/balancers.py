@@ -20,13 +20,28 @@ class Balancers:
     def __init__(self, session: Any, octavia: Octavia) -> None:
         self.api = Adapter(session, endpoint_override=f"{octavia.url}/v2/lbaas")
 
-    def create_pool(self, name: str, algorithm: str = "ROUND_ROBIN") -> Pool:
-        """Make a balancer with one HTTP listener and its pool, and wait until it is ACTIVE."""
-        pool = {"name": name, "protocol": "HTTP", "lb_algorithm": algorithm}
-        listener = {"name": name, "protocol": "HTTP", "protocol_port": 80, "default_pool": pool}
+    def create_pool(self, name: str, algorithm: str = "ROUND_ROBIN", **options: Any) -> Pool:
+        """Like ``order_pool``, but waits until the balancer is ACTIVE."""
+        pool = self.order_pool(name, algorithm, **options)
+        if (status := self.wait(pool.load_balancer)) != "ACTIVE":
+            raise SandboxError(f"load balancer {name} is {status}; see Octavia's log")
+        return pool
+
+    def order_pool(
+        self,
+        name: str,
+        algorithm: str = "ROUND_ROBIN",
+        *,
+        address: str | None = None,
+        port: int = 80,
+        **fields: Any,
+    ) -> Pool:
+        """Ask for a balancer with one HTTP listener and its pool, which has any further fields."""
+        pool = {"name": name, "protocol": "HTTP", "lb_algorithm": algorithm, **fields}
+        listener = {"name": name, "protocol": "HTTP", "protocol_port": port, "default_pool": pool}
         body = {"name": name, "vip_subnet_id": Octavia.subnet, "listeners": [listener]}
+        body |= {"vip_address": address} if address else {}
         made = self.api.post("/loadbalancers", json={"loadbalancer": body}).json()["loadbalancer"]
-        self.wait(made["id"])
         return Pool(made["pools"][0]["id"], made["id"])
 
     def members(self, pool: str) -> list[dict[str, Any]]:

@@ -9,3 +9,7 @@ class SandboxError(PluginError):
 
 class MissingProgram(SandboxError):
     """A server that comes from the system's packages is not installed."""
+
+
+class MissingRights(SandboxError):
+    """This user, or this kernel, cannot make the namespaces that a service needs."""

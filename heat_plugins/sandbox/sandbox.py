@@ -15,6 +15,7 @@ from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.identity import Identity
 from heat_plugins.sandbox.service import Service
 from heat_plugins.sandbox.services.maas import Maas
+from heat_plugins.sandbox.services.network import Network
 from heat_plugins.sandbox.startup import Startup
 from heat_plugins.sandbox.state import State
 
@@ -58,6 +59,11 @@ class Sandbox:
     @property
     def exists(self) -> bool:
         return self.state.path.exists()
+
+    @property
+    def network(self) -> Network | None:
+        """The namespace in which all services run, if one of them needs that."""
+        return next((each for each in self.services() if isinstance(each, Network)), None)
 
     def service(self, name: str) -> Service:
         known = services.known()
@@ -116,8 +122,11 @@ class Sandbox:
         with self._locked():
             names = sorted({*self.setting("services", ()), *added} - removed)
             wanted = self._adopt({**(settings or {}), "services": names}, removed)
-            self._stop_all_but({service.name for service in wanted})
-            startup = Startup(self.state, wanted, reload=reload)
+            network = self.network
+            # A running process cannot be moved into a new namespace.
+            moving = network is not None and network.process.pid is None
+            self._stop_all_but(set() if moving else {service.name for service in wanted})
+            startup = Startup(self.state, wanted, network, reload=reload)
             startup.run()
             self._publish()
             startup.populate()
@@ -131,7 +140,7 @@ class Sandbox:
     def start(self, name: str) -> None:
         """Start one service, whatever else is down, and return when it answers."""
         with self._locked():
-            Startup(self.state, [self.service(name)]).run()
+            Startup(self.state, [self.service(name)], self.network).run()
 
     def stop(self, name: str) -> None:
         service = self.service(name)
@@ -143,7 +152,10 @@ class Sandbox:
 
     def restart(self, name: str) -> None:
         self.stop(name)
-        self.start(name)
+        if name == Network.name:
+            self.up()
+        else:
+            self.start(name)
 
     def admin_environment(self) -> dict[str, str]:
         """What ``openrc`` exports."""

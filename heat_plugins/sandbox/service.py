@@ -5,13 +5,14 @@ from __future__ import annotations
 import http.client
 import importlib.util
 import os
+import shutil
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from heat_plugins.sandbox.errors import SandboxError
+from heat_plugins.sandbox.errors import MissingProgram, SandboxError
 from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.process import Process
 from heat_plugins.sandbox.request_log import RequestLog
@@ -35,12 +36,22 @@ def ini(*layers: Sections) -> str:
     )
 
 
+def require_programs(user: str, **packages: str) -> None:
+    """Raise unless each program is there. Each is given with the Debian package that has it."""
+    for program, package in packages.items():
+        if shutil.which(program) is None:
+            raise MissingProgram(
+                f"{user} needs the program {program}; on Debian or Ubuntu: "
+                f"sudo apt install --no-install-recommends {package}"
+            )
+
+
 class Service:
     """One process on loopback. A subclass needs only ``name`` and ``command``.
 
-    A start goes: ``check``, write ``files``, wait for the services in ``after``, ``prepare`` (the
-    first time), run ``command``, poll ``ready``, ``started``. When every service answers and
-    ``endpoints`` are in Keystone's catalog comes ``populate`` (the first time).
+    A start goes: ``check``, write ``files``, wait for the services in ``after``, ``fetch``,
+    ``prepare`` (the first time), run ``command``, poll ``ready``, ``started``. When every service
+    answers and ``endpoints`` are in Keystone's catalog comes ``populate`` (the first time).
     """
 
     name: ClassVar[str]
@@ -97,6 +108,9 @@ class Service:
     def configuration(self) -> list[Path]:
         """The files that the process reads. ``up`` restarts it when they change."""
         return sorted(path for path in self.etc.rglob("*") if path.is_file())
+
+    def fetch(self) -> None:
+        """Get what the process needs from outside, where it may have no route itself."""
 
     def prepare(self) -> None:
         """Work before the very first start, such as making a database."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from heat_plugins.sandbox import ports
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.service import Service
+from heat_plugins.sandbox.services.network import Network
 from heat_plugins.sandbox.state import State
 
 # A service that crashes is noticed at once, so this only has to outlast a very busy machine.
@@ -27,8 +28,16 @@ class _Abandoned(Exception):
 class Startup:
     """One attempt. If it fails, what it started is stopped again."""
 
-    def __init__(self, state: State, services: Sequence[Service], *, reload: bool = False) -> None:
+    def __init__(
+        self,
+        state: State,
+        services: Sequence[Service],
+        network: Network | None = None,
+        *,
+        reload: bool = False,
+    ) -> None:
         self._state = state
+        self._network = network
         self._services = services
         self._reload = reload
         self._answering = {service.name: threading.Event() for service in services}
@@ -75,7 +84,7 @@ class Startup:
                 self._state.set("written", key, _digest(text))
 
     def _bring_up(self, service: Service) -> None:
-        for name in service.after:
+        for name in (*service.after, *([Network.name] if self._around(service) else [])):
             if name in self._answering:
                 while not self._answering[name].is_set():
                     self._pause()
@@ -85,9 +94,13 @@ class Startup:
             self._start(service)
         self._answering[service.name].set()
 
+    def _around(self, service: Service) -> Network | None:
+        """The network namespace in which the service runs, if not in the machine's own."""
+        return None if isinstance(service, Network) else self._network
+
     def _stop_if_stale(self, service: Service) -> None:
-        files = service.configuration()
-        setup = _digest(service.command(), [(path, path.read_bytes()) for path in files])
+        files = [(path, path.read_bytes()) for path in service.configuration()]
+        setup = _digest(service.command(), files, self._network is None)
         code = _digest([(path, path.stat().st_mtime_ns) for path in sorted(service.sources())])
         was_setup, was_code = self._state.get("running", service.name, (None, None))
         if not service.process.pid or setup != was_setup or (self._reload and code != was_code):
@@ -95,12 +108,15 @@ class Startup:
             self._state.set("running", service.name, [setup, code])
 
     def _start(self, service: Service) -> None:
-        for port in service.ports():
+        network = self._around(service)
+        for port in () if network else service.ports():
             if not ports.is_free(port):
                 raise SandboxError(f"another program has taken its port, {port}")
+        service.fetch()
         self._once(service, "prepared", service.prepare)
         self._started.append(service)
-        service.process.start(service.command(), service.environment(), service.log)
+        command = [*(network.entry() if network else ()), *service.command()]
+        service.process.start(command, service.environment(), service.log)
         self._await(service)
         service.started()
 

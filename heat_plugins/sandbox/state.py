@@ -47,6 +47,10 @@ class State:
     def port(self, name: str) -> int:
         return self._remembered("ports", name, ports.claim)
 
+    def ports(self) -> frozenset[int]:
+        """All that have been given out."""
+        return frozenset(self._sections.get("ports", {}).values())
+
     def secret(self, name: str) -> str:
         """32 hexadecimal digits, which also serve as a Keystone id."""
         return self._remembered("secrets", name, lambda: secrets.token_hex(16))

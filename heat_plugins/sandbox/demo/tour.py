@@ -1,11 +1,8 @@
 """Creates and deletes the main example in a sandbox, telling what happens."""
 
 import json
-import os
 import re
 import shlex
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,6 +11,7 @@ import heatclient.client
 from keystoneauth1.adapter import Adapter
 
 from heat_plugins.sandbox.balancers import Balancers
+from heat_plugins.sandbox.demo import console
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.sandbox import USUAL, Sandbox
 from heat_plugins.sandbox.services.maas import Maas
@@ -45,7 +43,7 @@ class Tour:
 
     def run(self) -> None:
         print(_CAST)
-        self._step("Starting Keystone, Heat, Swift, Octavia and the MAAS simulator on 127.0.0.1")
+        console.step("Starting Keystone, Heat, Swift, Octavia and the MAAS simulator on 127.0.0.1")
         self._sandbox.up(USUAL, settings={"machines": 0})
         self._session = self._sandbox.identity.admin.session()
         self._heat = heatclient.client.Client(
@@ -54,18 +52,18 @@ class Tour:
         self._maas = self._sandbox.get(Maas).control()
         self._balancers = Balancers(self._session, self._sandbox.get(Octavia))
 
-        self._step("Making a load balancer and a pool through Octavia's API")
+        console.step("Making a load balancer and a pool through Octavia's API")
         self._pool = self._balancers.create_pool(STACK).id
         before = self._show_services()
 
-        self._step("Creating the stack")
+        console.step("Creating the stack")
         parameters = {**PARAMETERS, "pool": self._pool}
         options = [word for pair in parameters.items() for word in ("-P", "=".join(pair))]
-        self._command("stack-create", STACK, "-f", TEMPLATE.name, *options)
+        console.command(self._sandbox, "heat", "stack-create", STACK, "-f", TEMPLATE.name, *options)
         self._stack = f"{STACK}/{self._heat.stacks.get(STACK, resolve_outputs=False).id}"
         self._follow("CREATE", self._play_the_server)
 
-        self._step("Outputs")
+        console.step("Outputs")
         for output in sorted(
             self._heat.stacks.get(self._stack).outputs, key=lambda o: o["output_key"]
         ):
@@ -75,32 +73,17 @@ class Tour:
         print()
         self._show_services()
 
-        self._step("Deleting the stack")
-        self._command("stack-delete", "--yes", STACK)
+        console.step("Deleting the stack")
+        console.command(self._sandbox, "heat", "stack-delete", "--yes", STACK)
         self._follow("DELETE")
         print()
         if self._show_services() != before:
             raise SandboxError("the deleted stack left something behind")
-        self._step(f"CREATE_COMPLETE, DELETE_COMPLETE and nothing left, in {self._seconds} s")
+        console.step(f"CREATE_COMPLETE, DELETE_COMPLETE and nothing left, in {self._seconds} s")
 
     @property
     def _seconds(self) -> int:
         return round(time.monotonic() - self._began)
-
-    def _step(self, title: str) -> None:
-        print(f"\n== {title}", flush=True)
-
-    def _command(self, *words: str) -> None:
-        print(f"$ heat {shlex.join(words)}".replace(" -P", " \\\n    -P"), flush=True)
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("OS_", "HEAT_"))}
-        environment |= self._sandbox.identity.admin.environment() | {"no_proxy": "*"}
-        # The heat command's own module, as a user's PATH need not reach this environment.
-        command = [sys.executable, "-m", "heatclient.shell", *words]
-        result = subprocess.run(
-            command, cwd=TEMPLATE.parent, env=environment, capture_output=True, text=True
-        )
-        if result.returncode:
-            raise SandboxError(f"heat {words[0]} failed: {result.stderr.strip()}")
 
     def _follow(self, action: str, on_event: Callable[[str, str], None] | None = None) -> None:
         deadline = time.monotonic() + _PATIENCE

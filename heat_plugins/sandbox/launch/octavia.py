@@ -1,4 +1,4 @@
-"""Octavia's API: ``ETC_DIRECTORY PORT REQUEST_LOG DELAY``."""
+"""Octavia's API: ``ETC_DIRECTORY PORT REQUEST_LOG DELAY [HAPROXY_AGENT_URL]``."""
 
 import threading
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ from heat_plugins.sandbox.launch import runtime, serving, sqlite
 
 
 def main() -> None:
-    etc, port, requests, delay = runtime.begin()
+    etc, port, requests, delay, *agent = runtime.begin()
     sqlite.configure()
     from octavia.api import app
     from octavia.db import api as database
@@ -27,7 +27,12 @@ def main() -> None:
     base_models.BASE.metadata.create_all(database.get_engine())
 
     lock = threading.Lock()
-    provider = Provider(float(delay), lock)
+    if agent:
+        from heat_plugins.sandbox.launch.octavia_haproxy import HAProxyProvider
+
+        provider: Provider = HAProxyProvider(float(delay), lock, agent[0])
+    else:
+        provider = Provider(float(delay), lock)
     provider.take_work()
     api = request_log.recording(octavia, Path(requests))
 

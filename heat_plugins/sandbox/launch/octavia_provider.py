@@ -52,7 +52,7 @@ class Provider:
                 if order["status"] != "ERROR":
                     self._held.add(identifier)
                 record = {"id": identifier, "provisioning_status": order["status"]}
-                _report({"loadbalancers": [record]})
+                report({"loadbalancers": [record]})
         start_response("204 No Content", [])
         return []
 
@@ -66,7 +66,7 @@ class Provider:
         status: dict[str, list[dict[str, str]]] = {}
         with database.get_session() as session:
             balancer = session.get(models.LoadBalancer, identifier)
-            for kind, row, deleted in _tree(balancer):
+            for kind, row, deleted in tree(balancer):
                 if deleted:
                     record = {"provisioning_status": "DELETED"}
                 elif row is balancer or row.provisioning_status.startswith("PENDING"):
@@ -74,7 +74,7 @@ class Provider:
                 else:
                     continue
                 status.setdefault(kind, []).append({"id": row.id, **record})
-        _report(status)
+        report(status)
 
     def _outcome(self, row: Any) -> dict[str, str]:
         """The statuses that the amphora provider gives when every back end is healthy."""
@@ -89,7 +89,7 @@ class Provider:
         return {"provisioning_status": "ACTIVE", "operating_status": operating}
 
 
-def _tree(
+def tree(
     row: Any, kind: str = "loadbalancers", doomed: bool = False
 ) -> Iterator[tuple[str, Any, bool]]:
     """The row and all below it, each with whether it, or something above it, is being deleted."""
@@ -103,12 +103,12 @@ def _tree(
     }
     for child_kind in below.get(kind, ()):
         for child in getattr(row, child_kind):
-            yield from _tree(child, child_kind, doomed)
+            yield from tree(child, child_kind, doomed)
     if kind == "pools" and row.health_monitor:
-        yield from _tree(row.health_monitor, "healthmonitors", doomed)
+        yield from tree(row.health_monitor, "healthmonitors", doomed)
 
 
-def _report(status: dict[str, list[dict[str, str]]]) -> None:
+def report(status: dict[str, list[dict[str, str]]]) -> None:
     updater = DriverUpdater()
     result = updater.update_loadbalancer_status(status)
     updater.db_session.close()

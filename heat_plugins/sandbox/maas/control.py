@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
-from heat_plugins.sandbox.maas import journal, request, routing, truth
+from heat_plugins.sandbox.maas import journal, metadata, request, routing, truth
 from heat_plugins.sandbox.maas.faults import Fault
 from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, lookup, networking, seed
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, MACHINE, Inventory, Node
@@ -220,6 +220,11 @@ class Control:
         with self._simulator.present() as world:
             found = world.fleet.of_type(MACHINE)
             return [truth.machine(node) for node in found if status in (None, node.status.label)]
+
+    def installs(self) -> list[metadata.Install]:
+        """What a guest needs in order to boot, for each Deployed machine."""
+        with self._simulator.present() as world:
+            return metadata.installs(world, self._simulator.api_key)
 
     def timeline(self, machine: str | None = None) -> list[dict[str, Any]]:
         """Every change of status, with the time at which it was due."""

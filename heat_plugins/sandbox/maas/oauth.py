@@ -3,6 +3,7 @@
 import re
 import time
 from collections import deque
+from collections.abc import Mapping
 from urllib.parse import quote, unquote
 
 from heat_plugins.sandbox.maas.replies import HTML, Refusal
@@ -26,11 +27,11 @@ def unauthorized(reason: str) -> Refusal:
 
 
 class Keys:
-    def __init__(self, admin_key: str) -> None:
-        if admin_key.count(":") != 2 or not all(admin_key.split(":")):
-            raise ValueError("an API key has the form consumer:token:secret")
+    def __init__(self, keys_by_user: Mapping[str, str]) -> None:
         self._tokens: dict[tuple[str, str], tuple[str, str]] = {}
-        for user, key in (("user", USER_KEY), ("other", OTHER_KEY), ("admin", admin_key)):
+        for user, key in keys_by_user.items():
+            if key.count(":") != 2 or not all(key.split(":")):
+                raise ValueError("an API key has the form consumer:token:secret")
             consumer, token, secret = key.split(":")
             self._tokens[consumer, token] = (secret, user)
         self._nonces: set[tuple[str, str]] = set()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from typing import Any, Self
 
-from heat_plugins.sandbox.maas import control_client, replies
+from heat_plugins.sandbox.maas import control_client, metadata, replies
 from heat_plugins.sandbox.maas.faults import Outcome
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.simulator import Simulator
@@ -31,6 +31,8 @@ class Server(socketserver.ThreadingTCPServer):
         keyfile: str | None = None,
     ) -> None:
         self.simulator = simulator
+        #: Set after each request that may have changed the world.
+        self.written = threading.Event()
         self.connections: set[socket.socket] = set()
         self._thread: threading.Thread | None = None
         self._tls: ssl.SSLContext | None = None
@@ -95,15 +97,24 @@ class _Handler(BaseHTTPRequestHandler):
             outcome = Outcome(None)
         elif self.path.startswith(control_client.PATH):
             outcome = Outcome(self._control(self.path.removeprefix(control_client.PATH), body))
+        elif self.command == "GET" and self.path.startswith(metadata.PATH):
+            outcome = Outcome(self._metadata())
         else:
             headers = dict(self.headers.items())
             outcome = self.server.simulator.handle(self.command, self.path, headers, body)
+        if self.command != "GET":
+            self.server.written.set()
         self._send(outcome)
 
     do_GET = do_POST = do_PUT = do_DELETE = do_PATCH = answer
 
     def log_message(self, *args: Any) -> None:
         """The journal is the log."""
+
+    def _metadata(self) -> Reply:
+        simulator, authorization = self.server.simulator, self.headers.get("Authorization", "")
+        with simulator.present() as world:
+            return metadata.answer(world, simulator.api_key, self.path, authorization)
 
     def _control(self, name: str, body: bytes) -> Reply:
         if self.command != "POST" or name not in control_client.OPERATIONS:

@@ -53,7 +53,9 @@ class Simulator:
         self.faults: list[Fault] = []
         self.holds: list[Hold] = []
         self.outage = False
-        self._keys = oauth.Keys(api_key)
+        self._keys = oauth.Keys(
+            {"user": oauth.USER_KEY, "other": oauth.OTHER_KEY, "admin": api_key}
+        )
         self.control = Control(self)
         self.control.set_latency(latency)
         self.control.reset(machines)

@@ -3,7 +3,6 @@
 It loses its load balancers under attrs 24 or later, so it lives apart from everything else.
 """
 
-import fcntl
 import http.client
 import json
 import os
@@ -14,6 +13,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from heat_plugins.sandbox import cache
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.ports import HOST
 
@@ -25,28 +25,22 @@ def home() -> Path:
     name = f"mimic-{sys.implementation.cache_tag}"
     if sys.prefix != sys.base_prefix and os.access(sys.prefix, os.W_OK):
         return Path(sys.prefix, name)
-    cache = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(cache, "heat-plugins", name)
+    return cache.home() / name
 
 
 def install() -> None:
     """Does nothing if it is there."""
-    place = home()
-    place.parent.mkdir(parents=True, exist_ok=True)
-    with place.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if place.exists():
-            return
-        partial = place.with_suffix(".partial")
-        shutil.rmtree(partial, ignore_errors=True)
-        installer = [sys.executable, "-m", "pip", "install"]
-        if uv := shutil.which("uv"):
-            installer = [uv, "pip", "install", "--python", sys.executable]
-        command = [*installer, "--quiet", "--target", str(partial), *REQUIREMENTS]
-        result = subprocess.run(command, capture_output=True, text=True)
-        if result.returncode:
-            raise SandboxError(f"could not install Mimic in {place}:\n{result.stderr[-2000:]}")
-        partial.rename(place)
+    cache.make_once(home(), _install_in)
+
+
+def _install_in(place: Path) -> None:
+    installer = [sys.executable, "-m", "pip", "install"]
+    if uv := shutil.which("uv"):
+        installer = [uv, "pip", "install", "--python", sys.executable]
+    command = [*installer, "--quiet", "--target", str(place), *REQUIREMENTS]
+    result = subprocess.run(command, capture_output=True, text=True)
+    if result.returncode:
+        raise SandboxError(f"could not install Mimic in {home()}:\n{result.stderr[-2000:]}")
 
 
 def command(port: int) -> list[str]:

@@ -1,12 +1,10 @@
 """Ceph's gateway from the system's packages, in place of Swift. Its objects are in memory."""
 
-import shutil
 import uuid
 from collections.abc import Mapping
 
-from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import Sections, Service, ini
+from heat_plugins.sandbox.service import Sections, Service, ini, require_programs
 
 PROGRAMS = ("radosgw", "ceph-mon", "ceph-osd", "ceph", "monmaptool")
 
@@ -25,12 +23,7 @@ class Ceph(Service):
         return {"object-store": f"{self.url}/swift/v1/AUTH_%(project_id)s"}
 
     def check(self) -> None:
-        for program in PROGRAMS:
-            if shutil.which(program) is None:
-                raise MissingProgram(
-                    f"ceph needs the program {program}; on Debian or Ubuntu: "
-                    "sudo apt install --no-install-recommends radosgw ceph-mon ceph-osd"
-                )
+        require_programs(self.name, **dict.fromkeys(PROGRAMS, "radosgw ceph-mon ceph-osd"))
 
     def files(self) -> Mapping[str, str]:
         return {"ceph.conf": ini(self._cluster(), self._gateway())}

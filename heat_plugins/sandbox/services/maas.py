@@ -18,6 +18,7 @@ DEPLOY_SECONDS = 2.0
 class Maas(Service):
     name = "maas"
     probe = "/MAAS/api/2.0/version/"
+    grace = 10
 
     @property
     def simulated(self) -> bool:
@@ -44,6 +45,7 @@ class Maas(Service):
             "machines": self.sandbox.setting("machines", MACHINES),
             "deploy-seconds": self.sandbox.setting("deploy_seconds", DEPLOY_SECONDS),
             "api-key": self.api_key,
+            "state": self.data / "region",
         }
         words = [f"--{name}={value}" for name, value in options.items()]
         return [sys.executable, "-m", "heat_plugins", "simulate", "maas", *words]
@@ -63,7 +65,9 @@ class Maas(Service):
         self._add_member_pool()
 
     def _add_member_pool(self) -> None:
-        self.control().call("POST", "resourcepools/", {"name": MEMBER_POOL})
+        control = self.control()
+        if all(pool["name"] != MEMBER_POOL for pool in control.call("GET", "resourcepools/")):
+            control.call("POST", "resourcepools/", {"name": MEMBER_POOL})
 
     def request(self, method: str, path: str, **parameters: object) -> requests.Response:
         """Call the API as its admin, without the client that the plugins use."""

@@ -1,4 +1,4 @@
-"""Octavia's API, with a provider that balances nothing and reports back after a delay."""
+"""Octavia's API, with a provider that reports back after a delay, and can drive HAProxy."""
 
 import uuid
 from collections.abc import Mapping
@@ -7,6 +7,7 @@ from typing import Any
 import requests
 
 from heat_plugins.sandbox.service import Sections, Service, ini
+from heat_plugins.sandbox.services.haproxy import HAProxy
 
 DELAY = 2.0
 #: An address that Octavia refuses for a member.
@@ -21,6 +22,10 @@ class Octavia(Service):
 
     #: Octavia asks no Neutron here, so any UUID passes as a subnet.
     subnet = str(uuid.UUID(int=1, version=4))
+
+    @property
+    def after(self) -> tuple[str, ...]:  # type: ignore[override]
+        return (HAProxy.name,) if self.sandbox.has(HAProxy.name) else ()
 
     def endpoints(self) -> Mapping[str, str]:
         return {"load-balancer": self.url}
@@ -41,6 +46,8 @@ class Octavia(Service):
                 f"{kind}_driver": f"{kind}_noop_driver"
                 for kind in ("network", "compute", "amphora", "image")
             },
+            # For the default of 50,000, HAProxy wants more descriptors than a process may have.
+            "haproxy_amphora": {"default_connection_limit": 400},
             "networking": {"reserved_ips": RESERVED_ADDRESS},
             "certificates": {"cert_manager": "noop_cert_manager"},
             "oslo_messaging": {"topic": "octavia"},
@@ -50,7 +57,8 @@ class Octavia(Service):
         return {"octavia.conf": ini(configuration)}
 
     def command(self) -> list[str]:
-        return self.launcher("octavia", self.etc, self.port, self.request_log, DELAY)
+        agent = [self.sandbox.get(HAProxy).url] if self.sandbox.has(HAProxy.name) else []
+        return self.launcher("octavia", self.etc, self.port, self.request_log, DELAY, *agent)
 
     def set_delay(self, seconds: float) -> None:
         """Set how long a balancer stays busy after each later write, until the next restart."""

@@ -17,7 +17,7 @@ import yaml
 from heatclient import exc
 from testtools import content
 
-from heat_plugins.sandbox.errors import MissingProgram
+from heat_plugins.sandbox.errors import MissingProgram, MissingRights
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.service import ini
 from heat_plugins.sandbox.services.heat import WORKERS, Heat
@@ -34,6 +34,11 @@ PRODUCTION = os.environ.get("HEAT_PLUGINS_SHAPE") == "production"
 def shared_sandbox():
     if directory := os.environ.get("HEAT_PLUGINS_SANDBOX"):
         return Sandbox(directory)
+    return temporary_sandbox()
+
+
+def temporary_sandbox():
+    """One that lasts as long as this process."""
     lifetime = contextlib.ExitStack()
     atexit.register(lifetime.close)
     return lifetime.enter_context(Sandbox.temporary())
@@ -67,10 +72,12 @@ class FunctionalTest(testtools.TestCase):
     object_versioning = True
     #: Whether Heat must be two engine workers on MariaDB and RabbitMQ.
     production = PRODUCTION
+    #: Returns the sandbox to use.
+    find_sandbox = staticmethod(shared_sandbox)
 
     def setUp(self):
         super().setUp()
-        self.sandbox = shared_sandbox()
+        self.sandbox = self.find_sandbox()
         self.sandbox.create()
         # Test processes that were given the same directory take turns.
         turn = (self.sandbox.directory / "tests.lock").open("w")
@@ -173,7 +180,7 @@ class FunctionalTest(testtools.TestCase):
         (add if self.production else remove).append("production")
         try:
             self.sandbox.up(add, remove, settings, reload=True)
-        except MissingProgram as error:
+        except (MissingProgram, MissingRights) as error:
             # Installing one takes root. CI and a run that asks for the shape must not skip.
             if PRODUCTION or os.environ.get("CI"):
                 raise

@@ -6,6 +6,7 @@ from dataclasses import replace
 from heat_plugins.sandbox.maas import replies
 from heat_plugins.sandbox.maas.model import images, lookup
 from heat_plugins.sandbox.maas.model.region import BootSource, Selection
+from heat_plugins.sandbox.maas.model.world import Lasting
 from heat_plugins.sandbox.maas.replies import Refusal, Reply, unsaveable
 from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import times
@@ -34,7 +35,7 @@ def create_source(call: Call) -> Reply:
     world.boot_sources.append(source)
     source.indexed = False
     if (seconds := world.durations["index_seconds"]) is not None:
-        world.later(seconds, lambda: setattr(source, "indexed", True))
+        world.later(seconds, Lasting(setattr, source, "indexed", True))
     return replies.as_json(_source_view(source), 201)
 
 

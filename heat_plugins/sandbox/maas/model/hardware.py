@@ -7,7 +7,7 @@ from heat_plugins.sandbox.maas.model import layouts, lookup, networking, results
 from heat_plugins.sandbox.maas.model.nodes import Node
 from heat_plugins.sandbox.maas.model.region import Tag, User
 from heat_plugins.sandbox.maas.model.status import Status
-from heat_plugins.sandbox.maas.model.world import World
+from heat_plugins.sandbox.maas.model.world import Lasting, World
 
 Step = Callable[[World, Node], None]
 
@@ -16,18 +16,18 @@ RELEASE_TIMEOUT = 300
 
 def expect(world: World, node: Node, seconds: float | None, step: Step) -> None:
     """Have a step happen later, unless the machine's status changes first."""
-    epoch = node.epoch
-
-    def happen() -> None:
-        if node.epoch == epoch:
-            step(world, node)
-
     if seconds is not None:
-        world.later(seconds, happen)
+        world.later(seconds, Lasting(_happen, world, node, node.epoch, step))
+
+
+def _happen(world: World, node: Node, epoch: int, step: Step) -> None:
+    if node.epoch == epoch:
+        step(world, node)
 
 
 def set_power(node: Node, state: str) -> None:
     if node.power_type != "manual":
+        node.power_ons += (node.power_state, state) == ("off", "on")
         node.power_state = state
 
 

@@ -79,14 +79,14 @@ def commission(
         elif not tests or not seconds:
             hardware.expect(world, node, seconds, end)
         else:
-
-            def test(world: World, node: Node) -> None:
-                hardware.testing(world, node)
-                hardware.expect(world, node, seconds / 4, end)
-
-            hardware.expect(world, node, seconds * 3 / 4, test)
+            hardware.expect(world, node, seconds * 3 / 4, partial(_run_tests, seconds / 4, end))
 
     return start
+
+
+def _run_tests(seconds: float, end: hardware.Step, world: World, node: Node) -> None:
+    hardware.testing(world, node)
+    hardware.expect(world, node, seconds, end)
 
 
 def test(world: World, node: Node, user: User, tests: list[Script]) -> FollowUp:

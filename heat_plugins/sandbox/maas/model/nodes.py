@@ -149,6 +149,7 @@ class Node:
     cabled: list[tuple[str, str]] = field(default_factory=list)
     bmc: str = "ok"
     bmc_reached: bool = False
+    power_ons: int = 0
     skip_networking: bool = False
     skip_storage: bool = False
     user_data: str | None = None

@@ -243,6 +243,11 @@ class BootFile:
     received: int = 0
     digest: Any = field(default_factory=hashlib.sha256)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A running digest cannot be saved, so an unfinished upload starts again from nothing."""
+        received = self.size if self.received == self.size else 0
+        return BootFile, (self.id, self.name, self.filetype, self.sha256, self.size, received)
+
 
 @dataclass(eq=False)
 class BootResource:

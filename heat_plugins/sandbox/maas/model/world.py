@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from heat_plugins.sandbox.maas.model import region
@@ -38,9 +39,13 @@ class OrderedFailure:
     times: int
 
 
+class Lasting(partial[object]):
+    """An action for later that is saved with the world. Any other ends with the process."""
+
+
 class World:
     def __init__(self, now: float) -> None:
-        self.now = now
+        self.began = self.now = now
         self.version = NEWEST
         self.durations = dict(DURATIONS)
         self.inventory = Inventory()
@@ -80,6 +85,10 @@ class World:
         self.boot_sources: list[region.BootSource] = []
         self.selections: list[region.Selection] = []
         self.boot_resources: list[region.BootResource] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        lasting = [entry for entry in self._agenda if isinstance(entry[2], Lasting)]
+        return vars(self) | {"_agenda": sorted(lasting)}
 
     def next_id(self, sequence: str) -> int:
         self.sequences[sequence] += 1

@@ -1,0 +1,1 @@
+"""Simulated machines that boot, as light containers with real cloud-init."""

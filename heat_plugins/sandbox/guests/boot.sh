@@ -1,0 +1,25 @@
+#!/bin/sh
+# Runs in a guest's directory and new namespaces: mounts its root, and becomes its init.
+set -eu
+
+mount -t overlay -o lowerdir=image,upperdir=disk,workdir=work overlay root
+cd root
+mount -t proc proc proc
+mount --bind -o ro proc/sys proc/sys
+mount -t sysfs -o ro sysfs sys
+mount -t tmpfs -o mode=755 tmpfs run
+mount -t tmpfs -o mode=755 tmpfs dev
+for device in null zero full random urandom tty; do
+    touch "dev/$device"
+    mount --bind "/dev/$device" "dev/$device"
+done
+mkdir -m 1777 dev/shm run/lock
+ln -s /proc/self/fd dev/fd
+ln -s fd/0 dev/stdin
+ln -s fd/1 dev/stdout
+ln -s fd/2 dev/stderr
+
+pivot_root . mnt
+umount --lazy /mnt
+# These would act on the machine itself.
+exec setpriv --bounding-set=-sys_module,-sys_time,-sys_rawio,-sys_boot,-mknod /sbin/init
