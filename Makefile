@@ -12,8 +12,7 @@ SEEDS ?= 60
 
 BIN := $(VENV)/bin
 STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
-EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
-	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"], sep=",")')
+EXTRAS := sandbox,nova,test,lint,bench
 export PATH := $(abspath $(BIN)):$(PATH)
 
 # uv is several times faster, but does not read pip's configuration of mirrors.
@@ -64,8 +63,8 @@ clean:
 	rm -rf $(VENV) .tox .stestr build dist *.egg-info
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
-		sys.exit("Python 3.11 or later is needed: make PYTHON=/path/to/python3")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
+		sys.exit("Python 3.10 or later is needed: make PYTHON=/path/to/python3")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 

@@ -103,6 +103,11 @@ class Heat:
             raise
         return None if stack["stack_status"] == "DELETE_COMPLETE" else stack
 
+    def other_project_of(self, stack: dict[str, Any]) -> str | None:
+        """The stack's project, unless it is the caller's. An admin sees every project's stacks."""
+        project = urllib.parse.unquote(stack["links"][0]["href"].split("/")[-4])
+        return None if self.adapter.get_project_id() in (None, project) else project
+
     def get(self, path: str, key: str | None = None, **query: Any) -> Any:
         return self._body(self._send("GET", path, params=query), key)
 

@@ -90,6 +90,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the longest pause between looks at the stack (default: 2)",
     )
+    parser.add_argument(
+        "--converge",
+        action="store_true",
+        help="update even if nothing has changed, and mend what differs from the template",
+    )
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
     parser.add_argument(
         "--max-wipes",
@@ -121,7 +126,7 @@ def run(args: argparse.Namespace) -> int:
     heat = cloud.Heat(args)
     progress = Progress(heat, args.quiet)
     guards = Guards(args.max_wipes, args.confirm)
-    operator = Operator(heat, progress, args.name, args.poll, args.dry_run, guards)
+    operator = Operator(heat, progress, args.name, args.poll, args.dry_run, guards, args.converge)
     try:
         if body is not None:
             outcome = operator.present(body, options)

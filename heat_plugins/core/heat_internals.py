@@ -7,6 +7,8 @@ from typing import Any
 from heat.common import context as heat_context
 from heat.common import exception, service_utils
 from heat.common import policy as heat_policy
+from heat.db import api as db_api
+from heat.db import models
 from heat.engine import function, resource, stk_defn
 from heat.engine import stack as heat_stack
 from heat.objects import event as event_objects
@@ -119,11 +121,27 @@ def adoption_failed(root_stack_id: str) -> bool:
 
 def tree_has_data(stack_id: str, key: str) -> bool:
     """Whether any resource of the stack's whole tree has this data value."""
-    root = stack_and_parents(stack_id)[-1].id
-    rows = resource_objects.Resource.get_all_by_root_stack(
-        heat_context.get_admin_context(), root, None
-    )
-    return any(entry.key == key for row in rows.values() for entry in row.data)
+    root, context = stack_and_parents(stack_id)[-1].id, heat_context.get_admin_context()
+    with db_api.context_manager.reader.using(context) as session:
+        found = session.query(models.ResourceData.id).filter_by(key=key).join(models.Resource)
+        return found.filter_by(root_stack_id=root).first() is not None
+
+
+def resource_rows(stack_id: str) -> list[Any]:
+    """Without properties and data: Heat's own query decodes the first anew for each value."""
+    names = [
+        "id",
+        "name",
+        "action",
+        "status",
+        "current_template_id",
+        "replaced_by",
+        "created_at",
+        "updated_at",
+    ]
+    columns = [getattr(models.Resource, name) for name in names]
+    with db_api.context_manager.reader.using(heat_context.get_admin_context()) as session:
+        return session.query(*columns).filter_by(stack_id=stack_id).all()
 
 
 def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
@@ -187,6 +205,8 @@ class Bridge(resource.Resource):
 
     #: False for a type whose properties may hold passwords that no hidden parameter can carry.
     EVENTS_SHOW_PROPERTIES = True
+    #: Events show no properties while one of these is set.
+    SECRET_PROPERTIES: tuple[str, ...] = ()
 
     _outdated = False
     _events = 0
@@ -214,7 +234,8 @@ class Bridge(resource.Resource):
 
     def _add_event(self, action: str, status: str, reason: str) -> None:
         saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)
-        if not self.EVENTS_SHOW_PROPERTIES:
+        secret = any(map((saved[1] or {}).get, self.SECRET_PROPERTIES))
+        if secret or not self.EVENTS_SHOW_PROPERTIES:
             self._rsrc_prop_data_id: Any = None
             self._stored_properties_data: Any = None
         try:

@@ -17,6 +17,7 @@ from typing import Any
 import requests
 import requests.adapters
 import urllib3.exceptions
+from oslo_utils import timeutils
 
 from heat_plugins.core import clock
 from heat_plugins.core.errors import RemoteError, Verdict
@@ -49,10 +50,10 @@ def retry_after(value: str | None) -> float | None:
     text = (value or "").strip().removeprefix("Retry-After").strip(": ")
     if re.fullmatch(r"[0-9]+(\.[0-9]+)?", text):
         return min(float(text), LONGEST_RETRY_AFTER)
-    for parse in (datetime.datetime.fromisoformat, email.utils.parsedate_to_datetime):
+    for parse in (timeutils.parse_isotime, email.utils.parsedate_to_datetime):
         with contextlib.suppress(ValueError, OverflowError, IndexError):
             moment = parse(text)
-            moment = moment.replace(tzinfo=moment.tzinfo or datetime.UTC)
+            moment = moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc)
             return min(max(moment.timestamp() - clock.now(), 0.0), LONGEST_RETRY_AFTER)
     return None
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heat.common import config as heat_config
+from heat.common import exception
 from keystoneauth1 import exceptions
 from oslo_config import cfg
 
@@ -60,3 +61,27 @@ def send(session: Any, service: str, request: Callable[[dict[str, str]], http.Re
 
     reply = attempt()
     return attempt() if reply.status == 401 and session.invalidate() else reply
+
+
+class Session:
+    """The token of a resource's action, and the stack's trust once that token is refused.
+
+    With ``reauthentication_auth_method = trusts`` Heat uses the trust only to create and update.
+    """
+
+    def __init__(self, resource: Any) -> None:
+        self._first = self._session = resource.context.keystone_session
+        self.verify, self.cert = self._session.verify, self._session.cert
+        trusted = cfg.CONF.reauthentication_auth_method == "trusts"
+        self._stack = resource.stack if trusted and not resource.context.trust_id else None
+
+    def get_token(self) -> str:
+        return self._session.get_token()
+
+    def invalidate(self) -> bool:
+        """Whether the next token will be another."""
+        if self._session is self._first and self._stack is not None:
+            with contextlib.suppress(exception.Error, exception.AuthorizationFailure):
+                self._session = self._stack.stored_context().keystone_session
+                return True
+        return self._session.invalidate()

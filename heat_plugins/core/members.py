@@ -5,7 +5,9 @@ import dataclasses
 import json
 import threading
 from collections.abc import Iterator, Mapping
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from typing_extensions import Self
 
 from heat_plugins.core import ledger
 from heat_plugins.core.steps import Steps

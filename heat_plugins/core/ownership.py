@@ -1,19 +1,19 @@
 """Whose an object is, and the one decision on what ``if_exists`` makes of one that we find."""
 
-import enum
 from typing import Any
 
 from heat_plugins.core import heat_internals, ledger, marks
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
 
 
-class IfExists(enum.StrEnum):
+class IfExists(StrEnum):
     FAIL = "FAIL"
     ADOPT = "ADOPT"
     TAKE_OVER = "TAKE_OVER"
 
 
-class Relation(enum.StrEnum):
+class Relation(StrEnum):
     """How a resource came by its object. The values are stored."""
 
     MADE = "made"

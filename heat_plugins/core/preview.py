@@ -6,6 +6,8 @@ import dataclasses
 PLAN_KEY = "heat_plugins_plan"
 #: A file that a dry run may send: "update", or "delete" with an empty template.
 REQUEST_FILE = "heat-plugins.plan"
+#: A file that makes an update look at every resource, changed or not.
+CONVERGE_FILE = "heat-plugins.converge"
 #: Attributes that only `resource show --with-attr` reaches. A system id follows the log's.
 STALLED_ATTRIBUTE = "heat_plugins.stalled"
 MEMBERS_ATTRIBUTE = "heat_plugins.members"

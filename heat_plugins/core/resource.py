@@ -12,10 +12,20 @@ from heat.common import exception, identifier
 from heat.engine import function
 from oslo_config import cfg
 
-from heat_plugins.core import clock, heat_internals, ledger, marks, nulls, pending, policy, retry
+from heat_plugins.core import (
+    clock,
+    heat_internals,
+    ledger,
+    marks,
+    nulls,
+    pending,
+    policy,
+    retry,
+    schema,
+)
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.operation import Foreseen, Operation
-from heat_plugins.core.preview import STALLED_ATTRIBUTE, Change
+from heat_plugins.core.preview import CONVERGE_FILE, STALLED_ATTRIBUTE, Change
 from heat_plugins.core.steps import Run, Steps, nothing, pause
 
 Properties = dict[str, Any]
@@ -46,6 +56,7 @@ class Reconciler(heat_internals.Bridge):
     #: Properties without which a dry run cannot tell what a new resource stands for.
     NAMED_BY: ClassVar[tuple[str, ...]] = ()
 
+    support_status = schema.since("0.1.0")
     always_replace_on_check_failed = False
 
     #: During ``reconcile``: the user marked the resource unhealthy.
@@ -379,6 +390,7 @@ class Reconciler(heat_internals.Bridge):
             or self.ledger.get("unfinished")
             or self.ledger.get("outstanding")
             or self.converge
+            or (not isinstance(self._operation, Foreseen) and asks_to_converge(self.stack))
             or cfg.CONF.observe_on_update
             or after.deletion_policy() != self.t.deletion_policy()
         )
@@ -544,6 +556,11 @@ class Reconciler(heat_internals.Bridge):
     handle_create_cancel = handle_update_cancel = handle_delete_cancel = _cancel
     handle_check_cancel = handle_adopt_cancel = _cancel
     handle_suspend_cancel = handle_resume_cancel = _cancel
+
+
+def asks_to_converge(stack: Any) -> bool:
+    """Heat forgets its own ``--converge`` after the resources that depend on nothing."""
+    return CONVERGE_FILE in stack.t.files
 
 
 def _is_literal(snippet: Any) -> bool:

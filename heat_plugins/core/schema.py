@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from heat.engine import attributes, constraints, properties
+from heat.engine import attributes, constraints, properties, support
 
 Schema = properties.Schema
 
@@ -71,3 +71,8 @@ def attribute(description: str, kind: str = attributes.Schema.STRING, *, live: b
     """``kind`` is String, Integer, Boolean, List or Map. Heat stores all but ``live`` ones."""
     cache = attributes.Schema.CACHE_NONE if live else attributes.Schema.CACHE_LOCAL
     return attributes.Schema(description, type=kind, cache_mode=cache)
+
+
+def since(version: str) -> Any:
+    """The ``support_status`` of a type that this release of the package first had."""
+    return support.SupportStatus(version=version)

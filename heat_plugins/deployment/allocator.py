@@ -5,10 +5,10 @@ import threading
 from collections.abc import Container, Iterable, Sequence
 from typing import Any
 
-from heat_plugins.core import tasks
+from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.policy import Denied
-from heat_plugins.core.steps import Steps
+from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import Lost, Observation
@@ -22,6 +22,8 @@ from heat_plugins.maas.api.status import Status
 
 #: Constraints that the machine list also takes as filters.
 _FILTERS = ("arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool")
+#: Seconds between looks at members that are being released.
+POLL_INTERVAL = 5.0
 
 
 class NoneFree(PluginError):
@@ -70,6 +72,7 @@ class Allocator:
         self._lock = threading.Lock()
         self._leaked: collections.deque[Machine] = collections.deque()
         self._candidates: collections.deque[str] | None = None
+        self._releasing = False
         #: The members that ``fill`` has allocated, and why other slots stay open.
         self.allocated: list[Line] = []
         self.shortfall: list[str] = []
@@ -89,17 +92,25 @@ class Allocator:
         finally:
             self._drop_empty(members)
 
-    def successor(self, index: int) -> Steps[Line]:
-        """A further member for the place with this index. Raises NoneFree."""
+    def successor(self, index: int, *, for_vm: bool = False) -> Steps[Line]:
+        """A further member for the place with this index. Raises NoneFree.
+
+        MAAS deletes a VM of its own making on release. It composes another only if it is left to
+        choose, so ``for_vm`` waits until no other member could be chosen by mistake.
+        """
 
         def attempt() -> Steps[Line]:
             yield from self._context.operation.require_current()
             self._just_seen = None
             self.look()
+            while for_vm and self._releasing and not self._candidates and clock.now() < deadline:
+                yield from pause(POLL_INTERVAL)
+                yield from self._context.operation.require_current()
+                self.look()
             return self._pick(member)
 
         yield from self._one_at_a_time.acquire()
-        member = self._context.store.add(MemberState(index))
+        member, deadline = self._context.store.add(MemberState(index)), self._context.deadline()
         try:
             return (yield from self._context.retry(attempt))
         finally:
@@ -117,7 +128,7 @@ class Allocator:
         def attempt() -> Steps[Observation]:
             yield from context.store.flushed()
             # For a named machine a repeat is safe: MAAS refuses it, and we then look.
-            return MemberMachine(context, member).allocate(self._access.pools)
+            return MemberMachine(context, member).allocate_for_install(self._params)
 
         try:
             self.allocated.append(_added(member, (yield from context.retry(attempt))))
@@ -156,7 +167,9 @@ class Allocator:
         excluded |= {m.state.system_id for m in members if m.state.may_be_free}
         passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
         self._candidates = None
-        if any(machines.by_ids(maas, sorted(excluded), status=passing)):
+        found = next(machines.by_ids(maas, sorted(excluded), status=passing), None)
+        self._releasing = found is not None and found.system_id not in self._excluded
+        if found:
             self._candidates = collections.deque(free_machines(maas, self._context.spec, excluded))
 
     def _pick(self, member: Member) -> Line:
@@ -182,7 +195,8 @@ class Allocator:
             return candidates.popleft() if candidates else None
 
     def _ask(self, **more: str) -> Machine | None:
-        params = self._params | more | {"agent_name": self._context.mark}
+        options = self._context.spec.allocation_options
+        params = self._params | options | more | {"agent_name": self._context.mark}
         try:
             machine = Machine.parse(self._context.maas.post("machines", params, op="allocate"))
         except RemoteError as error:

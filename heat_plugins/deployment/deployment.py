@@ -6,7 +6,7 @@ from heat_plugins.core import retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import attributes
+from heat_plugins.deployment import attributes, user_data
 from heat_plugins.deployment import schema as common
 from heat_plugins.deployment.machine_spec import MachineSpec
 from heat_plugins.deployment.resource import GroupResource
@@ -60,7 +60,7 @@ class Deployment(GroupResource):
         if props.get("machine") is not None and not props["machine"].strip():
             raise InvalidProperty("machine", "must not be blank; leave it out for any machine")
         super().vet(props)
-        common.vet_members(props, [{}])
+        common.vet_members(user_data.with_config(self, props), [{}])
 
     def size(self, props: Properties) -> Size:
         return Size(count=1) if props["machine"] is None else Size(named={props["machine"]: {}})
@@ -90,7 +90,7 @@ class Deployment(GroupResource):
             return True
         if props["on_change"] != OnChange.REPLACE or self.operation.is_rollback:
             return False
-        wanted = MachineSpec(props, state.index, {})
+        wanted = MachineSpec(user_data.with_config(self, props), state.index, {})
         if state.revision is None or state.revision == wanted.revision():
             return False
         machine = retry.read(lambda: machines.read(self.maas, state.system_id))

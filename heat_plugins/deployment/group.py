@@ -8,7 +8,7 @@ from heat_plugins.core import ledger, nulls, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import attributes, machine_spec
+from heat_plugins.deployment import attributes, machine_spec, user_data
 from heat_plugins.deployment import schema as common
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.observe import Observed
@@ -100,7 +100,8 @@ class DeploymentGroup(GroupResource):
         size = props["count"] if named is None else len(named)
         if (props.get("min_count") or 0) > size:
             raise InvalidProperty("min_count", f"is more than the group's {size} machines")
-        common.vet_members(props, [{}] * size if named is None else named.values())
+        variables = [{}] * size if named is None else named.values()
+        common.vet_members(user_data.with_config(self, props), variables)
 
     def size(self, props: Properties) -> Size:
         return Size(
@@ -199,7 +200,7 @@ def _variables(where: str, given: Any) -> dict[str, str]:
     if not isinstance(given, dict) or len(given) > MOST_VARS:
         raise InvalidProperty(where, f"must be a map of at most {MOST_VARS} names")
     for name in given:
-        if name in machine_spec.BUILT_IN:
+        if name in user_data.BUILT_IN:
             raise InvalidProperty(where, f"%{name}% is filled in already; choose another name")
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}", str(name)):
             raise InvalidProperty(where, f"{name!r} is not a name: use letters, digits and _")

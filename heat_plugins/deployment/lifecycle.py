@@ -26,6 +26,8 @@ class Install:
         self.not_started = False
         #: The machine holds nothing but this action's unfinished work.
         self.may_retry = False
+        #: The machine vanished with its release, as a VM that MAAS has composed does.
+        self.deleted = False
 
     def run(self) -> Steps[None]:
         context = self._context
@@ -89,9 +91,9 @@ class Install:
         if self._line.action is Action.REINSTALL or releasing or released:
             seen = yield from release.release(machine, self._line, seen)
             self._line = self._line.but(Action.RESUME, *self._line.reasons)
-            self.may_retry = True
+            self.may_retry, self.deleted = True, seen.holder is Holder.GONE
             if seen.holder is Holder.NOBODY:
-                seen = machine.allocate(self._context.spec.access.pools)
+                seen = machine.allocate_for_install()
         if not seen.ours:
             raise seen.loss(member)
         if member.state.stage is Stage.RELEASING:

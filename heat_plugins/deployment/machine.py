@@ -1,6 +1,5 @@
 """The requests about one member's machine. Each write first makes sure that it is still ours."""
 
-from collections.abc import Iterable
 from typing import Any
 
 from heat_plugins.core import clock, pending
@@ -83,14 +82,15 @@ class MemberMachine:
                 self.member.note(sent=Request(op, round(clock.now())))
             raise
 
-    def allocate(self, pools: Iterable[str] | None = None) -> Observation:
+    def allocate_for_install(self, constraints: dict[str, Any] | None = None) -> Observation:
+        spec = self.context.spec
+        options = {"pool": sorted(spec.access.pools or ()), **spec.allocation_options}
+        return self.allocate(options | (constraints or {}))
+
+    def allocate(self, options: dict[str, Any] | None = None) -> Observation:
         """Take the member's own machine, which was free a moment ago."""
         context = self.context
-        params = {
-            "system_id": self.state.system_id,
-            "agent_name": context.mark,
-            "pool": sorted(pools or ()),
-        }
+        params = (options or {}) | {"system_id": self.state.system_id, "agent_name": context.mark}
         try:
             machine = Machine.parse(context.maas.post("machines", params, op="allocate"))
         except RemoteError as error:
@@ -100,6 +100,8 @@ class MemberMachine:
             if (seen := self.read()).ours:
                 return seen
             state = f"is {seen.machine.status_name}" if seen.found else "is gone"
+            if seen.status is Status.READY and context.spec.props["constraints"]:
+                state += " but may not match the constraints"
             raise Lost(f"{self} {state}, and MAAS will not allocate it") from None
         self.member.note(owner=machine.owner)
         return context.ownership.allocated(self.member, machine)

@@ -12,16 +12,20 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.resource import Properties
+from heat_plugins.deployment import user_data
 from heat_plugins.deployment.state import Revision
 from heat_plugins.maas.api import images
 from heat_plugins.maas.api.models import Machine
 
-SIGNAL_URL = "%signal_url%"
-BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 STAND_IN = "xxxxxx"
 IMAGE = {"distro_series", "hwe_kernel"}
+#: MAAS's own options of an install, under its names.
+OPTIONS = ("enable_hw_sync", "enable_kernel_crash_dump", "license_key", "bridge_all")
 #: The properties that only an install can change.
-INSTALLED = ("distro_series", "hwe_kernel", "user_data", "ephemeral", "interfaces")
+INSTALLED = (
+    *("distro_series", "hwe_kernel", "ephemeral", "interfaces", *OPTIONS),
+    *("user_data", "user_data_encoding", "placeholders"),
+)
 
 #: The most bytes that each built-in placeholder can stand for.
 _LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
@@ -29,7 +33,7 @@ _LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
 
 def substitute(value: Any, names: Mapping[str, str]) -> Any:
     """Replace each known ``%name%`` in one pass, so that a value is never read as a template."""
-    if isinstance(value, str) and "%" in value:
+    if isinstance(value, str) and "%" in value and names:
         return re.sub(_pattern(names), lambda match: names[match[1]], value)
     if isinstance(value, list):
         return [substitute(item, names) for item in value]
@@ -87,16 +91,33 @@ class MachineSpec:
         It is stored, and covers the defaults inside ``interfaces``: a new key there must default
         to null or false, or every machine would seem to have changed.
         """
-        names = {"index": str(self.index), **self.variables}
-        series = self.props["distro_series"]
+        series, crash_dump = self.props["distro_series"], self.props["enable_kernel_crash_dump"]
         values = {
             "distro_series": series and images.series_name(series),
             "hwe_kernel": self.props["hwe_kernel"],
             "ephemeral": self.props["ephemeral"],
-            "user_data": substitute(self.props["user_data"], names),
-            "interfaces": substitute(self.props["interfaces"], names),
+            "user_data": user_data.without_boundary(self._user_data(self._stable_names())),
+            "interfaces": substitute(self.props["interfaces"], self._stable_names()),
+            **{name: self.props[name] for name in OPTIONS},
+            # False differs from MAAS's default, which may be true.
+            "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),
         }
         return {name: digest(value) for name, value in values.items() if value}
+
+    def _stable_names(self) -> dict[str, str]:
+        """A placeholder that stays as it is must differ from one that is filled in later."""
+        kept = {name: f"%%{name}%%" for name in user_data.left_alone(self.props)}
+        return {"index": str(self.index), **self.variables, **kept}
+
+    def _user_data(self, names: Mapping[str, str]) -> str:
+        text = user_data.content(self.props)
+        return text if user_data.is_encoded(self.props) else substitute(text, names)
+
+    def has_its_user_data(self, installed: Revision) -> bool:
+        """Format 1 has the digest of a text with its MIME boundary."""
+        text = self._user_data(self._stable_names())
+        spellings = (text, user_data.without_boundary(text))
+        return installed.get("user_data") in [digest(it) if it else None for it in spellings]
 
     def as_found(self) -> Revision:
         """For a take-over: the template is taken at its word, but MAAS knows the image."""
@@ -108,6 +129,12 @@ class MachineSpec:
         changed = {name for name in wanted | installed if wanted.get(name) != installed.get(name)}
         # Naming the image that is there already, or ceasing to name one, changes nothing.
         changed -= IMAGE - set(self.image_mismatches(machine))
+        if "user_data" in changed:
+            # Format 1 took a config's id for text, and reading it rightly is no change.
+            config = self.props.get(user_data.CONFIG_ID)
+            same_config = config and installed.get("user_data") == digest(config)
+            if same_config or self.has_its_user_data(installed):
+                changed.remove("user_data")
         return sorted(changed)
 
     def image_mismatches(self, machine: Machine) -> dict[str, str]:
@@ -129,19 +156,23 @@ class MachineSpec:
         return [str(ipaddress.ip_address(address.strip())) for address in given]
 
     def deploy_params(self, machine: Machine, signal_url: str) -> dict[str, Any]:
-        names = self._names(machine) | {"signal_url": signal_url}
-        user_data = substitute(self.props["user_data"] or "", names)
+        content = user_data.to_bytes(self._user_data(self._names(machine, signal_url=signal_url)))
         return {
             "distro_series": self.props["distro_series"] or None,
             "hwe_kernel": self.props["hwe_kernel"] or None,
             # Always sent: MAAS keeps this one across releases.
             "ephemeral_deploy": bool(self.props["ephemeral"]),
             # MAAS decodes whatever happens to be valid base64, so everything is encoded.
-            "user_data": base64.b64encode(user_data.encode()).decode() or None,
+            "user_data": base64.b64encode(content).decode() or None,
+            "enable_hw_sync": self.props["enable_hw_sync"] or None,
+            "enable_kernel_crash_dump": self.props["enable_kernel_crash_dump"],
+            "license_key": self.props["license_key"] or None,
         }
 
-    def _names(self, machine: Machine | None) -> dict[str, str]:
+    def _names(self, machine: Machine | None, **more: str) -> dict[str, str]:
         own = {"hostname": STAND_IN, "system_id": STAND_IN}
         if machine:
             own = {"hostname": machine.hostname, "system_id": machine.system_id}
-        return {"index": str(self.index), **own, **self.variables}
+        names = {"index": str(self.index), **own, **more, **self.variables}
+        left_alone = user_data.left_alone(self.props)
+        return {name: value for name, value in names.items() if name not in left_alone}

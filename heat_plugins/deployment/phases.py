@@ -1,15 +1,15 @@
 """A member's phase: one table, over its stored state and what MAAS says of its machine."""
 
 import dataclasses
-import enum
 from collections.abc import Collection
 
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.deployment.ownership import Holder, Observation
 from heat_plugins.deployment.state import MemberState, Signal, Stage
 from heat_plugins.maas.api.status import Status, Transition
 
 
-class Phase(enum.StrEnum):
+class Phase(StrEnum):
     ALLOCATED = "allocated"
     DEPLOYING = "deploying"
     WAITING_FOR_SIGNAL = "waiting for signal"

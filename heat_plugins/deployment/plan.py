@@ -1,16 +1,16 @@
 """What is to happen to each machine: a value that can be shown, checked and refused."""
 
 import dataclasses
-import enum
 from collections.abc import Sequence
 
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.member_set import summarize
 from heat_plugins.deployment.ownership import Observation
 from heat_plugins.deployment.state import MemberState
 
 
-class Action(enum.StrEnum):
+class Action(StrEnum):
     #: It stays as it is installed, and is brought into service if it is not.
     KEEP = "KEEP"
     ADD = "ADD"

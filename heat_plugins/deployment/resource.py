@@ -27,6 +27,7 @@ from heat_plugins.deployment import (
     preview,
     schema,
     takeover,
+    user_data,
     watching,
 )
 from heat_plugins.deployment.context import Context
@@ -34,7 +35,7 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
 from heat_plugins.deployment.hooks.signal import SignalWait
-from heat_plugins.deployment.machine_spec import INSTALLED, SIGNAL_URL, digest
+from heat_plugins.deployment.machine_spec import INSTALLED, digest
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.plan import Action, Plan
@@ -76,6 +77,7 @@ class GroupResource(MaasResource):
         *("constraints", "release", "load_balancers", "protect"),
     )
     NAMED_BY = ("machine", "machines", "count")
+    SECRET_PROPERTIES = ("license_key",)
     CHANGES_REGION = False
     #: The property that names machines.
     NAMING: ClassVar[str]
@@ -111,7 +113,7 @@ class GroupResource(MaasResource):
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
-        schema.vet(props, self.NAMING)
+        schema.vet(user_data.with_config(self, props), self.NAMING)
         project = self.stack.tenant_id
         if "region" in props:
             access = Access.of(self.context, props["region"], project)
@@ -170,6 +172,9 @@ class GroupResource(MaasResource):
     def _plan(self, context: Context, observed: Observed) -> tuple[Plan, Observed]:
         """It only reads."""
         maas, spec = context.maas, context.spec
+        if (config := self.ledger.get("config")) and config == spec.props["user_data"]:
+            cause = f"the software config {config} has been deleted"
+            raise InvalidProperty("user_data", f"{cause}; mark its resource unhealthy, and update")
         observe.require_release_scripts(maas, (spec.props["release"] or {}).get("scripts"))
         context.address_subnet = observe.address_subnet(maas, spec.props["address_subnet"])
         observed = self.observe_removed(context, observe.with_names(context, observed))
@@ -202,6 +207,7 @@ class GroupResource(MaasResource):
             # Keys are remembered until every machine has lost them.
             annotations=sorted(context.annotations) or None,
             release=props["release"],
+            config=context.spec.props.get(user_data.CONFIG_ID),
             protect=props["protect"] or None,
             operations=list(dict.fromkeys(operations))[-MOST_UNDONE:],
             accepted=list(dict.fromkeys([digest(props), *self.ledger.get("accepted", [])]))[:2],
@@ -359,8 +365,9 @@ class GroupResource(MaasResource):
         undoing = self.ledger.get("operations", []) if self.is_undoing and not deleting else []
         # Stored properties can be older than the update that lifted protect, if that one failed.
         protect = bool(self.ledger.get("protect")) if deleting else self.is_protected(props)
+        resolved = props if deleting else user_data.with_config(self, props)
         return GroupSpec(
-            props=props | ({"on_change": OnChange.IGNORE} if self.stale else {}),
+            props=resolved | ({"on_change": OnChange.IGNORE} if self.stale else {}),
             size=Size() if deleting else self.size(props),
             access=self.access,
             single=self.SINGLE,
@@ -393,7 +400,7 @@ class GroupResource(MaasResource):
 
     def _add_hooks(self, context: Context, nodes: LoadBalancers, *, signals: bool) -> None:
         box = None
-        if signals and SIGNAL_URL in (self.wanted["user_data"] or ""):
+        if signals and user_data.has_signal_url(context.spec.props):
             store = swift_access.store_for(self)
             if SIGNAL_KEY not in self.data():
                 self.data_set(SIGNAL_KEY, inbox.new_key(), redact=True)

@@ -99,7 +99,7 @@ class Rollout:
             again, fatal = tries_left and install.may_retry and in_time, fatal or stopped
             try:
                 if again and not context.spec.by_name:
-                    line, fresh = (yield from self._swap(line)), True
+                    line, fresh = (yield from self._swap(line, deleted=install.deleted)), True
                 elif again and not lost:
                     action = Action.RESUME if install.not_started else Action.REINSTALL
                     line, fresh = line.but(action, "its install failed"), False
@@ -127,11 +127,11 @@ class Rollout:
             machine = MemberMachine(self._context, member)
             yield from self._context.retry(lambda: hooks.before_release(machine))
 
-    def _swap(self, line: Line) -> Steps[Line]:
+    def _swap(self, line: Line, *, deleted: bool = False) -> Steps[Line]:
         """Take another machine for a failed one's place, and give the failed one back."""
         state = self._member(line).state
         self._failures.machines.add(state.system_id)
-        successor = yield from self._allocator.successor(state.index)
+        successor = yield from self._allocator.successor(state.index, for_vm=deleted)
         self._member(successor).note(served=state.served)
         failed = line.but(Action.RELEASE, "its install failed")
         yield from self._noting_failure(self._let_go(failed))

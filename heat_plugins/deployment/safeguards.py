@@ -7,6 +7,7 @@ import ipaddress
 
 from heat_plugins.core import policy
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.deployment import user_data
 from heat_plugins.deployment.machine_spec import STAND_IN
 from heat_plugins.deployment.observe import Catalog
 from heat_plugins.deployment.plan import Action, Line
@@ -80,9 +81,13 @@ def prove_install(
     spec: GroupSpec, state: MemberState, machine: Machine | None, catalog: Catalog
 ) -> None:
     """Raise for all that can be known to fail the install, on the machine if it is known."""
+    user_data.prove(spec.props)
     if catalog.images is not None:
         series = spec.props["distro_series"] or catalog.default_series
         images.require(catalog.images, series, spec.props["hwe_kernel"], machine)
+        if series:
+            options = [name for name in ("enable_hw_sync", "license_key") if spec.props[name]]
+            images.require_options(catalog.images, series, options)
     if not spec.props["interfaces"]:
         return
     interfaces = spec.machine(state).interfaces(machine)

@@ -9,7 +9,8 @@ from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
-from heat_plugins.deployment.machine_spec import SIGNAL_URL, MachineSpec, Measure
+from heat_plugins.deployment import user_data
+from heat_plugins.deployment.machine_spec import MachineSpec, Measure
 from heat_plugins.deployment.spec import OnChange
 from heat_plugins.loadbalancer import membership
 from heat_plugins.maas import provenance
@@ -17,8 +18,8 @@ from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.network import spec as network_spec
 from heat_plugins.maas.resource import IF_EXISTS, REGION
 
-LARGEST_USER_DATA = 2**20
 MOST_ANNOTATIONS = 100
+_PRODUCT_KEY = re.compile("([A-Za-z0-9]{5}-){4}[A-Za-z0-9]{5}")
 
 
 def _names(description: str) -> Any:
@@ -59,7 +60,8 @@ RELEASE = {
 PROPERTIES = {
     "region": REGION,
     "constraints": schema.mapping(
-        "What a machine must have to be picked. They do not apply to one already picked.",
+        "What a machine must have to be allocated, whether it is picked or named. They do not "
+        "apply to one that is held already.",
         CONSTRAINTS,
     ),
     "distro_series": schema.text(
@@ -71,9 +73,33 @@ PROPERTIES = {
         "The kernel, such as hwe-24.04. Default: MAAS's.", blank=True, longest=255
     ),
     "user_data": schema.text(
-        "For cloud-init, as plain text, at most 1 MiB. It may hold %index%, %hostname%, "
-        "%system_id%, %signal_url% and a member's vars as %name%.",
+        "For cloud-init: text, or a software config's id, at most 1 MiB. It may hold %index%, "
+        "%hostname%, %system_id%, %signal_url% and a member's vars as %name%.",
         longest=None,
+    ),
+    "user_data_encoding": schema.text(
+        "With base64 the machine gets the decoded bytes, in which no placeholder is filled in.",
+        choices=["text", "base64"],
+        default="text",
+    ),
+    "placeholders": schema.listing(
+        "The built-in %names% that are filled in. The others stay as they are written.",
+        schema.text(choices=[*user_data.BUILT_IN, *(f"%{it}%" for it in user_data.BUILT_IN)]),
+        most=2 * len(user_data.BUILT_IN),
+        default=list(user_data.BUILT_IN),
+    ),
+    "enable_hw_sync": schema.boolean(
+        "Have the machine report changes of its hardware to MAAS. Only for Linux.", default=False
+    ),
+    "enable_kernel_crash_dump": schema.boolean(
+        "Reserve memory for a crash kernel, where MAAS finds the machine large enough. It needs "
+        "MAAS 3.6. Default: MAAS's."
+    ),
+    "license_key": schema.text(
+        "A Windows product key. Give it through a hidden parameter.", blank=True
+    ),
+    "bridge_all": schema.boolean(
+        "Put a bridge on each configured interface until the machine is released.", default=False
     ),
     "ephemeral": schema.boolean("Run the image in memory, leaving the disks alone.", default=False),
     "interfaces": network.INTERFACES,
@@ -105,7 +131,7 @@ PROPERTIES = {
         most=20,
     ),
     "on_change": schema.text(
-        "What a change of distro_series, hwe_kernel, user_data, ephemeral or interfaces does. "
+        "What a change of the image, the user data, interfaces or an option of the install does. "
         "REFUSE fails the update and touches nothing; REDEPLOY reinstalls the machine; REPLACE "
         "installs another and then releases this one; IGNORE applies it to later installs only.",
         choices=[choice.value for choice in OnChange],
@@ -127,14 +153,16 @@ PROPERTIES = {
 def vet(props: Properties, naming: str) -> None:
     """``naming`` is the property that names machines. Values that are not known are absent."""
     if props.get(naming) is not None:
-        if any(value not in (None, []) for value in (props.get("constraints") or {}).values()):
-            raise InvalidProperty("constraints", f"give {naming} or constraints, not both")
         if props.get("on_change") == OnChange.REPLACE:
             raise InvalidProperty("on_change", f"REPLACE picks a machine, and {naming} names it")
     elif naming in props and props.get("if_exists", IfExists.FAIL) != IfExists.FAIL:
         raise InvalidProperty("if_exists", f"it applies to machines that {naming} names")
-    if "user_data" in props:
-        _vet_user_data(props["user_data"] or "", props.get("ready_timeout"))
+    if {"user_data", "user_data_encoding"} <= props.keys():
+        user_data.vet(props)
+    if props.get("bridge_all") and props.get("interfaces"):
+        raise InvalidProperty("bridge_all", "with interfaces, list the bridges there instead")
+    if (key := props.get("license_key")) and not _PRODUCT_KEY.fullmatch(key):
+        raise InvalidProperty("license_key", "must be five groups of five letters and digits")
     annotations(props.get("annotations"))
     network.vet(props.get("interfaces"))
     for script in (props.get("release") or {}).get("scripts") or []:
@@ -147,32 +175,21 @@ def vet(props: Properties, naming: str) -> None:
             raise InvalidProperty(f"load_balancers[{index}]", str(error)) from None
 
 
-def _vet_user_data(text: str, ready_timeout: int | None) -> None:
-    try:
-        size = len(text.encode())
-    except UnicodeEncodeError:
-        raise InvalidProperty("user_data", "is not valid Unicode text") from None
-    if size > LARGEST_USER_DATA:
-        raise InvalidProperty("user_data", f"is {size} bytes; the limit is {LARGEST_USER_DATA}")
-    if ready_timeout and SIGNAL_URL not in text:
-        raise InvalidProperty("ready_timeout", f"user_data has no {SIGNAL_URL} to signal to")
-
-
 def vet_members(props: Properties, variables: Iterable[Mapping[str, str]]) -> None:
     """Check each member's user data and interfaces as they are with its placeholders filled in."""
     texts = {
-        "user_data": props.get("user_data") or "",
+        "user_data": "" if user_data.is_encoded(props) else props.get("user_data") or "",
         "interfaces": json.dumps(props.get("interfaces")),
     }
     measures = {name: Measure(text) for name, text in texts.items() if "%" in text}
     holders: dict[str, int] = {}
     for index, each in enumerate(variables):
         for name, measure in measures.items():
-            if (size := measure.at_most(index, each)) > LARGEST_USER_DATA:
+            if (size := measure.at_most(index, each)) > user_data.LARGEST:
                 raise InvalidProperty(
                     name,
                     f"can be {size} bytes with its placeholders filled in; the limit is "
-                    f"{LARGEST_USER_DATA}",
+                    f"{user_data.LARGEST}",
                 )
         if props.get("interfaces"):
             wanted = MachineSpec(props, index, each)

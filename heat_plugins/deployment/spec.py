@@ -1,9 +1,9 @@
 """What the template and the operation ask of a group. A Deployment is a group of one."""
 
 import dataclasses
-import enum
 from collections.abc import Mapping
 
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
 from heat_plugins.deployment.machine_spec import MachineSpec
@@ -11,7 +11,7 @@ from heat_plugins.deployment.state import MemberState
 from heat_plugins.maas.access import Access
 
 
-class OnChange(enum.StrEnum):
+class OnChange(StrEnum):
     REFUSE = "REFUSE"
     REDEPLOY = "REDEPLOY"
     REPLACE = "REPLACE"
@@ -63,6 +63,11 @@ class GroupSpec:
     @property
     def by_name(self) -> bool:
         return self.size.named is not None
+
+    @property
+    def allocation_options(self) -> dict[str, bool]:
+        """MAAS reads these when it allocates, and not when it deploys."""
+        return {"bridge_all": True} if self.props["bridge_all"] else {}
 
     def machine(self, state: MemberState) -> MachineSpec:
         variables = (self.size.named or {}).get(state.name or "", {})

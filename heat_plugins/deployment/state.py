@@ -2,7 +2,9 @@
 
 import dataclasses
 import enum
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
+
+from typing_extensions import Self
 
 from heat_plugins.core import clock, members
 

@@ -1,5 +1,6 @@
 """What every MAAS resource type has in common."""
 
+import collections
 import dataclasses
 from typing import Any, ClassVar
 
@@ -15,7 +16,9 @@ from heat_plugins.maas.login import Login
 from heat_plugins.maas.watch import Watch
 
 REGION = schema.text(
-    "Which MAAS: the NAME of a [maas:NAME] section in heat.conf. Default: [maas].", longest=255
+    "Which MAAS: the NAME of a [maas:NAME] section in heat.conf. Default: [maas].",
+    longest=255,
+    immutable=True,
 )
 IF_EXISTS = schema.text(
     "What to do if it exists already. FAIL names what is in the way. ADOPT uses it as it is, and "
@@ -107,6 +110,11 @@ class MaasResource(Reconciler):
         run = super().handle_update(json_snippet, tmpl_diff, prop_diff)
         self._pin_region()
         return run
+
+    def update_template_diff_properties(self, after_props: Any, before_props: Any) -> Any:
+        """``_pin_region`` judges the region: a resource that has done nothing yet may change it."""
+        before = collections.ChainMap({"region": after_props["region"]}, before_props)
+        return super().update_template_diff_properties(after_props, before)
 
     def _pin_region(self) -> None:
         wanted = self.wanted["region"]

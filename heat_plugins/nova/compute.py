@@ -9,7 +9,7 @@ from heat.common import exception
 from heat.engine import function
 from oslo_config import cfg
 
-from heat_plugins.core import clock, ledger, marks, policy, retry
+from heat_plugins.core import clock, ledger, marks, policy, retry, schema
 from heat_plugins.core.errors import Overdue, PluginError
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.nova import heat_server, schemas
@@ -42,6 +42,7 @@ class Compute(heat_server.Bridge):
     # The ledger keys building, unfinished and unplugged belong to this class.
 
     TYPE_NAME = "OS::Nova::Compute"
+    support_status = schema.since("0.1.0")
     POLICY = policy.ANYONE
 
     properties_schema = {

@@ -12,6 +12,8 @@ from heat.engine import api, resource, stk_defn, update
 from heat.engine.resources import stack_resource
 from heat.engine.resources.openstack.heat import instance_group, resource_group
 
+from heat_plugins.core import heat_internals
+
 
 def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], None]) -> None:
     """Call ``extend(stored, new, attach)`` once in each dry run of an update."""
@@ -48,7 +50,8 @@ class Stored:
     def __init__(self, stack: Any) -> None:
         self._stack = stack
         # A stack whose template is empty is false, and can still have resources.
-        self._rows = {} if stack is None else stack.db_active_resources_get() or {}
+        rows = [] if stack is None else heat_internals.resource_rows(stack.id)
+        self._rows = {row.id: row for row in rows}
         #: A resource holds its stack only weakly.
         self._stacks: list[Any] = []
 

@@ -9,7 +9,7 @@ from heat.engine import function
 
 from heat_plugins.core import nulls
 from heat_plugins.core.preview import Change
-from heat_plugins.core.resource import Reconciler
+from heat_plugins.core.resource import Reconciler, asks_to_converge
 from heat_plugins.maas.resource import MaasResource
 from heat_plugins.preview import heat_preview
 from heat_plugins.preview.references import Unknowns
@@ -73,6 +73,7 @@ class _Walk:
             after = after.freeze(properties=kept)
         if isinstance(old, Reconciler):
             old.begin_preview()
+            old.converge = asks_to_converge(new.stack)
         try:
             if old is not None and not heat_preview.is_same_type(old, new):
                 raise exception.UpdateReplace(new.name)

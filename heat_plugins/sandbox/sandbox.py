@@ -8,7 +8,9 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
+
+from typing_extensions import Self
 
 from heat_plugins.sandbox import catalog, process, services
 from heat_plugins.sandbox.errors import SandboxError

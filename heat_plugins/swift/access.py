@@ -19,11 +19,11 @@ def senders_interface(conf: Any) -> str:
 
 
 def store_for(resource: Any) -> Store:
-    """Call it in Heat's thread. The store itself never touches Heat's database."""
+    """Call it in Heat's thread. Any thread may use the store."""
     endpoint = keystone.endpoint(resource, CLIENT, "object-store")
     for_senders = None
     with contextlib.suppress(NotConfigured):
         interface = senders_interface(cfg.CONF)
         for_senders = keystone.endpoint(resource, CLIENT, "object-store", interface)
     tls = config.get_ssl_options(CLIENT)
-    return Store(endpoint, resource.context.keystone_session, tls, for_senders)
+    return Store(endpoint, keystone.Session(resource), tls, for_senders)

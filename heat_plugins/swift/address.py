@@ -22,7 +22,7 @@ _URL = re.compile(
 )
 #: Legacy versioning moves an object to <length of its name>name/<time at which it was written>.
 _ARCHIVED = re.compile(r"[0-9a-f]{3}(?P<name>.+)/(?P<seconds>[0-9]{10})\.(?P<part>[0-9]{3,6})\w*")
-_EPOCH = datetime.datetime.fromtimestamp(0, datetime.UTC)
+_EPOCH = datetime.datetime.fromtimestamp(0, datetime.timezone.utc)
 
 
 @dataclasses.dataclass(frozen=True, order=True)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import swiftclient.utils
+from oslo_utils import timeutils
 
 from heat_plugins.core import clock, http, keystone, shared
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
@@ -289,12 +290,11 @@ def _quote(name: str) -> str:
 
 
 def _entry(row: Mapping[str, Any]) -> Entry:
-    modified = datetime.datetime.fromisoformat(row["last_modified"])
     version = row.get("version_id")
     return Entry(
         name=str(row["name"]),
         size=int(row["bytes"]),
         etag=str(row["hash"]),
-        modified=modified.replace(tzinfo=modified.tzinfo or datetime.UTC),
+        modified=timeutils.parse_isotime(row["last_modified"]),
         version=None if version in (None, "null") else str(version),
     )

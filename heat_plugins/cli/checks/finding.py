@@ -1,11 +1,12 @@
 """What a check reports."""
 
 import dataclasses
-import enum
 from collections.abc import Iterator
 
+from heat_plugins.core.enums import StrEnum
 
-class Result(enum.StrEnum):
+
+class Result(StrEnum):
     OK = "ok"
     #: It works, but something is at risk or some types are unusable.
     WARN = "warn"

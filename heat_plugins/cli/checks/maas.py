@@ -15,7 +15,7 @@ from heat_plugins.maas.api.client import Maas, Settings
 
 #: Before 3.0 MAAS has no workload annotations.
 OLDEST = (3, 0)
-TESTED = ((3, 6), (3, 7))
+TESTED = ((3, 4), (3, 5), (3, 6), (3, 7))
 #: The age in seconds at which MAAS refuses a signed request, and the difference that we warn of.
 FATAL_SKEW, WORRYING_SKEW = 300, 60
 
@@ -74,6 +74,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
         return
     yield part("key").ok(f"accepted, as the MAAS user {user['username']}")
     yield _rights(part("rights"), user)
+    yield from _erasing(part("erasing"), maas)
     if grants:
         yield from _pools(part("pools"), maas, grants)
 
@@ -117,7 +118,7 @@ def _tls(check: Check, settings: Settings) -> Finding:
 def _version(check: Check, text: object) -> Finding:
     match = re.match(r"([0-9]{1,3})\.([0-9]{1,3})", str(text))
     release = (int(match[1]), int(match[2])) if match else None
-    tested = " or ".join(f"{major}.{minor}" for major, minor in TESTED)
+    tested = " to ".join(f"{major}.{minor}" for major, minor in (TESTED[0], TESTED[-1]))
     if release in TESTED:
         return check.ok(f"MAAS {text}")
     if release and release < OLDEST:
@@ -149,6 +150,16 @@ def _rights(check: Check, user: dict[str, Any]) -> Finding:
         "storage or the region's objects",
         "use an administrator's key, unless deploying is all that you need",
     )
+
+
+def _erasing(check: Check, maas: Maas) -> Findings:
+    setting = "enable_disk_erasing_on_release"
+    if retry.read(lambda: maas.get("maas", {"name": setting}, op="get_config")):
+        yield check.warn(
+            f"{setting} is on: MAAS erases at every release, in its own way whatever a template's "
+            "release says, and twice where a deployment has interfaces",
+            "turn it off, and ask for erase in each template's release",
+        )
 
 
 def _grants(name: str | None, conf: Any) -> dict[str, frozenset[str]]:

@@ -1,7 +1,6 @@
 """Whether the stack that a machine's annotations name is gone. Only Heat can say so."""
 
 import dataclasses
-import enum
 import re
 from typing import Any
 
@@ -11,12 +10,13 @@ from oslo_utils import uuidutils
 from heat_plugins.cli import cloud
 from heat_plugins.cli.fleet import listing
 from heat_plugins.core import marks
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance, endpoint_of
 
 
-class State(enum.StrEnum):
+class State(StrEnum):
     UNMARKED = "unmarked"
     ELSEWHERE = "elsewhere"
     HELD = "held"

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import json
 import os.path
+import sys
 import urllib.parse
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -124,6 +125,9 @@ class _Bundle:
             if entries:
                 is_registry = section == "resource_registry"
                 environment[section] = self._registry(entries, url) if is_registry else entries
+        if not environment:
+            # A redirection that failed leaves such a file, and parameters return to their defaults.
+            print(f"heat-plugins: warning: {name} is empty, so it sets nothing", file=sys.stderr)
         return environment
 
     def _registry(self, registry: dict[str, Any], base: str) -> dict[str, Any]:

@@ -1,8 +1,9 @@
 """Bringing one stack to present, absent or stopped, from whatever state it is in."""
 
 import dataclasses
-import datetime
 from typing import Any
+
+from oslo_utils import timeutils
 
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.cli.stacks import plan, receipt, resources
@@ -10,6 +11,7 @@ from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+from heat_plugins.core.preview import CONVERGE_FILE
 
 Stack = dict[str, Any]
 
@@ -61,6 +63,7 @@ class Operator:
     poll: float
     dry_run: bool
     guards: Guards = dataclasses.field(default_factory=Guards)
+    converge: bool = False
     _next_life_check: float = 0.0
     _stalled: int = 0
 
@@ -79,6 +82,11 @@ class Operator:
 
     def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         stack, reopened = self.heat.find(self.name), False
+        if stack and (owner := self.heat.other_project_of(stack)):
+            raise PluginError(
+                f"{self.name} belongs to project {owner}, and Heat destroys the stored "
+                "credentials of a stack that is updated from another; log in to that project"
+            )
         if stack and _in_progress(stack) and not self.dry_run:
             stack = self._wait_out(stack)
         if stack and stack["stack_status"] == "DELETE_FAILED" and self._is_protected(stack):
@@ -95,7 +103,8 @@ class Operator:
             return outcome
         if stack is None:
             return self._create(body, options)
-        if not reopened and self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
+        due = reopened or self.converge or not receipt.is_current(self.heat, stack, body)
+        if not due and self._is_settled(stack):
             return self._outcome("none", stack)
         if stack["stack_status"].startswith("SUSPEND"):
             raise PluginError(f"{self.name} is {stack['stack_status']}; resume it to update it")
@@ -208,6 +217,8 @@ class Operator:
     def _update(self, stack: Stack, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         path = path_of(stack)
         request = receipt.attach(self.heat, stack, body) | options
+        if self.converge:
+            request |= {"converge": True, "files": request["files"] | {CONVERGE_FILE: "true"}}
         if stack.get("tags"):
             # An update that names no tags removes them.
             request["tags"] = ",".join(stack["tags"])
@@ -286,9 +297,9 @@ class Operator:
             self._stalled = self._stalled + 1 if stalled else 0
             if self._stalled > 1:
                 return True
-        began = datetime.datetime.fromisoformat(stack["updated_time"] or stack["creation_time"])
+        began = timeutils.parse_isotime(stack["updated_time"] or stack["creation_time"])
         allowed = 60 * (stack["timeout_mins"] or DEFAULT_TIMEOUT_MINUTES) + GRACE_SECONDS
-        return self.heat.now() > began.replace(tzinfo=datetime.UTC).timestamp() + allowed
+        return self.heat.now() > began.timestamp() + allowed
 
     def _finish(self, action: str, path: str, body: dict[str, Any]) -> Outcome:
         stack = self._follow(path)

@@ -54,7 +54,7 @@ def _user_data(machine: MemberMachine, deployed: Machine) -> str | None:
     """MAAS deletes a machine's user data if ``power_on`` comes without it."""
     state, sign = machine.state, machine.context.signal_url
     wanted = machine.context.spec.machine(state)
-    if "user_data" in wanted.changes(state.revision or {}, deployed):
+    if not wanted.has_its_user_data(state.revision or {}):
         return None
     url = sign(state.nonce) if sign and state.nonce else ""
     return wanted.deploy_params(deployed, url)["user_data"]

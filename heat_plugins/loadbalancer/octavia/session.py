@@ -27,7 +27,7 @@ class Session:
         with keystone.translating(service_type):
             roles = frozenset(context.roles or ())
         user = (context.project_id, context.user_id, context.username, context.trust_id, roles)
-        return cls(client.title(), url, context.keystone_session, user, context.auth_token)
+        return cls(client.title(), url, keystone.Session(resource), user, context.auth_token)
 
     def request(self, method: str, path: str, **options: Any) -> http.Reply:
         """The reply, whatever its status."""

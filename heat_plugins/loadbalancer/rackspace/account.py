@@ -2,10 +2,11 @@
 
 import contextlib
 import dataclasses
-import datetime
 import threading
 from collections.abc import Iterator
 from typing import Any
+
+from oslo_utils import timeutils
 
 from heat_plugins.core import clock, http
 from heat_plugins.core.errors import NotConfigured, RemoteError, Verdict
@@ -108,8 +109,8 @@ class Account:
             raise self.error(reply)
         try:
             access = reply.json()["access"]
-            expires = datetime.datetime.fromisoformat(access["token"]["expires"])
-            life = expires.replace(tzinfo=expires.tzinfo or datetime.UTC).timestamp() - clock.now()
+            expires = timeutils.parse_isotime(access["token"]["expires"])
+            life = expires.timestamp() - clock.now()
             # Identity hands out the same token until it expires, so asking again at once is futile.
             renew_at = clock.now() + max(life - MARGIN, MARGIN / 5)
             return _Login(str(access["token"]["id"]), renew_at, self._endpoint(access))

@@ -19,6 +19,11 @@ _UBUNTU = {
     "26.04": "resolute",
 }
 _VERSION = re.compile(r"\d\d\.\d\d")
+#: The deploy options that MAAS takes only for some operating systems.
+_SYSTEMS = {
+    "enable_hw_sync": ("ubuntu", "centos", "rhel", "ol", "custom"),
+    "license_key": ("windows",),
+}
 
 
 def series_name(series: str) -> str:
@@ -98,3 +103,10 @@ def require(
             "hwe_kernel",
             f"MAAS has no kernel {kernel!r} for this image; it has {', '.join(sorted(kernels))}",
         )
+
+
+def require_options(images: Sequence[Image], series: str, options: Sequence[str]) -> None:
+    systems = {image.name.partition("/")[0] for image in images if image.is_called(series)}
+    for option in options:
+        if systems.isdisjoint(_SYSTEMS[option]):
+            raise InvalidProperty(option, f"MAAS does not take it for the image {series!r}")

@@ -4,7 +4,9 @@ import dataclasses
 import functools
 import ipaddress
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from heat_plugins.core.errors import RemoteError, Verdict
 from heat_plugins.maas.api.status import Status

@@ -1,9 +1,9 @@
 """What is to happen to each row: a value that can be shown, checked and refused."""
 
 import dataclasses
-import enum
 from collections.abc import Sequence
 
+from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.preview import Change
 from heat_plugins.maas.api.models import Machine
@@ -12,7 +12,7 @@ from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group.state import RowState
 
 
-class Action(enum.StrEnum):
+class Action(StrEnum):
     KEEP = "KEEP"
     #: It is enlisted, or used as it is under ADOPT.
     ADD = "ADD"

@@ -8,7 +8,7 @@ from typing import Any
 
 from heat.engine import function
 
-from heat_plugins.core import clock, nulls, pending
+from heat_plugins.core import clock, nulls, pending, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.member_set import MemberSet, summarize
@@ -48,6 +48,7 @@ class MachineGroup(MaasResource):
     """
 
     TYPE_NAME = "OS::MAAS::MachineGroup"
+    support_status = schema.since("0.2.0")
 
     properties_schema = properties.PROPERTIES
     attributes_schema = properties.ATTRIBUTES

@@ -95,6 +95,11 @@ class Control:
             del world.timeline[known:]
             return added
 
+    def add_vm_host(self) -> None:
+        """From now on an allocation that no machine matches gets a VM, until it is released."""
+        with self._simulator.present() as world:
+            world.composes = True
+
     def set_inventory(self, **inventory: Any) -> None:
         """Set ``cpu_count``, ``memory``, ``nics`` or ``disks`` (sizes) for machines to come."""
         with self._simulator.present() as world:

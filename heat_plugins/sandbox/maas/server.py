@@ -8,7 +8,9 @@ import sys
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
-from typing import Any, Self
+from typing import Any
+
+from typing_extensions import Self
 
 from heat_plugins.sandbox.maas import control_client, replies
 from heat_plugins.sandbox.maas.faults import Outcome

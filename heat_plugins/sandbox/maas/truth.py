@@ -40,7 +40,8 @@ _COLLECTIONS = {
 _LEFT_OUT = frozenset(
     """id uuid resource_uri created updated history device_id fabric_id current_testing_result_id
     current_commissioning_result_id current_installation_result_id status_message status_action
-    error_description ephemeral_deploy resource_record_count boot_interface owner_data
+    error_description ephemeral_deploy enable_kernel_crash_dump
+    resource_record_count boot_interface owner_data
     physicalblockdevice_set virtualblockdevice_set hardware_info""".split()  # noqa: SIM905
 )
 _MADE_BY_MAAS = {("tags", "virtual"), ("users", "maas-init-node")}
@@ -63,6 +64,7 @@ def machine(node: Node) -> dict[str, Any]:
         "power_state": node.power_state,
         "power_parameters": dict(node.power_parameters),
         "distro_series": node.distro_series,
+        "license_key": node.license_key,
         "addresses": node.addresses,
         "macs": [nic.mac for nic in node.interfaces if nic.type == "physical"],
         # Bytes that are not UTF-8, such as gzip, come back with ``errors="surrogateescape"``.

@@ -161,7 +161,9 @@ def path_of(access: Mapping[str, Any], service: str) -> str:
 
 
 def _iso(moment: float) -> str:
-    return datetime.datetime.fromtimestamp(moment, datetime.UTC).isoformat(timespec="milliseconds")
+    return datetime.datetime.fromtimestamp(moment, datetime.timezone.utc).isoformat(
+        timespec="milliseconds"
+    )
 
 
 def _without_weights(body: Any) -> Any:

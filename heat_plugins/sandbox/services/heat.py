@@ -36,9 +36,9 @@ def _installation(python: str) -> dict[str, str]:
         from heat_plugins.sandbox.launch import installation
 
         return installation.describe()
-    command = [python, "-P", "-m", "heat_plugins.sandbox.launch.installation"]
+    command = [python, "-m", "heat_plugins.sandbox.launch.installation"]
     try:
-        return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+        return json.loads(subprocess.check_output(command, stderr=subprocess.PIPE, cwd="/"))
     except OSError as error:
         raise SandboxError(f"cannot run {python}: {error.strerror}") from error
     except subprocess.CalledProcessError as error:

@@ -98,7 +98,7 @@ class MemorySwift:
     def _object(self, request, objects, name):
         if request.method == "PUT":
             body = request.body.encode() if isinstance(request.body, str) else request.body
-            now = datetime.datetime.fromtimestamp(self._heat.now(), datetime.UTC)
+            now = datetime.datetime.fromtimestamp(self._heat.now(), datetime.timezone.utc)
             objects[name] = (body or b"", now.replace(tzinfo=None).isoformat())
             return (201,)
         if name not in objects:

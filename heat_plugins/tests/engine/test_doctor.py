@@ -281,7 +281,12 @@ class ServicesTest(DoctorTestCase):
     @ddt.unpack
     def test_the_version(self, result, version):
         self.version = version
-        self.assertFinds(result, "maas version", "3.6 or 3.7")
+        self.assertFinds(result, "maas version", "3.4 to 3.7")
+
+    def test_a_maas_that_erases_at_every_release(self):
+        setting = {"name": "enable_disk_erasing_on_release", "value": "true"}
+        self.simulator.call("POST", "maas/?op=set_config", setting)
+        self.assertFinds("warn", "maas erasing", "whatever a template's release says")
 
     def test_a_private_certificate_needs_its_ca_file(self):
         pem = self.directory / "maas.pem"

@@ -103,7 +103,9 @@ class Service(NodeTests, RackspaceTestCase):
 
     @ddt.data("header", "fault", "outage")
     def test_a_wait_that_the_service_asks_for_is_kept_by_every_node(self, where):
-        until = datetime.datetime.fromtimestamp(self.heat.now() + 45, datetime.UTC).isoformat()
+        until = datetime.datetime.fromtimestamp(
+            self.heat.now() + 45, datetime.timezone.utc
+        ).isoformat()
         fault = {"code": 413, "message": "OverLimit Retry..."}
         reply = {
             "header": (413, {"overLimit": fault}, {"Retry-After": "45"}),

@@ -52,7 +52,7 @@ class Timeline:
 
     def _set(self, now):
         self._now = now
-        moment = datetime.datetime.fromtimestamp(now, datetime.UTC).replace(tzinfo=None)
+        moment = datetime.datetime.fromtimestamp(now, datetime.timezone.utc).replace(tzinfo=None)
         timeutils.set_time_override(moment)
 
     @property

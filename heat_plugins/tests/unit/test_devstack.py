@@ -151,6 +151,7 @@ class DevStackTest(testtools.TestCase):
     @ddt.data(
         ({"DEVSTACK_PLUGINS": ",heat-plugins,heat"}, "must come before"),
         ({"DEVSTACK_PLUGINS": ",heat-dashboard,heat-plugins"}, "must come before"),
+        ({"PYTHON": "false"}, "needs Python 3.10 or later"),
         (REAL | SIMULATED, "maas-sim, not both"),
         (REAL | {"MAAS_API_KEY": ""}, "needs MAAS_API_KEY"),
         (REAL | {"MAAS_API_KEY_FILE": "/etc/maas.key"}, "MAAS_API_KEY_FILE, not both"),

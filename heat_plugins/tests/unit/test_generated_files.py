@@ -3,11 +3,11 @@
 import importlib
 import re
 import shutil
-import tomllib
 from pathlib import Path
 
 import fixtures
 import testtools
+import tomli
 import yaml
 from oslo_config import cfg
 
@@ -70,7 +70,7 @@ class GeneratedFilesTest(testtools.TestCase):
         )
 
     def test_oslos_generators_are_offered_the_same_options_and_rules(self):
-        groups = tomllib.loads(read("pyproject.toml"))["project"]["entry-points"]
+        groups = tomli.loads(read("pyproject.toml"))["project"]["entry-points"]
 
         def offered(group):
             for target in groups[group].values():

@@ -1,5 +1,6 @@
 """The MAAS client over real sockets: TLS, timeouts, and replies that are not MAAS's."""
 
+import contextlib
 import socket
 from pathlib import Path
 from unittest import mock
@@ -19,7 +20,9 @@ from heat_plugins.tests.certificate import self_signed
 class ClientTestCase(testtools.TestCase):
     def serve(self, **options):
         simulator = Simulator(machines=1)
-        return simulator.control, self.enterContext(Server(simulator, **options)).url
+        exits = contextlib.ExitStack()
+        self.addCleanup(exits.close)
+        return simulator.control, exits.enter_context(Server(simulator, **options)).url
 
     def connect(self, url, **settings):
         return Maas(Settings(url, **{"api_key": API_KEY} | settings))

@@ -15,7 +15,6 @@ import yaml
 from hypothesis import strategies
 
 from heat_plugins.cli.importing.terraform import variables
-from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.machine_spec import substitute
 from heat_plugins.tests.import_command import run_import
 from heat_plugins.tests.terraform_state import EXAMPLE, State
@@ -224,26 +223,13 @@ class InstanceTest(StateTestCase):
         result = self.converted(State().instance("db", "abc123", user_data=stored))
         self.assertEqual(CONFIG, result.properties["db"]["user_data"])
 
-    def deployments_have(self, name, present):
-        schema = {key: each for key, each in Deployment.properties_schema.items() if key != name}
-        schema |= {name: schema["user_data"]} if present else {}
-        self.patch(Deployment, "properties_schema", schema)
-
-    def test_binary_user_data_is_kept_only_if_a_deployment_can_send_it(self):
+    def test_binary_user_data_is_kept_encoded(self):
         state = State().instance("db", "abc123", user_data=encoded(b"\xff\0"))
-        self.deployments_have("user_data_encoding", False)
-        result = self.converted(state)
-        self.assertNotIn("user_data", result.properties["db"])
-        self.assertIn("user_data of maas_instance.db: it is not text", result.err)
-        self.deployments_have("user_data_encoding", True)
         self.assertEqual("base64", self.converted(state).properties["db"]["user_data_encoding"])
         self.assertEqual({"db_user_data": encoded(b"\xff\0")}, self.secrets(state))
 
-    def test_what_looks_like_a_placeholder_is_switched_off_or_pointed_out(self):
+    def test_what_looks_like_a_placeholder_is_switched_off(self):
         state = State().instance("db", "abc123", user_data="echo %hostname%")
-        self.deployments_have("placeholders", False)
-        self.assertIn("a reinstall would fill in its %hostname%", self.converted(state).err)
-        self.deployments_have("placeholders", True)
         self.assertEqual([], self.converted(state).properties["db"]["placeholders"])
 
     @hypothesis.settings(max_examples=200, derandomize=True, deadline=None, database=None)

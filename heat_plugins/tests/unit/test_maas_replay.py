@@ -10,7 +10,7 @@ import re
 import time
 import unittest
 import uuid
-from datetime import UTC, datetime
+from datetime import datetime, timezone
 from pathlib import Path
 
 import ddt
@@ -32,7 +32,7 @@ ORIGIN = "http://maas.test"
 KEYS = {"admin": API_KEY, "user": USER_KEY, "other": OTHER_KEY}
 HEADERS = ("Retry-After", "Allow", "Location", "WWW-Authenticate")
 # Uploads are named after the day.
-RECORDED_AT = datetime(2026, 12, 25, 5, tzinfo=UTC).timestamp()
+RECORDED_AT = datetime(2026, 12, 25, 5, tzinfo=timezone.utc).timestamp()
 
 # Ids that the real MAAS spent, before a step, on rows that no reply shows.
 SPENT_IDS = {

@@ -18,10 +18,14 @@ spellings = st.sampled_from(
     [
         email.utils.format_datetime,
         lambda moment: email.utils.formatdate(moment.timestamp(), usegmt=True),
-        lambda moment: moment.astimezone(datetime.UTC).strftime("%A, %d-%b-%y %H:%M:%S GMT"),
-        lambda moment: moment.astimezone(datetime.UTC).ctime(),
+        lambda moment: moment.astimezone(datetime.timezone.utc).strftime(
+            "%A, %d-%b-%y %H:%M:%S GMT"
+        ),
+        lambda moment: moment.astimezone(datetime.timezone.utc).ctime(),
         lambda moment: moment.isoformat(timespec="milliseconds"),
-        lambda moment: moment.astimezone(datetime.UTC).strftime("Retry-After %Y-%m-%dT%H:%M:%SZ"),
+        lambda moment: moment.astimezone(datetime.timezone.utc).strftime(
+            "Retry-After %Y-%m-%dT%H:%M:%SZ"
+        ),
     ]
 )
 pieces = st.sampled_from(

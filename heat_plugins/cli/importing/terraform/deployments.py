@@ -12,7 +12,7 @@ from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.group import DeploymentGroup
-from heat_plugins.deployment.schema import LARGEST_USER_DATA
+from heat_plugins.deployment.user_data import LARGEST
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import AUTO, STATIC
 from heat_plugins.maas.resources.machine import MaasMachine
@@ -130,18 +130,11 @@ def _user_data(
 ) -> dict[str, Any]:
     found = user_data.properties(stored)
     text, binary = found["user_data"], "user_data_encoding" in found
-    what, known = f"the user_data of {instance.resource}", Deployment.properties_schema
-    if len(text.encode()) > LARGEST_USER_DATA:
-        job.draft.skip(what, f"it is over {LARGEST_USER_DATA} bytes")
+    if len(text.encode()) > LARGEST:
+        job.draft.skip(f"the user_data of {instance.resource}", f"it is over {LARGEST} bytes")
         return {}
-    if binary and "user_data_encoding" not in known:
-        job.draft.skip(what, "it is not text, so a reinstall would go without it")
-        return {}
-    if literal := user_data.placeholders_in(text):
-        if "placeholders" in known:
-            found["placeholders"] = []
-        else:
-            job.draft.note(what, f"a reinstall would fill in its {', '.join(literal)}")
+    if user_data.has_placeholders(text):
+        found["placeholders"] = []
     # Nothing can tell what binary data holds.
     if binary or job.is_secret(instance, stored) or job.is_secret(instance, text):
         if text not in hidden:

@@ -5,10 +5,9 @@ import re
 import zlib
 from typing import Any
 
-from heat_plugins.deployment.machine_spec import BUILT_IN
-from heat_plugins.deployment.schema import LARGEST_USER_DATA
+from heat_plugins.deployment.user_data import BUILT_IN, LARGEST
 
-_BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*+([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 _GZIP = 16 + zlib.MAX_WBITS
 
 
@@ -23,22 +22,23 @@ def properties(stored: str) -> dict[str, Any]:
     return {"user_data": text}
 
 
-def placeholders_in(text: str) -> list[str]:
-    """Those that Terraform sent as they are, and that a deployment would fill in."""
-    return [f"%{name}%" for name in BUILT_IN if f"%{name}%" in text]
+def has_placeholders(text: str) -> bool:
+    """Terraform sent them as they are, and a deployment would fill them in."""
+    return any(f"%{name}%" in text for name in BUILT_IN)
 
 
 def _sent(stored: str) -> bytes:
     """The provider takes whatever is valid base64, line breaks aside, as already encoded."""
     joined = re.sub("[\r\n]", "", stored)
-    return base64.b64decode(joined) if _BASE64.fullmatch(joined) else stored.encode()
+    encoded = len(joined) % 4 == 0 and _BASE64.fullmatch(joined)
+    return base64.b64decode(joined) if encoded else stored.encode()
 
 
 def _unpacked(content: bytes) -> bytes:
     """cloudinit_config compresses by default, and cloud-init reads either form."""
     unpacker = zlib.decompressobj(_GZIP)
     try:
-        unpacked = unpacker.decompress(content, LARGEST_USER_DATA)
+        unpacked = unpacker.decompress(content, LARGEST)
     except zlib.error:
         return content
     return unpacked if unpacker.eof and not unpacker.unused_data else content

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from heat_plugins.sandbox.maas.api.constraints import Constraints
 from heat_plugins.sandbox.maas.forms import too_long
-from heat_plugins.sandbox.maas.model import lifecycle, networking
+from heat_plugins.sandbox.maas.model import lifecycle, networking, seed
 from heat_plugins.sandbox.maas.model.nodes import MACHINE, Node
 from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.replies import Refusal, unsaveable
@@ -29,6 +29,13 @@ def allocate(call: Call) -> View:
         node for node in _candidates(call) if node.visible_to(call.user) and constraints.allow(node)
     )
     node = next(matches, None)
+    named = form.text("system_id") or form.text("name")
+    if node is None and call.world.composes and not (named or dry_run):
+        hostname = f"vm-{call.world.next_id('hostname vm'):03}"
+        values = {"hostname": hostname, "distro_series": "", "architecture": "amd64/generic"}
+        node = seed.add_machine(
+            call.world, "Ready", "", "", power_type="ipmi", composed=True, **values
+        )
     if node is None:
         raise Refusal(409, _no_match(call, constraints))
     by_type: View = {}

@@ -29,12 +29,28 @@ def deploy(call: Call) -> View:
     if node.status not in (Status.READY, Status.ALLOCATED):
         raise Refusal(409, f"Can't deploy a machine that is in the '{node.status.label}' state")
     osystem, series, kernel = _image(call, node)
+    license_key = form.text("license_key")
+    if hw_sync and osystem not in ("ubuntu", "centos", "rhel", "ol", "custom"):
+        raise invalid(
+            "enable_hw_sync", "Hardware sync is only supported for Linux based image deploys."
+        )
+    if license_key and osystem != "windows":
+        raise invalid("license_key", "Invalid license key.")
     _check_deployable(call, node, ephemeral)
     if node.status is Status.READY:
         allocation.take(call, node)
     node.osystem, node.distro_series, node.hwe_kernel = osystem, series, kernel
     node.ephemeral_deploy, node.enable_hw_sync = ephemeral, hw_sync
+    node.license_key, node.enable_kernel_crash_dump = license_key, _crash_dump(call, node)
     return _start(call, node)
+
+
+def _crash_dump(call: Call, node: Node) -> bool:
+    """A machine that is too small goes without, and the request does not fail."""
+    name = "enable_kernel_crash_dump"
+    wanted = call.form.boolean(name) if call.form.text(name) else call.world.config[name]
+    large = node.cpu_count >= 4 and node.memory >= 6 * 1024
+    return bool(wanted and large and call.world.version not in ("3.4", "3.5"))
 
 
 @route("POST", ONE, "power_on")
@@ -192,14 +208,16 @@ def _image(call: Call, node: Node) -> tuple[str, str, str | None]:
         raise invalid("distro_series", not_one_of(asked, "distro_series", ["", *offered]))
     image = found[0]
     osystem = image.split("/")[0]
-    if osystem != "ubuntu":
+    if osystem == "custom" and form.text("hwe_kernel"):
+        image = next(it.base_image for it in world.boot_resources if it.name in (series, image))
+    if not image.startswith("ubuntu/"):
         return osystem, series, None
     kernels = images.kernels(world, image, node.architecture)
     kernel = form.text("hwe_kernel")
     # A name that does not look like a kernel's is dropped without a word.
     if not kernel.startswith(("ga-", "hwe-")):
         kernel = node.min_hwe_kernel if node.min_hwe_kernel in kernels else ""
-    kernel = kernel or f"ga-{images.UBUNTU.get(series)}"
+    kernel = kernel or f"ga-{images.UBUNTU.get(image.partition('/')[2])}"
     if kernel not in kernels:
         raise invalid(
             "hwe_kernel", f"{kernel} is not available for {image} on {node.architecture}."

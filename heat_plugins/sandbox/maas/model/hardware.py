@@ -118,7 +118,7 @@ def begin_release(world: World, node: Node) -> None:
         world.set_status(node, Status.RELEASING)
     world.fleet.change(node, agent_name="")
     node.osystem, node.distro_series, node.hwe_kernel = "", "", None
-    node.netboot, node.enable_hw_sync = True, False
+    node.netboot, node.enable_hw_sync, node.license_key = True, False, ""
     node.storage.give_back()
     results.finish(world, node, "Installation", "Aborted")
     world.log(node, "INFO", "Releasing")
@@ -134,6 +134,8 @@ def released(world: World, node: Node) -> None:
     passed = results.machine_status(node, "Commissioning") == "Passed"
     world.set_status(node, Status.READY if passed else Status.NEW)
     world.log(node, "INFO", "Released")
+    if node.composed:
+        remove_node(world, node)
 
 
 def release_timed_out(world: World, node: Node) -> None:

@@ -135,6 +135,10 @@ class Node:
     hwe_kernel: str | None = None
     ephemeral_deploy: bool = False
     enable_hw_sync: bool = False
+    enable_kernel_crash_dump: bool = False
+    license_key: str = ""
+    #: A VM that MAAS made for one allocation, and deletes on release.
+    composed: bool = False
     error_description: str = ""
     tags: list[Tag] = field(default_factory=list)
     annotations: dict[str, str] = field(default_factory=dict)

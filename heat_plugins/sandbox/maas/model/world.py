@@ -46,6 +46,8 @@ class World:
         self.inventory = Inventory()
         self.failures: list[OrderedFailure] = []
         self.rack_up = True
+        #: Whether there is a VM host, on which allocate composes a machine when none matches.
+        self.composes = False
         self.importing = False
         self.records_served = 0
         self.timeline: list[dict[str, Any]] = []

@@ -14,7 +14,8 @@ _KINDS = {
 }
 _MACHINE_FIELDS = (
     "architecture cpu_count memory min_hwe_kernel power_type power_state locked netboot osystem "
-    "distro_series hwe_kernel ephemeral_deploy enable_hw_sync error_description"
+    "distro_series hwe_kernel ephemeral_deploy enable_hw_sync error_description "
+    "enable_kernel_crash_dump"
 )
 _HARDWARE_INFO = {
     "chassis": "serial type vendor version",
@@ -34,7 +35,7 @@ _CONSTANT: View = {
         for part, names in _HARDWARE_INFO.items()
         for name in names.split()
     },
-    **dict.fromkeys(("disable_ipv4", "enable_kernel_crash_dump", "is_dpu"), False),
+    **dict.fromkeys(("disable_ipv4", "is_dpu"), False),
     **dict.fromkeys(("bios_boot_method", "hardware_uuid", "pod", "virtualmachine_id")),
     **dict.fromkeys(("last_sync", "next_sync", "sync_interval", "swap_size")),
     **{

@@ -115,7 +115,6 @@ class BeforeTheInstall(FleetTestCase):
         (deployment(machine=None), "machine"),
         (deployment(machine="  "), "machine: must not be blank"),
         (deployment(machine=["a"]), "machine"),
-        (deployment(machine="a", constraints={"zone": "z"}), "not both"),
         (deployment(machine="a", on_change="REPLACE"), "on_change"),
         (deployment(on_change="redeploy"), "on_change"),
         (deployment(if_exists="ADOPT"), "if_exists"),

@@ -13,6 +13,7 @@ import sys
 from unittest import mock
 
 from heat.common import exception
+from testtools import content
 
 from heat_plugins.core.operation import Operation
 from heat_plugins.sandbox.maas import API_KEY, OTHER_KEY
@@ -93,8 +94,9 @@ class Soak(FleetTestCase):
         for seed in seeds():
             try:
                 self.play(seed)
-            except Exception as error:
-                error.add_note(f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}")
+            except Exception:
+                story = f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}"
+                self.addDetail("story", content.text_content(story))
                 raise
         self.assertGreater(min(self.done[it] for it in ("installs", "plans", "planned wipes")), 0)
         print(f"{len(seeds())} soak runs: {dict(self.done)}", file=sys.stderr)
