@@ -63,8 +63,8 @@ clean:
 	rm -rf $(VENV) .tox .stestr build dist *.egg-info
 
 $(BIN)/uv:
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 10) or \
-		sys.exit("Python 3.10 or later is needed: make PYTHON=/path/to/python3")'
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
+		sys.exit("The sandbox needs Python 3.11 or later: make PYTHON=/path/to/python3")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 
