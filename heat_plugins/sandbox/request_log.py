@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import quote
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
+
+from heat_plugins.sandbox.wsgi import StartResponse, WSGIApplication, WSGIEnvironment
 
 
 class Request(NamedTuple):

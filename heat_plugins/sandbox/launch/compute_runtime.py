@@ -3,7 +3,6 @@
 import threading
 from pathlib import Path
 from typing import Any
-from wsgiref.types import WSGIApplication
 
 from oslo_utils import netutils
 from sqlalchemy import event
@@ -12,6 +11,7 @@ from sqlalchemy.engine import Engine
 from heat_plugins.sandbox import request_log
 from heat_plugins.sandbox.launch import serving, sqlite
 from heat_plugins.sandbox.ports import HOST
+from heat_plugins.sandbox.wsgi import WSGIApplication
 
 _WRITES = ("INSERT", "UPDATE", "DELETE", "SAVEPO", "CREATE")
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Mapping
 from typing import Any
-from wsgiref.types import WSGIApplication
 
 import eventlet
 import eventlet.hubs
@@ -11,6 +10,7 @@ import eventlet.wsgi
 
 from heat_plugins.sandbox.launch import runtime
 from heat_plugins.sandbox.ports import HOST
+from heat_plugins.sandbox.wsgi import WSGIApplication
 
 
 def serve(

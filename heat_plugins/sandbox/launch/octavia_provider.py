@@ -9,11 +9,12 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Any
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 from octavia.api.drivers.driver_agent.driver_updater import DriverUpdater
 from octavia.db import api as database
 from octavia.db import models
+
+from heat_plugins.sandbox.wsgi import StartResponse, WSGIEnvironment
 
 
 class Provider:

@@ -5,11 +5,11 @@ import json
 import threading
 from collections.abc import Iterable
 from pathlib import Path
-from wsgiref.types import StartResponse, WSGIEnvironment
 
 from heat_plugins.sandbox import request_log
 from heat_plugins.sandbox.launch import runtime, serving
 from heat_plugins.sandbox.rackspace.layer import Layer
+from heat_plugins.sandbox.wsgi import StartResponse, WSGIEnvironment
 
 
 def main() -> None:

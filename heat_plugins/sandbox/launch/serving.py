@@ -3,12 +3,12 @@
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from cheroot import wsgi
 
 from heat_plugins.sandbox.launch import runtime
 from heat_plugins.sandbox.ports import HOST
+from heat_plugins.sandbox.wsgi import StartResponse, WSGIApplication, WSGIEnvironment
 
 
 def serve(applications: Mapping[int, WSGIApplication], threads: int = 32) -> None:
