@@ -16,11 +16,15 @@ COMMANDS = {
     "doctor": ("doctor", "check an installation"),
     "import": ("import_", "write a live MAAS, a Terraform state or a Salt pillar as a template"),
     "machines": ("machines", "show, wait for, or find orphans among MAAS machines"),
-    "members": ("members", "watch the machines of a stack, and read their install logs"),
+    "members": (
+        "members",
+        "watch a stack's machines, read their logs, and reboot or reinstall them",
+    ),
     "plugin-dir": ("plugin_dir", "print the value for plugin_dirs in heat.conf"),
     "sandbox": ("sandbox", "run real OpenStack services on loopback"),
     "simulate": ("simulate", "run the MAAS simulator"),
     "stack": ("stack", "make a stack present or absent, or stop it, and wait"),
+    "supervise": ("supervise", "resume stacks whose engine died, and have machines repaired"),
 }
 
 

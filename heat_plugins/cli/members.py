@@ -1,4 +1,4 @@
-"""heat-plugins members list|log"""
+"""heat-plugins members list|log|reboot|reinstall|replace|approve"""
 
 import argparse
 import collections
@@ -8,7 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.cli import cloud, output
+from heat_plugins.cli.stack import print_failure
 from heat_plugins.cli.stacks import resources
+from heat_plugins.cli.stacks.operations import Operator
+from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE
@@ -17,19 +20,30 @@ Row = dict[str, Any]
 
 WATCH_INTERVAL = 2.0
 BAR_WIDTH = 30
-_TYPES = ("OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup")
+#: An engine notices an approval within a few seconds.
+APPROVAL_SECONDS = 60
+REQUESTS = {
+    "reboot": "drain the members, and switch them off and on",
+    "reinstall": "drain the members, wipe them and install them again",
+    "replace": "install other machines, then drain and release these",
+    "approve": "let the members past before_release",
+}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(dest="action", required=True, metavar="ACTION")
     listing = commands.add_parser("list", help="each member's phase and last MAAS event")
     log = commands.add_parser("log", help="the log of a member's last install")
-    for each in (listing, log):
+    asking = [commands.add_parser(name, help=what) for name, what in REQUESTS.items()]
+    for each in (listing, log, *asking):
         each.add_argument("stack", metavar="STACK")
         cloud.add_options(each)
     listing.add_argument("--watch", action="store_true", help="follow until the stack is at rest")
     output.add_format_option(listing)
     log.add_argument("name", metavar="NAME", help="a hostname or a system id")
+    for each in asking:
+        each.add_argument("names", nargs="+", metavar="NAME", help="hostnames or system ids")
+        each.add_argument("-q", "--quiet", action="store_true", help="print no events")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -39,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
     path = cloud.path_of(stack)
     if args.action == "log":
         return _print_log(heat, path, args.name)
+    if args.action in REQUESTS:
+        return _request(heat, path, args)
     if args.watch:
         _watch(heat, path, quiet=args.format == "json")
     rows = [row for _, row in _members(heat, path)] if heat.show(path) else []
@@ -51,14 +67,10 @@ def run(args: argparse.Namespace) -> int:
 
 def _members(heat: cloud.Heat, path: str) -> Iterator[tuple[Row, Row]]:
     """Each member, after Heat's record of its resource."""
-    for name, resource in resources.listed(heat, path):
-        kind = resource["resource_type"]
-        # An environment can map any other name to one of the two types.
-        mapped = not kind.startswith(("OS::", "AWS::")) and not resources.link(resource, "nested")
-        if not (kind in _TYPES or mapped) or not resource["physical_resource_id"]:
-            continue
+    for name, resource in resources.deployments(heat, path):
         rows = resources.attribute(heat, resource, MEMBERS_ATTRIBUTE)
-        if rows is None and not mapped and not resource["resource_status"].startswith("DELETE"):
+        known = resource["resource_type"] in resources.DEPLOYMENTS
+        if rows is None and known and not resource["resource_status"].startswith("DELETE"):
             print(f"heat-plugins: the engine could not read the members of {name}", file=sys.stderr)
         yield from ((resource, {"resource": name, **row}) for row in rows or ())
 
@@ -117,16 +129,63 @@ def _draw(stack: dict[str, Any], rows: list[Row]) -> None:
     _print_table(rows)
 
 
+def _named(heat: cloud.Heat, path: str, names: list[str]) -> list[tuple[Row, Row]]:
+    known = {
+        key: (resource, row)
+        for resource, row in _members(heat, path)
+        for key in (row["hostname"].lower(), row["system_id"])
+    }
+    for name in names:
+        if name.lower() not in known:
+            raise PluginError(
+                f"the stack has no member {name}; `heat-plugins members list` names them"
+            )
+    return [known[name.lower()] for name in names]
+
+
 def _print_log(heat: cloud.Heat, path: str, name: str) -> int:
-    for resource, row in _members(heat, path):
-        if name.lower() in (row["hostname"].lower(), row["system_id"]):
-            reply = resources.attribute(heat, resource, LOG_ATTRIBUTE + row["system_id"])
-            if reply is None or "error" in reply:
-                cause = reply["error"] if reply else "the engine could not reach MAAS"
-                raise PluginError(f"cannot read the log of {name}: {cause}")
-            if not reply["log"]:
-                print(f"heat-plugins: MAAS has no log of {name} yet", file=sys.stderr)
-            for line in reply["log"].splitlines():
-                output.print_line(output.printable(line))
-            return 0
-    raise PluginError(f"the stack has no member {name}; `heat-plugins members list` names them")
+    [(resource, row)] = _named(heat, path, [name])
+    reply = resources.attribute(heat, resource, LOG_ATTRIBUTE + row["system_id"])
+    if reply is None or "error" in reply:
+        cause = reply["error"] if reply else "the engine could not reach MAAS"
+        raise PluginError(f"cannot read the log of {name}: {cause}")
+    if not reply["log"]:
+        print(f"heat-plugins: MAAS has no log of {name} yet", file=sys.stderr)
+    for line in reply["log"].splitlines():
+        output.print_line(output.printable(line))
+    return 0
+
+
+def _request(heat: cloud.Heat, path: str, args: argparse.Namespace) -> int:
+    """Every name is looked up first. Then each resource gets one request, one after another."""
+    named, progress = _named(heat, path, args.names), Progress(heat, args.quiet)
+    operator = Operator(heat, progress, args.stack, WATCH_INTERVAL, dry_run=False)
+    for name, resource in {row["resource"]: each for each, row in named}.items():
+        ids = [row["system_id"] for _, row in named if row["resource"] == name]
+        request = {"action": args.action, "machines": ids}
+        if args.action == "approve":
+            resources.signal(heat, resource, request)
+            _await_approved(heat, path, ids)
+            continue
+        try:
+            outcome = operator.request(resource, request)
+        finally:
+            progress.clear()
+        if outcome.failed:
+            print_failure(outcome)
+            return 1
+    for _, row in named:
+        output.print_line(f"{args.action} {row['hostname']}: done")
+    return 0
+
+
+def _await_approved(heat: cloud.Heat, path: str, system_ids: list[str]) -> None:
+    end = clock.now() + APPROVAL_SECONDS
+    while waiting := [
+        row["hostname"]
+        for _, row in _members(heat, path)
+        if row["system_id"] in system_ids and row["phase"] == "awaiting approval"
+    ]:
+        if clock.now() >= end:
+            raise PluginError(f"{waiting[0]} is approved, but no engine is working on its stack")
+        clock.sleep(WATCH_INTERVAL)

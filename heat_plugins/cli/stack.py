@@ -49,9 +49,9 @@ def _seconds(text: str) -> float:
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "state",
-        choices=("present", "absent", "stop"),
+        choices=("present", "absent", "stop", "continue"),
         help="present creates or updates the stack; absent deletes it; stop cancels a create or "
-        "an update without rollback",
+        "an update without rollback; continue lets a roll past its canary",
     )
     parser.add_argument("name", type=_name, metavar="NAME")
     parser.add_argument(
@@ -111,6 +111,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     body = None
+    if args.state == "continue" and args.dry_run:
+        args.usage_error("continue has no dry run")
     if args.state == "present":
         if not args.template:
             args.usage_error("present needs a template: give -t FILE")
@@ -130,6 +132,8 @@ def run(args: argparse.Namespace) -> int:
     try:
         if body is not None:
             outcome = operator.present(body, options)
+        elif args.state == "continue":
+            outcome = operator.pass_canary()
         else:
             outcome = operator.stop() if args.state == "stop" else operator.absent()
     finally:
@@ -147,7 +151,7 @@ def run(args: argparse.Namespace) -> int:
         for line in ["", *plan.text()] if plan else []:
             output.print_line(line)
     if outcome.failed:
-        _print_failure(outcome)
+        print_failure(outcome)
     return int(outcome.failed)
 
 
@@ -164,7 +168,7 @@ def _print_table(outcome: Outcome, dry_run: bool) -> None:
     output.print_table(("FIELD", "VALUE"), rows)
 
 
-def _print_failure(outcome: Outcome) -> None:
+def print_failure(outcome: Outcome) -> None:
     summary = f"{outcome.name} is {outcome.status or 'absent'}: {outcome.reason}"
     print(f"heat-plugins: {output.one_line(summary)}", file=sys.stderr)
     for failure in outcome.failures:

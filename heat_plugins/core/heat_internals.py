@@ -1,7 +1,9 @@
 """Every private part of Heat that the package leans on. A test pins each."""
 
+import collections
+import contextlib
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from heat.common import context as heat_context
@@ -9,15 +11,22 @@ from heat.common import exception, service_utils
 from heat.common import policy as heat_policy
 from heat.db import api as db_api
 from heat.db import models
-from heat.engine import function, resource, stk_defn
+from heat.engine import function, resource, stk_defn, template
 from heat.engine import stack as heat_stack
 from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
+from heat.objects import stack_lock
 from heat.policies import resource_types
+
+from heat_plugins.core import clock
+from heat_plugins.core.errors import PluginError
 
 #: Events that one action of a resource adds.
 MOST_EVENTS = 60
+#: Seconds after which the holder of a stack's lock is taken to have died.
+LOCK_LIFE = 180
+_LOCK_HOLDER = "heat-plugins-"
 
 
 def register_rules(rules: Iterable[Any]) -> None:
@@ -108,40 +117,100 @@ def failed_a_check_in_parent(stack: StackRow) -> bool:
     return failed and "CHECK failed" in row.status_reason
 
 
-def adoption_failed(root_stack_id: str) -> bool:
-    """Whether ``stack adopt`` failed, and no update has completed since. Only events remember."""
+def _own_events(root_stack_id: str, actions: list[str]) -> list[tuple[str, str]]:
+    """The states that the stack itself has been in, oldest first."""
     events = event_objects.Event.get_all_by_stack(
         heat_context.get_admin_context(),
         root_stack_id,
-        filters={"physical_resource_id": root_stack_id, "resource_action": ["ADOPT", "UPDATE"]},
+        filters={"physical_resource_id": root_stack_id, "resource_action": actions},
     )
-    states = {(event.resource_action, event.resource_status) for event in events}
+    return [(it.resource_action, it.resource_status) for it in sorted(events, key=lambda e: e.id)]
+
+
+def adoption_failed(root_stack_id: str) -> bool:
+    """Whether ``stack adopt`` failed, and no update has completed since. Only events remember."""
+    states = _own_events(root_stack_id, ["ADOPT", "UPDATE"])
     return ("ADOPT", "FAILED") in states and ("UPDATE", "COMPLETE") not in states
+
+
+def last_update_completed(root: StackRow) -> bool:
+    """A check or a resume hides how the last change of the template ended."""
+    changes, state = ["CREATE", "UPDATE", "ADOPT", "ROLLBACK", "DELETE"], (root.action, root.status)
+    states = [state] if root.action in changes else _own_events(root.id, changes)
+    return states[-1:] in ([(action, "COMPLETE")] for action in changes[:3])
+
+
+def files_of(stack: StackRow) -> Mapping[str, str]:
+    return template.Template.load(heat_context.get_admin_context(), stack.template).files
+
+
+@contextlib.contextmanager
+def locked_root(stack_id: str) -> Iterator[StackRow]:
+    """The root of the stack's tree, with a lock that convergence does not use for updates."""
+    context, root = heat_context.get_admin_context(), stack_and_parents(stack_id)[-1]
+    ours = f"{_LOCK_HOLDER}{clock.now():.6f}"
+    if holder := stack_lock.StackLock.create(context, root.id, ours):
+        if holder.startswith(_LOCK_HOLDER):
+            lives = clock.now() - float(holder.removeprefix(_LOCK_HOLDER)) < LOCK_LIFE
+        else:
+            lives = service_utils.engine_alive(context, holder)
+        if lives or stack_lock.StackLock.steal(context, root.id, holder, ours) is not None:
+            raise PluginError(f"stack {root.name} is busy with another request; try again")
+    try:
+        yield stack_and_parents(root.id)[0]
+    finally:
+        stack_lock.StackLock.release(context, root.id, ours)
+
+
+# Heat's own queries join each data value to the resource's properties, and decode those anew for
+# every one. These read only the columns that they need.
+
+
+@contextlib.contextmanager
+def _query(*columns: Any) -> Iterator[Any]:
+    with db_api.context_manager.reader.using(heat_context.get_admin_context()) as session:
+        yield session.query(*columns)
 
 
 def tree_has_data(stack_id: str, key: str) -> bool:
     """Whether any resource of the stack's whole tree has this data value."""
-    root, context = stack_and_parents(stack_id)[-1].id, heat_context.get_admin_context()
-    with db_api.context_manager.reader.using(context) as session:
-        found = session.query(models.ResourceData.id).filter_by(key=key).join(models.Resource)
-        return found.filter_by(root_stack_id=root).first() is not None
+    root = stack_and_parents(stack_id)[-1].id
+    with _query(models.ResourceData.id) as data:
+        found = data.filter_by(key=key).join(models.Resource).filter_by(root_stack_id=root)
+        return found.first() is not None
 
 
 def resource_rows(stack_id: str) -> list[Any]:
-    """Without properties and data: Heat's own query decodes the first anew for each value."""
-    names = [
-        "id",
-        "name",
-        "action",
-        "status",
-        "current_template_id",
-        "replaced_by",
-        "created_at",
-        "updated_at",
-    ]
-    columns = [getattr(models.Resource, name) for name in names]
-    with db_api.context_manager.reader.using(heat_context.get_admin_context()) as session:
-        return session.query(*columns).filter_by(stack_id=stack_id).all()
+    names = "id name action status current_template_id replaced_by created_at updated_at"
+    with _query(*(getattr(models.Resource, name) for name in names.split())) as rows:
+        return rows.filter_by(stack_id=stack_id).all()
+
+
+def unsettled_resources(root_stack_id: str) -> dict[int, str]:
+    """By row id, the names of the tree's resources that are failed or in progress."""
+    with _query(models.Resource.id, models.Resource.name) as rows:
+        rows = rows.filter_by(root_stack_id=root_stack_id)
+        return dict(rows.filter(models.Resource.status != "COMPLETE").all())
+
+
+def keys_of_namesakes(stack_id: str, name: str, prefix: str) -> set[str]:
+    with _query(models.ResourceData.key) as keys:
+        keys = keys.filter(models.ResourceData.key.startswith(prefix)).join(models.Resource)
+        return {key for (key,) in keys.filter_by(stack_id=stack_id, name=name)}
+
+
+def data_in_project(project: str, prefix: str) -> dict[int, dict[str, str]]:
+    """By row id, the unencrypted values under this prefix of every live resource of a project."""
+    data, found = models.ResourceData, collections.defaultdict[int, dict[str, str]](dict)
+    with _query(data.resource_id, data.key, data.value, data.redact) as rows:
+        rows = rows.filter(data.key.startswith(prefix)).join(models.Resource)
+        rows = rows.filter(
+            (models.Resource.action != "DELETE") | (models.Resource.status != "COMPLETE")
+        )
+        rows = rows.join(models.Stack, models.Stack.id == models.Resource.stack_id)
+        for row in rows.filter_by(tenant=project, deleted_at=None):
+            found[row.resource_id] |= {} if row.redact else {row.key: row.value}
+    return found
 
 
 def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
@@ -231,6 +300,16 @@ class Bridge(resource.Resource):
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
         """Whether ``handle_update`` runs. Dry runs ask too. May raise UpdateReplace."""
         raise NotImplementedError
+
+    def accept_signal(self, details: Any) -> None:
+        """Runs before the caller is answered, unlike ``handle_signal``, and so can refuse."""
+        raise NotImplementedError
+
+    def _signal_check_hook(self, details: Any) -> None:
+        if isinstance(details, dict) and "unset_hook" in details:
+            super()._signal_check_hook(details)
+        else:
+            self.accept_signal(details)
 
     def _add_event(self, action: str, status: str, reason: str) -> None:
         saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)

@@ -8,10 +8,15 @@ PLAN_KEY = "heat_plugins_plan"
 REQUEST_FILE = "heat-plugins.plan"
 #: A file that makes an update look at every resource, changed or not.
 CONVERGE_FILE = "heat-plugins.converge"
+#: The file in which an update carries the request of a signal.
+SIGNAL_FILE = "heat-plugins.request"
 #: Attributes that only `resource show --with-attr` reaches. A system id follows the log's.
 STALLED_ATTRIBUTE = "heat_plugins.stalled"
 MEMBERS_ATTRIBUTE = "heat_plugins.members"
 LOG_ATTRIBUTE = "heat_plugins.log."
+#: Words of refusals by which commands tell a resource that a request is not meant for.
+NO_REPAIR = "has no repair property"
+NO_CANARY = "is not waiting at a canary"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,7 +24,7 @@ class Change:
     """One line of a plan, as users see it. It never holds a secret or user data."""
 
     machine: str
-    #: ADD, TAKE_OVER, CONFIGURE, REINSTALL, REPLACE, RELEASE, RETAIN or REFUSE.
+    #: ADD, TAKE_OVER, CONFIGURE, REBOOT, REINSTALL, REPLACE, RELEASE, RETAIN or REFUSE.
     action: str
     wipes: bool
     reasons: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from heat.common import exception, identifier
 from heat.engine import function
+from heat.engine import resource as heat_resource
 from oslo_config import cfg
 
 from heat_plugins.core import (
@@ -20,6 +21,7 @@ from heat_plugins.core import (
     nulls,
     pending,
     policy,
+    requests,
     retry,
     schema,
 )
@@ -45,6 +47,8 @@ class Reconciler(heat_internals.Bridge):
     belong to this class.
     """
 
+    #: What a signal can ask for, beside ``resume``.
+    REQUESTS: ClassVar[tuple[str, ...]] = ()
     #: The name in templates. A class that sets it is registered with Heat.
     TYPE_NAME: ClassVar[str]
     #: Who may use the type unless the operator's policy says otherwise.
@@ -58,11 +62,13 @@ class Reconciler(heat_internals.Bridge):
 
     support_status = schema.since("0.1.0")
     always_replace_on_check_failed = False
+    signal_needs_metadata_updates = False
 
     #: During ``reconcile``: the user marked the resource unhealthy.
     unhealthy = False
     #: During ``reconcile``: a scaling group repeats a definition that its template has dropped.
     stale = False
+    _signalled: str | None = None
     _replacement_unknown = False
     _accepted = False
     _was_unfinished = False
@@ -128,6 +134,10 @@ class Reconciler(heat_internals.Bridge):
         """Verify what ``stack adopt`` handed over. The ledger comes from the caller."""
         # Types outside this package may know this hook by its first name.
         yield from getattr(self, "take_in", self.inspect)()
+
+    def accept_request(self, action: str, details: Mapping[str, Any]) -> str | None:
+        """For one of ``REQUESTS``. It must be quick. Returns the words for an event, if any."""
+        raise NotImplementedError
 
     def verify_service(self, *, remember: bool = False) -> None:
         """Raise a PluginError unless the service is still the one that holds the object.
@@ -209,7 +219,7 @@ class Reconciler(heat_internals.Bridge):
 
     def deadline(self, timeout: float | None = None) -> float:
         """When a wait that starts now must give up."""
-        if isinstance(self._operation, Foreseen):
+        if self.is_previewing:
             return math.inf
         remaining = self.stack.time_remaining() - TIMEOUT_MARGIN
         return clock.now() + min(remaining, math.inf if timeout is None else timeout)
@@ -375,11 +385,15 @@ class Reconciler(heat_internals.Bridge):
         """Nothing to tell Heat: under ``--converge``, ``reconcile`` runs and looks for itself."""
         return {}
 
-    def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
+    def has_failed_its_own_check(self) -> bool:
+        """As opposed to having been marked unhealthy."""
         own_failure = self.ledger.get("check")
-        self.unhealthy = self.state == (self.CHECK, self.FAILED) and (
-            own_failure is None or own_failure not in self.status_reason
-        )
+        failed = self.state == (self.CHECK, self.FAILED)
+        return failed and own_failure is not None and own_failure in self.status_reason
+
+    def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
+        failed_check = self.state == (self.CHECK, self.FAILED)
+        self.unhealthy = failed_check and not self.has_failed_its_own_check()
         if self.action == self.INIT:
             return changed
         due = bool(
@@ -390,7 +404,7 @@ class Reconciler(heat_internals.Bridge):
             or self.ledger.get("unfinished")
             or self.ledger.get("outstanding")
             or self.converge
-            or (not isinstance(self._operation, Foreseen) and asks_to_converge(self.stack))
+            or (not self.is_previewing and asks_to_converge(self.stack))
             or cfg.CONF.observe_on_update
             or after.deletion_policy() != self.t.deletion_policy()
         )
@@ -412,6 +426,10 @@ class Reconciler(heat_internals.Bridge):
             return False
 
     # Dry runs.
+
+    @property
+    def is_previewing(self) -> bool:
+        return isinstance(self._operation, Foreseen)
 
     def begin_preview(self) -> None:
         self._operation = Foreseen()
@@ -522,6 +540,27 @@ class Reconciler(heat_internals.Bridge):
             self.metadata_set(handed.get("metadata"))
         self.ledger.put(adopting=None)
 
+    # Signals.
+
+    def accept_signal(self, details: Any) -> None:
+        requests.authorize(self)
+        actions = (*self.REQUESTS, requests.RESUME)
+        try:
+            if not isinstance(details, dict) or details.get("action") not in actions:
+                raise PluginError(f"action: must be one of {', '.join(actions)}")
+            if details["action"] == requests.RESUME:
+                requests.resume(self)
+                self._signalled = "resume, as its engine has died"
+            else:
+                self._signalled = self.accept_request(details["action"], details)
+        except PluginError as error:
+            raise exception.StackValidationFailed(message=str(error)) from None
+
+    def handle_signal(self, details: Any) -> str:
+        if self._signalled is None:
+            raise heat_resource.NoActionRequired
+        return self._signalled
+
     # Attributes.
 
     def show(self) -> Any:
@@ -560,7 +599,7 @@ class Reconciler(heat_internals.Bridge):
 
 def asks_to_converge(stack: Any) -> bool:
     """Heat forgets its own ``--converge`` after the resources that depend on nothing."""
-    return CONVERGE_FILE in stack.t.files
+    return bool(stack.t.files.get(CONVERGE_FILE))
 
 
 def _is_literal(snippet: Any) -> bool:

@@ -67,8 +67,10 @@ def mapping(
     return _schema(Schema.MAP, description, [], options | {"schema": keys})
 
 
-def attribute(description: str, kind: str = attributes.Schema.STRING, *, live: bool = False) -> Any:
-    """``kind`` is String, Integer, Boolean, List or Map. Heat stores all but ``live`` ones."""
+def attribute(
+    description: str, kind: str | None = attributes.Schema.STRING, *, live: bool = False
+) -> Any:
+    """``kind`` is a type of Heat's, or None for any. Heat stores all but ``live`` ones."""
     cache = attributes.Schema.CACHE_NONE if live else attributes.Schema.CACHE_LOCAL
     return attributes.Schema(description, type=kind, cache_mode=cache)
 

@@ -2,13 +2,14 @@
 
 import collections
 import threading
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.policy import Denied
 from heat_plugins.core.steps import Steps, pause
+from heat_plugins.deployment import placement
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import Lost, Observation
@@ -45,24 +46,30 @@ def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None
     return params
 
 
-def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[str]:
-    """System ids of those that may fit, the smallest first, as MAAS itself would choose."""
+def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[Machine]:
+    """Those that may fit, the smallest first, as MAAS itself would choose."""
     params = constraint_params(spec.props["constraints"], spec.access.pools)
     filters = {name: params.get(name) for name in _FILTERS}
     free = machines.select(maas, status=Status.READY.filter_name, **filters)
     free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
-    return [machine.system_id for machine in free if machine.system_id not in excluded]
+    return [machine.without_record() for machine in free if machine.system_id not in excluded]
 
 
 class Allocator:
     """``excluded`` has the system ids not to pick, and the caller adds machines that fail.
 
-    ``leaked`` is what a look found a moment ago, which saves the first one.
+    ``leaked`` is what a look found a moment ago, which saves the first one. ``zones`` has
+    the zone of each place that is filled, by index.
     """
 
     def __init__(
-        self, context: Context, excluded: set[str], leaked: Sequence[Machine] | None
+        self,
+        context: Context,
+        excluded: set[str],
+        leaked: Sequence[Machine] | None,
+        zones: Mapping[int, str | None],
     ) -> None:
+        self._spread = placement.Spread(zones) if context.spec.spreads else None
         self._just_seen = leaked
         self._context = context
         self._access = context.spec.access
@@ -71,17 +78,20 @@ class Allocator:
         self._one_at_a_time = tasks.Semaphore(1)
         self._lock = threading.Lock()
         self._leaked: collections.deque[Machine] = collections.deque()
-        self._candidates: collections.deque[str] | None = None
+        self._candidates: list[Machine] | None = None
         self._releasing = False
         #: The members that ``fill`` has allocated, and why other slots stay open.
         self.allocated: list[Line] = []
         self.shortfall: list[str] = []
 
-    def fill(self, slots: list[Line]) -> Steps[None]:
-        """All are allocated before any is installed."""
+    def fill(self, slots: list[Line], *, beside: int = 0) -> Steps[None]:
+        """All are allocated before any is installed. ``beside`` more are being taken over."""
         context = self._context
         self.shortfall += [slot.obstacle for slot in slots if slot.obstacle]
-        members = [context.store.add(slot.state) for slot in slots if not slot.obstacle]
+        slots = [slot for slot in slots if not slot.obstacle]
+        granted = max((yield from context.quota.claim(len(slots) + beside)) - beside, 0)
+        self.shortfall += [str(context.quota)] * (len(slots) - granted)
+        members = [context.store.add(slot.state) for slot in slots[:granted]]
         if context.spec.by_name:
             yield from context.members.run(map(self._take_named, members))
             return
@@ -112,6 +122,8 @@ class Allocator:
         yield from self._one_at_a_time.acquire()
         member, deadline = self._context.store.add(MemberState(index)), self._context.deadline()
         try:
+            if not (yield from self._context.quota.claim(1)):
+                raise NoneFree(str(self._context.quota))
             return (yield from self._context.retry(attempt))
         finally:
             self._one_at_a_time.release()
@@ -170,29 +182,37 @@ class Allocator:
         found = next(machines.by_ids(maas, sorted(excluded), status=passing), None)
         self._releasing = found is not None and found.system_id not in self._excluded
         if found:
-            self._candidates = collections.deque(free_machines(maas, self._context.spec, excluded))
+            self._candidates = free_machines(maas, self._context.spec, excluded)
+        if self._spread:
+            constraints = self._context.spec.props["constraints"]
+            self._spread.reopen(placement.permitted_zones(maas, constraints))
 
     def _pick(self, member: Member) -> Line:
         with self._lock:
             leaked = self._leaked.popleft() if self._leaked else None
-        machine = leaked or self._allocate()
+        machine = leaked or self._allocate(member.state.index)
+        if self._spread:
+            self._spread.place(member.state.index, machine.zone)
         member.note(system_id=machine.system_id, hostname=machine.hostname, owner=machine.owner)
         return _added(member, self._context.ownership.allocated(member, machine))
 
-    def _allocate(self) -> Machine:
-        if self._candidates is None:
-            if machine := self._ask():
+    def _allocate(self, index: int) -> Machine:
+        for zone in self._spread.zones_for(index) if self._spread else [None]:
+            where = {"zone": zone} if zone else {}
+            if self._candidates is None and (machine := self._ask(**where)):
                 return machine
-        else:
-            while system_id := self._next_candidate(self._candidates):
+            while system_id := self._next_candidate(zone):
                 if machine := self._ask(system_id=system_id):
                     return machine
         wanted = ", ".join(f"{name}={_text(value)}" for name, value in self._params.items())
         raise NoneFree(f"no free machine matches {wanted}" if wanted else "no machine is free")
 
-    def _next_candidate(self, candidates: collections.deque[str]) -> str | None:
+    def _next_candidate(self, zone: str | None) -> str | None:
         with self._lock:
-            return candidates.popleft() if candidates else None
+            for at, machine in enumerate(candidates := self._candidates or []):
+                if zone in (None, machine.zone):
+                    return candidates.pop(at).system_id
+        return None
 
     def _ask(self, **more: str) -> Machine | None:
         options = self._context.spec.allocation_options

@@ -33,13 +33,16 @@ def summary(state: MemberState) -> dict[str, Any]:
     """As of the last action or check."""
     names = (
         *("system_id", "index", "hostname", "fqdn", "status", "ip_addresses", "first_address"),
-        *("zone", "mac_address", "distro_series"),
+        *("zone", "mac_address", "distro_series", "signal_data"),
     )
     status = Status.ALLOCATED
     with contextlib.suppress(ValueError):
         status = Status.parse(state.status or "")
     phase = phase_of(state, assumed(state, status))
-    return {name: getattr(state, name) for name in names} | {"phase": phase.value}
+    entries = sorted((state.configs or {}).values(), key=lambda entry: entry.get("position", 0))
+    outputs = {name: it for entry in entries for name, it in entry.get("outputs", {}).items()}
+    derived = {"phase": phase.value, "config_outputs": outputs}
+    return {name: getattr(state, name) for name in names} | derived
 
 
 def _addresses(machine: Machine, address_subnet: int | None) -> Iterator[str]:

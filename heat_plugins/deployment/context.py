@@ -9,7 +9,9 @@ from heat_plugins.core import clock
 from heat_plugins.core.member_set import MemberSet
 from heat_plugins.core.operation import Operation
 from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.agent import Agent
 from heat_plugins.deployment.ownership import OwnershipCheck
+from heat_plugins.deployment.quota import Quota
 from heat_plugins.deployment.spec import GroupSpec
 from heat_plugins.deployment.state import MemberState, Store
 from heat_plugins.maas.api import logs, machines
@@ -41,10 +43,13 @@ class Context:
     #: The ``release`` property.
     release: dict[str, Any]
     stack_deadline: float
+    quota: Quota
     #: In the order in which they run on the way into service.
     hooks: "Sequence[Hook]" = ()
     #: From an install's nonce to its URL. Set where the user data has a %signal_url%.
     signal_url: Callable[[str], str] | None = None
+    #: Set where a member has Heat's agent, or is to get it.
+    agent: Agent | None = None
     address_subnet: int | None = None
     _explained: int = 0
 
@@ -63,6 +68,11 @@ class Context:
     def deadline(self) -> float:
         """For a wait that starts now."""
         return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
+
+    def deploy_params(self, state: MemberState, machine: Machine) -> dict[str, Any]:
+        signal_url = self.signal_url(state.nonce) if self.signal_url and state.nonce else ""
+        agent_url = self.agent.url(state.agent) if self.agent and state.agent else ""
+        return self.spec.machine(state).deploy_params(machine, signal_url, agent_url)
 
     def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
         return self.members.retry(attempt)

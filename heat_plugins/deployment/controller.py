@@ -1,7 +1,8 @@
 """Carrying out a plan: what goes in which order, how many at a time, and when to stop."""
 
 import dataclasses
-from collections.abc import Iterable
+import functools
+from collections.abc import Iterable, Sequence
 
 from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError, RemoteError
@@ -15,6 +16,7 @@ from heat_plugins.deployment.observe import Catalog, Observed
 from heat_plugins.deployment.plan import STAYING, Action, Line, Plan
 from heat_plugins.deployment.rollout import Failures, Rollout
 from heat_plugins.deployment.state import UNLISTED
+from heat_plugins.deployment.waves import Waves
 from heat_plugins.maas.api.status import Status
 
 
@@ -60,15 +62,20 @@ class Controller:
     """Applies the stored plan of a create or an update."""
 
     def __init__(
-        self, context: Context, plan: Plan, observed: Observed, failures: Failures
+        self, context: Context, plan: Plan, observed: Observed, failures: Failures, waves: Waves
     ) -> None:
+        self._waves = waves
         self._context = context
         self._spec = context.spec
         self._plan = plan
         self._catalog = observed.catalog or Catalog()
         self._failures = failures
         failures.machines |= observed.excluded
-        self._allocator = Allocator(context, failures.machines, observed.leaked)
+        zones = {member.state.index: member.state.zone for member in context.store.members}
+        for line in plan.having(Action.RELEASE, Action.RETAIN, Action.FORGET, Action.LEAVE):
+            zones.pop(line.state.index, None)
+        zones |= {line.state.index: line.zone for line in plan.having(*STAYING)}
+        self._allocator = Allocator(context, failures.machines, observed.leaked, zones)
         self._rollout = Rollout(context, self._allocator, failures)
 
     def apply(self) -> Steps[None]:
@@ -89,9 +96,9 @@ class Controller:
             in_flight = tasks.Semaphore(self._width(serving))
             # Any that an earlier action left out of service goes first.
             rolling.sort(key=lambda line: line.state.in_service)
-            turns = (self._rollout.roll(line, in_flight) for line in rolling)
-            yield from context.members.run(turns, "reinstalled")
-        if failures.fatal or len(self._places_in_service()) < plan.needed:
+            yield from self._waves.roll(rolling, functools.partial(self._roll, in_flight))
+        unmet = self._spec.request and (failures.by_index or self._allocator.shortfall)
+        if failures.fatal or unmet or len(self._places_in_service()) < plan.needed:
             yield from release_leaked(context, Status.ALLOCATED)
             raise self._failure()
 
@@ -104,10 +111,16 @@ class Controller:
                 f"allows: {summarize(missing)}"
             )
 
+    def _roll(self, in_flight: tasks.Semaphore, lines: Sequence[Line], pause: float) -> Steps[bool]:
+        wipes = any(line.wipes for line in lines)
+        turns = (self._rollout.roll(line, in_flight, pause) for line in lines)
+        yield from self._context.members.run(turns, "reinstalled" if wipes else "done")
+        return not self._failures.fatal
+
     def _width(self, serving: int) -> int:
         """A roll keeps ``min_count`` in service, unless that leaves no room to roll."""
         size = self._spec.size
-        if size.min_count is None or not self._plan.having(Action.REINSTALL):
+        if size.min_count is None or not self._plan.having(Action.REINSTALL, Action.REBOOT):
             return size.max_in_flight
         return max(min(size.max_in_flight, serving - size.min_count), 1)
 
@@ -116,8 +129,11 @@ class Controller:
         context, plan, allocator = self._context, self._plan, self._allocator
         slots = [s for s in plan.having(Action.ADD) if s.state.index not in self._failures.by_index]
         try:
+            taken = len(plan.having(Action.TAKE_OVER))
+            if (yield from context.quota.claim(taken)) < taken:
+                raise PluginError(f"cannot take over {taken} machines: {context.quota}")
             if slots:
-                yield from allocator.fill(slots)
+                yield from allocator.fill(slots, beside=taken)
             if (have := plan.size - len(allocator.shortfall)) < plan.needed:
                 raise PluginError(
                     planner.shortage(self._spec, have, plan.needed, allocator.shortfall)
@@ -168,7 +184,7 @@ class Controller:
 
 
 def _must_take_turns(line: Line) -> bool:
-    """Whether the line wipes a member that may be serving."""
+    """Whether the line disturbs a member that may be serving."""
     deployed = line.seen is not None and line.seen.status is Status.DEPLOYED
     reinstall = line.action is Action.REINSTALL and line.state.served and deployed
-    return reinstall or line.action is Action.REPLACE
+    return reinstall or line.action in (Action.REPLACE, Action.REBOOT, Action.CONFIGURE)

@@ -51,6 +51,10 @@ class Deployment(GroupResource):
         "mac_address": schema.attribute("The MAC address that it boots from."),
         "distro_series": schema.attribute("The release that is installed."),
         "phase": schema.attribute("Its phase as of the last action or check.", live=True),
+        "signal_data": schema.attribute("The data of its signal to %signal_url%.", None),
+        "config_outputs": schema.attribute(
+            "The outputs of its software_configs, by name.", "Map", live=True
+        ),
         "interfaces": schema.attribute(
             "Each interface's name, type, mac_address and links (mode, subnet, ip_address).", "List"
         ),
@@ -73,7 +77,7 @@ class Deployment(GroupResource):
     def needs_replacement(self, props: Properties) -> bool:
         """Replacement by Heat lets dependants move to the new machine before the old one goes."""
         places = self.places()
-        if len(places) != 1 or (props["region"] or None) != self.region:
+        if len(places) != 1 or (props["region"] or None) != self.region or self.request:
             return False
         # Heat's replacement would end in a release, so the planner is left to refuse it in time.
         if self.is_protected(props) and self.t.deletion_policy() != self.t.RETAIN:

@@ -8,7 +8,7 @@ from heat_plugins.core import ledger, nulls, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import attributes, machine_spec, user_data
+from heat_plugins.deployment import attributes, care, machine_spec, user_data
 from heat_plugins.deployment import schema as common
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.observe import Observed
@@ -37,7 +37,7 @@ class DeploymentGroup(GroupResource):
     TYPE_NAME = "OS::MAAS::DeploymentGroup"
     NAMING = "machines"
     SINGLE = False
-    NEVER_NULL = (*GroupResource.NEVER_NULL, "count", "machines", "min_count")
+    NEVER_NULL = (*GroupResource.NEVER_NULL, "count", "machines", "min_count", "rolling_update")
 
     properties_schema = {
         "count": schema.integer(
@@ -68,6 +68,7 @@ class DeploymentGroup(GroupResource):
             schema.text(longest=255),
             most=MOST_IN_REMOVE,
         ),
+        **care.GROUP_PROPERTIES,
         **common.PROPERTIES,
     }
     attributes_schema = {
@@ -77,7 +78,7 @@ class DeploymentGroup(GroupResource):
         "first_addresses": schema.attribute("Their first addresses.", "List", live=True),
         "machines": schema.attribute(
             "For each: index, system_id, hostname, fqdn, status, phase, first_address, "
-            "ip_addresses, zone, mac_address and distro_series.",
+            "ip_addresses, zone, mac_address, distro_series, signal_data and config_outputs.",
             "List",
             live=True,
         ),

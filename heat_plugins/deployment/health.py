@@ -1,4 +1,7 @@
-"""Actions on members that are in service: check, suspend and resume."""
+"""Members that are in service: their health, and check, suspend and resume."""
+
+import dataclasses
+from collections.abc import Sequence
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps
@@ -10,10 +13,38 @@ from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import Observation
-from heat_plugins.deployment.state import UNLISTED
+from heat_plugins.deployment.state import UNLISTED, MemberState
+from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.network import plan as network
+
+
+@dataclasses.dataclass(frozen=True)
+class Trouble:
+    state: MemberState
+    what: str
+    can_reboot: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.state} {self.what}"
+
+
+def troubles(context: Context, states: Sequence[MemberState]) -> dict[int, Trouble]:
+    """By index, the unhealthy ones. It asks MAAS twice for each 250, and reads only those."""
+    by_id, maas = {state.system_id: state for state in states}, context.maas
+    said = {index: what for hook in context.hooks for index, what in hook.unhealthy(states).items()}
+    found = {it.index: Trouble(it, said[it.index]) for it in states if it.index in said}
+    found |= {it.index: Trouble(it, "is out of service") for it in states if not it.in_service}
+    for machine in machines.by_ids(maas, by_id, power_state="off"):
+        if machine.power_type != "manual":
+            found[by_id[machine.system_id].index] = Trouble(
+                by_id[machine.system_id], "is powered off"
+            )
+    for machine in machines.by_ids(maas, by_id, not_status=Status.DEPLOYED.filter_name):
+        state = by_id[machine.system_id]
+        found[state.index] = Trouble(state, f"is {machine.status_name}", can_reboot=False)
+    return found
 
 
 def check(context: Context, observed: Observed, balancers: LoadBalancers) -> Steps[None]:
@@ -76,7 +107,7 @@ def _set_power(machine: MemberMachine, seen: Observation, on: bool) -> Steps[Non
     # Powering on a machine that is only Allocated would deploy it.
     context, deployed = machine.context, _deployed(machine, seen)
     if not on:
-        yield from context.retry(lambda: hooks.before_release(machine, leaving=False))
+        yield from context.retry(lambda: hooks.withdraw(machine, leaving=False))
     deadline = context.deadline()
     deployed = yield from context.retry(lambda: power.switch(machine, seen.machine, on, deadline))
     if on:

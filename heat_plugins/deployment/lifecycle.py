@@ -3,8 +3,10 @@
 import secrets
 
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.operation import Stopped
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import attributes, hooks, planner, release, takeover
+from heat_plugins.deployment.hooks import power
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import Holder, Observation
 from heat_plugins.deployment.plan import Action, Line
@@ -33,6 +35,8 @@ class Install:
         context = self._context
         deployed = yield from context.retry(self._install)
         self._member.note(**attributes.of(deployed, context), sent=None)
+        if self._line.action is Action.REBOOT:
+            deployed = yield from self._reboot(deployed)
         try:
             yield from hooks.after_deploy(self._machine, deployed)
         except PluginError as error:
@@ -40,6 +44,34 @@ class Install:
             self.may_retry &= isinstance(error, hooks.NotReady)
             raise
         yield from self._member.save(stage=Stage.IN_SERVICE, served=True)
+        if self._line.action is Action.CONFIGURE:
+            yield from context.operation.require_current()
+            self._record("Configuring", deployed)
+            yield from context.operation.while_current(hooks.reconfigure(self._machine, deployed))
+
+    def _record(self, what: str, found: Machine) -> None:
+        self._context.members.record(what, found.hostname, found.system_id, self._line.reasons)
+
+    def _reboot(self, deployed: Machine) -> Steps[Machine]:
+        """It ends powered off, and the hooks bring it back as they would after an install."""
+        context, machine = self._context, self._machine
+        assert context.spec.request
+        was_serving = machine.state.stage is not Stage.PREPARING
+        try:
+            drain = context.retry(lambda: hooks.drain(machine, deployed))
+            yield from context.operation.while_current(drain)
+            yield from context.operation.require_current()
+        except (Stopped, hooks.HeldBack):
+            if was_serving:
+                yield from hooks.put_back(machine, deployed)
+            raise
+        self._record("Rebooting", deployed)
+        off = yield from context.retry(
+            lambda: power.switch(machine, deployed, False, context.deadline())
+        )
+        since = context.spec.request.since
+        yield from machine.member.save(stage=Stage.PREPARING, configs=None, rebooted=since)
+        return off
 
     def _install(self) -> Steps[Machine]:
         machine, member = self._machine, self._member
@@ -109,15 +141,17 @@ class Install:
         wipes = not member.state.served
         if wipes:
             yield from context.operation.require_current()
-        yield from hooks.before_release(machine)
+        yield from hooks.withdraw(machine)
         if self._spec.props["interfaces"] or network.pending(member):
             machine.confirm()
             interfaces = self._spec.interfaces(allocated)
             yield from network.apply(context.maas, allocated, interfaces, context.mark, member)
         nonce = (member.state.nonce or secrets.token_hex(8)) if context.signal_url else None
-        url = context.signal_url(nonce) if context.signal_url and nonce else ""
+        has_agent = self._spec.props["software_config_transport"]
+        agent = (member.state.agent or secrets.token_hex(8)) if has_agent else None
+        member.note(nonce=nonce, agent=agent, broken=None)
         # Deploy allocates a machine that is free; if this one lands late, it carries our mark.
-        params = self._spec.deploy_params(allocated, url) | {"agent_name": context.mark}
+        params = context.deploy_params(member.state, allocated) | {"agent_name": context.mark}
         try:
             reply = yield from machine.send(
                 "deploy",
@@ -126,7 +160,6 @@ class Install:
                 stage=Stage.PREPARING,
                 revision=self._spec.revision(),
                 operation=context.operation.id,
-                nonce=nonce,
                 owner=allocated.owner,
             )
         except RemoteError as error:
@@ -138,7 +171,7 @@ class Install:
                     return seen
             raise PluginError(f"cannot deploy {allocated}: {error}") from None
         what = "Reinstalling" if self._line.action is Action.RESUME else "Allocated, and installing"
-        context.members.record(what, allocated.hostname, allocated.system_id, self._line.reasons)
+        self._record(what, allocated)
         return Observation(Holder.US, reply.without_record())
 
     def _insist_on_kernel(self, deploying: Machine) -> None:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.resource import Properties
-from heat_plugins.deployment import user_data
+from heat_plugins.deployment import cloud_init, user_data
 from heat_plugins.deployment.state import Revision
 from heat_plugins.maas.api import images
 from heat_plugins.maas.api.models import Machine
@@ -21,10 +21,11 @@ STAND_IN = "xxxxxx"
 IMAGE = {"distro_series", "hwe_kernel"}
 #: MAAS's own options of an install, under its names.
 OPTIONS = ("enable_hw_sync", "enable_kernel_crash_dump", "license_key", "bridge_all")
+TRANSPORT = "software_config_transport"
 #: The properties that only an install can change.
 INSTALLED = (
     *("distro_series", "hwe_kernel", "ephemeral", "interfaces", *OPTIONS),
-    *("user_data", "user_data_encoding", "placeholders"),
+    *("user_data", "user_data_encoding", "placeholders", TRANSPORT),
 )
 
 #: The most bytes that each built-in placeholder can stand for.
@@ -98,7 +99,7 @@ class MachineSpec:
             "ephemeral": self.props["ephemeral"],
             "user_data": user_data.without_boundary(self._user_data(self._stable_names())),
             "interfaces": substitute(self.props["interfaces"], self._stable_names()),
-            **{name: self.props[name] for name in OPTIONS},
+            **{name: self.props[name] for name in (*OPTIONS, TRANSPORT)},
             # False differs from MAAS's default, which may be true.
             "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),
         }
@@ -129,6 +130,8 @@ class MachineSpec:
         changed = {name for name in wanted | installed if wanted.get(name) != installed.get(name)}
         # Naming the image that is there already, or ceasing to name one, changes nothing.
         changed -= IMAGE - set(self.image_mismatches(machine))
+        if TRANSPORT not in wanted:
+            changed.discard(TRANSPORT)  # An agent that has no work does no harm.
         if "user_data" in changed:
             # Format 1 took a config's id for text, and reading it rightly is no change.
             config = self.props.get(user_data.CONFIG_ID)
@@ -146,6 +149,14 @@ class MachineSpec:
             mismatches["hwe_kernel"] = machine.hwe_kernel
         return mismatches
 
+    def fill(self, values: Mapping[str, Any], machine: Machine) -> dict[str, Any]:
+        return substitute(dict(values), self._names(machine))
+
+    def digest_of(self, body: Mapping[str, Any], values: Mapping[str, Any]) -> str:
+        """Of a software config and its input values, in which false differs from nothing."""
+        filled = substitute(dict(values), self._stable_names())
+        return digest(json.dumps([body, filled], sort_keys=True))
+
     def interfaces(self, machine: Machine | None) -> list[dict[str, Any]]:
         """Without a machine, stand-ins take the place of its names."""
         return substitute(self.props["interfaces"] or [], self._names(machine))
@@ -155,8 +166,12 @@ class MachineSpec:
         given = (link["ip_address"] for link in links if link["ip_address"])
         return [str(ipaddress.ip_address(address.strip())) for address in given]
 
-    def deploy_params(self, machine: Machine, signal_url: str) -> dict[str, Any]:
+    def deploy_params(
+        self, machine: Machine, signal_url: str, agent_url: str = ""
+    ) -> dict[str, Any]:
         content = user_data.to_bytes(self._user_data(self._names(machine, signal_url=signal_url)))
+        if agent_url:
+            content = cloud_init.with_agent(content, agent_url)
         return {
             "distro_series": self.props["distro_series"] or None,
             "hwe_kernel": self.props["hwe_kernel"] or None,

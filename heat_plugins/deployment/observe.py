@@ -95,6 +95,8 @@ def differing(context: Context) -> Observed:
         pass
     seen = {member.key: ownership.assumed(member.state) for member in members}
     unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
+    if context.spec.spreads:
+        unusual += [m for m in members if m.state.zone is None and m.state.in_service]
     return reread(context, Observed(seen, list(found.values())), unusual)
 
 

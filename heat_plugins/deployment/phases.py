@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.deployment.ownership import Holder, Observation
-from heat_plugins.deployment.state import MemberState, Signal, Stage
+from heat_plugins.deployment.state import Clearance, MemberState, Signal, Stage
 from heat_plugins.maas.api.status import Status, Transition
 
 
@@ -13,9 +13,11 @@ class Phase(StrEnum):
     ALLOCATED = "allocated"
     DEPLOYING = "deploying"
     WAITING_FOR_SIGNAL = "waiting for signal"
+    CONFIGURING = "configuring"
     JOINING = "joining"
     IN_SERVICE = "in service"
     DRAINING = "draining"
+    AWAITING_APPROVAL = "awaiting approval"
     RELEASING = "releasing"
     RESTORING = "restoring"
     FAILED = "failed"
@@ -31,6 +33,9 @@ class Row:
     statuses: Collection[Status] = ()
     stages: Collection[Stage] = ()
     signals: Collection[Signal] = ()
+    clearances: Collection[Clearance] = ()
+    #: Only while a software config runs.
+    configuring: bool = False
 
 
 _DEPLOYED = (Status.DEPLOYED,)
@@ -43,7 +48,9 @@ TABLE = (
     Row(Phase.RESTORING, statuses=(Status.ALLOCATED,), stages=(Stage.RELEASED,)),
     Row(Phase.ALLOCATED, statuses=(Status.ALLOCATED,)),
     Row(Phase.DEPLOYING, statuses=Transition.DEPLOY.working),
+    Row(Phase.AWAITING_APPROVAL, statuses=_DEPLOYED, clearances=(Clearance.AWAITED,)),
     Row(Phase.DRAINING, statuses=_DEPLOYED, stages=(Stage.DRAINING, Stage.RELEASING)),
+    Row(Phase.CONFIGURING, statuses=_DEPLOYED, configuring=True),
     Row(Phase.IN_SERVICE, statuses=_DEPLOYED, stages=(Stage.IN_SERVICE,)),
     Row(Phase.WAITING_FOR_SIGNAL, statuses=_DEPLOYED, signals=(Signal.AWAITED,)),
     Row(Phase.JOINING, statuses=_DEPLOYED, signals=(Signal.RECEIVED,)),
@@ -55,12 +62,17 @@ TRANSITIONS = (
     (Phase.ALLOCATED, Phase.DEPLOYING, "deploy"),
     (Phase.DEPLOYING, Phase.WAITING_FOR_SIGNAL, "deployed"),
     (Phase.DEPLOYING, Phase.FAILED, "the install fails"),
-    (Phase.WAITING_FOR_SIGNAL, Phase.JOINING, "the signal comes"),
+    (Phase.WAITING_FOR_SIGNAL, Phase.CONFIGURING, "the signal comes"),
+    (Phase.CONFIGURING, Phase.JOINING, "every config has succeeded"),
+    (Phase.IN_SERVICE, Phase.CONFIGURING, "a config changes"),
     (Phase.WAITING_FOR_SIGNAL, Phase.FAILED, "FAILURE, or ready_timeout"),
     (Phase.JOINING, Phase.IN_SERVICE, "in every balancer"),
     (Phase.IN_SERVICE, Phase.DRAINING, "the plan wipes it"),
     (Phase.DRAINING, Phase.JOINING, "the operation stops"),
     (Phase.DRAINING, Phase.RELEASING, "release"),
+    (Phase.DRAINING, Phase.AWAITING_APPROVAL, "before_release has no script"),
+    (Phase.AWAITING_APPROVAL, Phase.RELEASING, "approve"),
+    (Phase.AWAITING_APPROVAL, Phase.JOINING, "nobody approves"),
     (Phase.FAILED, Phase.RELEASING, "another attempt"),
     (Phase.RELEASING, Phase.FAILED, "the release fails"),
     (Phase.RELEASING, Phase.RESTORING, "allocated again"),
@@ -83,4 +95,6 @@ def phase_of(state: MemberState, seen: Observation) -> Phase:
         and (not row.statuses or seen.status in row.statuses)
         and (not row.stages or state.stage in row.stages)
         and (not row.signals or signal in row.signals)
+        and (not row.clearances or state.clearance in row.clearances)
+        and (not row.configuring or state.is_configuring)
     )

@@ -17,6 +17,9 @@ class Action(StrEnum):
     #: An install or reinstall that had begun goes on.
     RESUME = "RESUME"
     TAKE_OVER = "TAKE_OVER"
+    #: Its software configs are applied in place.
+    CONFIGURE = "CONFIGURE"
+    REBOOT = "REBOOT"
     REINSTALL = "REINSTALL"
     #: It is released once another machine serves in its place.
     REPLACE = "REPLACE"
@@ -31,7 +34,10 @@ class Action(StrEnum):
 
 
 #: The actions of members that have a place in the group afterwards, or whose successor has.
-STAYING = (Action.KEEP, Action.RESUME, Action.TAKE_OVER, Action.REINSTALL, Action.REPLACE)
+STAYING = (
+    *(Action.KEEP, Action.RESUME, Action.TAKE_OVER, Action.CONFIGURE, Action.REBOOT),
+    *(Action.REINSTALL, Action.REPLACE),
+)
 DESTRUCTIVE = (Action.REINSTALL, Action.REPLACE, Action.RELEASE)
 
 
@@ -53,6 +59,8 @@ class Line:
     successor: "Line | None" = None
     #: For RELEASE: another member needs its static address, so it cannot wait for that one.
     goes_first: bool = False
+    #: For REPLACE and RELEASE: why the machine is thought to be at fault.
+    gives_up: str | None = None
     #: For KEEP: it comes from the resource that this one replaces, and needs our mark.
     inherited: bool = False
 
@@ -62,6 +70,11 @@ class Line:
     @property
     def wipes(self) -> bool:
         return self.action in DESTRUCTIVE and self.seen is not None and self.seen.holds_install
+
+    @property
+    def zone(self) -> str | None:
+        found = self.seen and self.seen.found
+        return self.state.zone or (found.zone if found else None)
 
     @property
     def installs(self) -> bool:
@@ -80,6 +93,8 @@ class Plan:
     #: How many machines the template asks for, and how many of them must be in service.
     size: int = 0
     needed: int = 0
+    #: A request has left work for the next update.
+    partial: bool = False
 
     def having(self, *actions: Action) -> list[Line]:
         return [line for line in self.lines if line.action in actions]

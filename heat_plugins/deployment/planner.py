@@ -9,7 +9,7 @@ from heat_plugins.core import ownership
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.member_set import summarize
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.deployment import safeguards
+from heat_plugins.deployment import placement, safeguards
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import GONE, Holder, Observation
 from heat_plugins.deployment.phases import Phase, phase_of
@@ -38,8 +38,19 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     lines = [*placed, *(_leaving(spec, line, observed) for line in others)]
     size = len(placed)
     needed = size if spec.size.min_count is None else min(spec.size.min_count, size)
+    if spec.request:
+        return _only_requested(spec, lines, observed, size)
     lines = _refuse_shortage(spec, _let_addresses_pass(spec, lines), size, needed)
     return Plan(safeguards.apply(spec, lines, observed.catalog), size, needed)
+
+
+def _only_requested(spec: GroupSpec, lines: list[Line], observed: Observed, size: int) -> Plan:
+    assert spec.request
+    named = [line for line in lines if line.state.index in spec.request.steps]
+    if any(line.action is Action.FORGET for line in named):
+        named += [line for line in lines if line.action is Action.ADD and line not in named]
+    partial = any(line.action is not Action.KEEP for line in {*lines} - {*named})
+    return Plan(safeguards.apply(spec, named, observed.catalog), size, 0, partial)
 
 
 def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
@@ -180,6 +191,10 @@ def _match_count(
             others.append(line)
     unlisted = by_index.pop(UNLISTED, [])
     ranked = sorted(by_index, key=lambda index: (-max(map(_worth, by_index[index])), index))
+    if spec.spreads:
+        turns = placement.rounds([by_index[index][0].zone for index in ranked])
+        turn = dict(zip(ranked, turns, strict=True))
+        ranked.sort(key=lambda index: (-max(map(_worth, by_index[index])), turn[index]))
     placed = []
     for index in sorted(ranked[: spec.size.count]):
         line, surplus = _occupant(spec, by_index.pop(index))
@@ -211,7 +226,11 @@ def _occupant(spec: GroupSpec, members: list[Line]) -> tuple[Line, list[Line]]:
     newest = max(members, key=lambda line: line.key or 0)
     serving = [line for line in members if line.state.in_service]
     # Of two that would both do, the older has more to lose.
-    best = min(serving, key=lambda it: (bool(_changes(spec, it)), it.key or 0), default=newest)
+    best = min(
+        serving,
+        key=lambda it: (bool(_changes(spec, it) or spec.requested(it.state)), it.key or 0),
+        default=newest,
+    )
     line, rest = _judge(spec, best), [each for each in members if each is not best]
     if line.action is Action.REPLACE and newest is not best and not newest.state.in_service:
         rest.remove(newest)
@@ -257,12 +276,41 @@ def _changes(spec: GroupSpec, line: Line) -> list[str]:
 
 
 def _judge(spec: GroupSpec, line: Line) -> Line:
+    line = _judge_install(spec, line)
+    state = line.state
+    # Heat can roll back to a template that was never in force.
+    may_change = not spec.request and (spec.restoring or not spec.rollback)
+    serving = state.stage in (Stage.IN_SERVICE, Stage.DRAINING) and _is_running(line)
+    if not (line.action is Action.KEEP and state.agent and serving and may_change):
+        return line
+    changed = state.is_configuring or spec.configs_of(state).keys() != (state.configs or {}).keys()
+    return line.but(Action.CONFIGURE, "software_configs changed") if changed else line
+
+
+def _as_requested(spec: GroupSpec, line: Line, action: Action) -> Line:
+    state, machine = line.state, _seen(line).machine
+    if state.adopted:
+        return line.refused(f"{state} is adopted, so it is never changed", "use TAKE_OVER")
+    if action is Action.REPLACE and spec.by_name:
+        return line.refused(f"the template names {state}, so no other can take its place")
+    if action is Action.REBOOT and machine.status is not Status.DEPLOYED:
+        return line.refused(f"{state} is {machine.status_name}, so it cannot be rebooted")
+    if action is Action.REBOOT and machine.power_type == "manual":
+        return line.refused(f"MAAS cannot switch the power of {state}")
+    if spec.is_repair:
+        return dataclasses.replace(line.but(action, "it is unhealthy"), gives_up="it is unhealthy")
+    return line.but(action, "it was asked for")
+
+
+def _judge_install(spec: GroupSpec, line: Line) -> Line:
     state, seen = line.state, _seen(line)
     phase, adopted = phase_of(state, seen), stays_adopted(state, spec.if_exists)
     if phase is Phase.LOST or seen.holder is Holder.UNMARKED:
         return line  # Its lifecycle fails it, which min_count may excuse.
     if not (state.adopted or seen.holds_install):
         return line.but(Action.RESUME, f"it is {phase}")
+    if step := spec.requested(state):
+        return _as_requested(spec, line, Action(step))
     if state.adopted and not adopted:
         line = line.but(Action.TAKE_OVER)
     if spec.unhealthy and (spec.single or phase is not Phase.IN_SERVICE):
@@ -286,7 +334,7 @@ def _judge(spec: GroupSpec, line: Line) -> Line:
         return line.but(line.action, *(f"{each}, but {NOT_THIS_UPDATES}" for each in reasons))
     going_back = spec.restoring and undone and state.ownership is not Ownership.TAKEN_OVER
     if not (going_back and changes):
-        if spec.on_change is OnChange.IGNORE:
+        if spec.on_change is OnChange.IGNORE or spec.request:
             return line
         if adopted or spec.on_change is OnChange.REFUSE:
             return _refuse_change(line, changes, adopted) if changes else line

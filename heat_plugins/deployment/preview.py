@@ -74,6 +74,12 @@ def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
     slots = sum(not line.state.system_id for line in plan.having(Action.ADD))
     spare = any(not line.successor for line in plan.having(Action.REPLACE))
     needed = max(slots - (plan.size - plan.needed), 0) + spare
+    taken = len(plan.having(Action.TAKE_OVER))
+    named = len(plan.having(Action.ADD)) - slots
+    growth = max(slots + named - (plan.size - plan.needed), 0) + spare + taken
+    if growth and (room := context.quota.room()) is not None and growth > room:
+        cause = f"it needs {growth} more machines, and has room for {room}: {context.quota}"
+        return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
     if not needed:
         return []
     free = allocator.free_machines(context.maas, context.spec, observed.excluded)
@@ -103,6 +109,8 @@ def possible(
         action = "REFUSE" if spec.protect else "RELEASE"
     elif (reasons := because(INSTALLED)) and spec.on_change in on_change:
         action = "REFUSE" if spec.protect else on_change[spec.on_change]
+    elif reasons := because(["software_configs"]):
+        return [Change(str(it), "CONFIGURE", False, reasons, False) for it in places if it.agent]
     else:
         return []
     return [

@@ -12,6 +12,7 @@ from heat_plugins.deployment.ownership import GONE, Holder, Lost, Observation
 from heat_plugins.deployment.plan import DESTRUCTIVE, Action, Line
 from heat_plugins.deployment.state import RELEASED, Stage
 from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
@@ -31,16 +32,16 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
     """
     context, member, before = machine.context, machine.member, machine.state
     if not seen.holds_install:
-        yield from hooks.before_release(machine)
+        yield from hooks.withdraw(machine)
     elif line.action not in DESTRUCTIVE:
         raise PluginError(f"{machine} has changed since the plan was made; try again")
     elif is_locked_by_hand(seen.machine):
         raise ReleaseFailed(f"cannot release {seen.machine}: it is locked in MAAS")
     else:
         try:
-            yield from context.operation.while_current(hooks.before_release(machine))
+            yield from context.operation.while_current(hooks.drain(machine, seen.machine))
             seen = yield from _request(machine, line, seen)
-        except Stopped:
+        except (Stopped, hooks.HeldBack):
             member.note(repair=False)
             # A release that an earlier try has sent may still land.
             if (
@@ -48,8 +49,7 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
                 and seen.status is Status.DEPLOYED
             ):
                 member.note(stage=Stage.DRAINING, sent=before.sent)
-                yield from hooks.after_deploy(machine, seen.machine)
-                yield from member.save(stage=Stage.IN_SERVICE)
+                yield from hooks.put_back(machine, seen.machine)
             raise
         return (yield from _follow(machine, line, seen, requested=True))
     return (yield from _follow(machine, line, seen, requested=False))
@@ -77,6 +77,8 @@ def _follow(
             seen, requested = (yield from _request(machine, line, seen)), True
     if seen.holder is Holder.UNMARKED:
         raise ReleaseFailed(str(seen.loss(machine)))
+    for hook in context.hooks:
+        hook.after_release(machine)
     yield from machine.member.save(**RELEASED)
     return seen
 
@@ -141,7 +143,7 @@ def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
                 raise
             # An outage is no reason to abandon a machine: MAAS and the balancers must answer.
             machine.read()
-            yield from context.retry(lambda: hooks.before_release(machine))
+            yield from context.retry(lambda: hooks.withdraw(machine))
             context.members.report(f"Abandoned {member}: {error}")
     context.store.remove(member)
     yield from context.store.flushed()
@@ -152,28 +154,42 @@ def _leave_running(machine: MemberMachine) -> Steps[None]:
     # Nodes that came with the machine stay with it.
     ours = {key: node for key, node in nodes.items() if not node.get("inherited")}
     machine.member.note(balancers=ours or None)
-    yield from hooks.before_release(machine)
+    yield from hooks.withdraw(machine)
     yield from takeover.hand_back(machine)
 
 
 def _free(machine: MemberMachine, line: Line) -> Steps[None]:
     seen = yield from machine.look()
+    marks_broken = machine.context.spec.props["failed_machines"] == "MARK_BROKEN"
+    if marks_broken and (line.gives_up or seen.status is Status.FAILED_DEPLOYMENT) and seen.ours:
+        reason = line.gives_up or "its install failed"
+        machine.member.note(broken=machine.state.broken or reason[:200])
     if not (seen.ours and seen.status is Status.ALLOCATED):
         seen = yield from release(machine, line, seen)
-    if network.pending(machine.member):
-        seen = yield from _restore_network(machine, seen)
-    if seen.ours:
-        yield from release(machine, line, seen)
-
-
-def _restore_network(machine: MemberMachine, seen: Observation) -> Steps[Observation]:
-    """MAAS keeps links and bonds across a release, and edits them only outside a deployment."""
-    context, member = machine.context, machine.member
-    if seen.status is Status.READY:
+    if (network.pending(machine.member) or machine.state.broken) and seen.status is Status.READY:
         try:
             seen = machine.allocate()
         except Lost:
             seen = Observation(Holder.OTHER)
+    if network.pending(machine.member):
+        yield from _restore_network(machine, seen)
+    if seen.ours and machine.state.broken:
+        yield from _mark_broken(machine, seen.machine, machine.state.broken)
+    elif seen.ours:
+        yield from release(machine, line, seen)
+
+
+def _mark_broken(machine: MemberMachine, allocated: Machine, reason: str) -> Steps[None]:
+    """Only its owner may, and MAAS then skips the erase. So it has been released once before."""
+    context = machine.context
+    yield from hooks.withdraw(machine)
+    machine.act("mark_broken", {"comment": f"Given up by Heat, {context.provenance}: {reason}"})
+    context.members.record("Marked broken", allocated.hostname, allocated.system_id)
+
+
+def _restore_network(machine: MemberMachine, seen: Observation) -> Steps[None]:
+    """MAAS keeps links and bonds across a release, and edits them only outside a deployment."""
+    context, member = machine.context, machine.member
     if seen.ours:
         machine.confirm()
     if seen.ours or seen.status is Status.NEW:
@@ -182,4 +198,3 @@ def _restore_network(machine: MemberMachine, seen: Observation) -> Steps[Observa
         context.members.report(
             f"{member} is someone else's now, so its interfaces were not put back"
         )
-    return seen

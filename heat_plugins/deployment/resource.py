@@ -8,17 +8,19 @@ from typing import Any, ClassVar
 
 from heat.common import exception
 
-from heat_plugins.core import keystone, marks, policy, retry
-from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
+from heat_plugins.core import gates, keystone, marks, policy, requests, retry
+from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError, RemoteError
 from heat_plugins.core.member_set import MemberSet, summarize
 from heat_plugins.core.members import MemberStore
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE, Change
+from heat_plugins.core.requests import Request
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.deployment import (
     adoption,
     allocator,
+    configs,
     controller,
     health,
     login,
@@ -29,16 +31,24 @@ from heat_plugins.deployment import (
     takeover,
     user_data,
     watching,
+    waves,
 )
+from heat_plugins.deployment import requests as asking
+from heat_plugins.deployment.agent import Agent
+from heat_plugins.deployment.arrivals import Arrivals
+from heat_plugins.deployment.configs import Config
 from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.hooks.before_release import BeforeRelease
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
 from heat_plugins.deployment.hooks.signal import SignalWait
-from heat_plugins.deployment.machine_spec import INSTALLED, digest
+from heat_plugins.deployment.hooks.software_config import SoftwareConfigs
+from heat_plugins.deployment.machine_spec import INSTALLED, TRANSPORT, digest
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.plan import Action, Plan
+from heat_plugins.deployment.quota import Quota
 from heat_plugins.deployment.release import ERASE_OPTIONS
 from heat_plugins.deployment.rollout import Failures
 from heat_plugins.deployment.spec import GroupSpec, OnChange, Size
@@ -75,15 +85,21 @@ class GroupResource(MaasResource):
     NEVER_NULL: ClassVar[tuple[str, ...]] = (
         *INSTALLED,
         *("constraints", "release", "load_balancers", "protect"),
+        *("before_release", "software_configs"),
     )
     NAMED_BY = ("machine", "machines", "count")
     SECRET_PROPERTIES = ("license_key",)
     CHANGES_REGION = False
+    REQUESTS = asking.ACTIONS
+    #: A member can wait for approval during a delete.
+    no_signal_actions = ("SUSPEND",)
     #: The property that names machines.
     NAMING: ClassVar[str]
     SINGLE: ClassVar[bool]
 
     _failures: Failures | None = None
+    #: The request that a dry run asks about.
+    _foreseen_request: Request | None = None
 
     # What the two types fill in.
 
@@ -126,6 +142,10 @@ class GroupResource(MaasResource):
         for target in props.get("load_balancers") or []:
             balancers.authorize(self, target)
 
+    def validate(self) -> None:
+        super().validate()
+        self._validating(lambda: configs.refuse_stock_deployments(self))
+
     def _may_take_over(self) -> bool:
         return policy.allows(self.context, TAKE_OVER.name, self.stack.tenant_id)
 
@@ -149,7 +169,8 @@ class GroupResource(MaasResource):
 
     def reconcile(self) -> Steps[None]:
         with self.planning():
-            context = self._context()
+            context = self._context(with_configs=True)
+            script = self._script(context)
             nodes = LoadBalancers(self, context)
             leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
             plan, observed = self._plan(context, observe.held(context, leaks=leaks))
@@ -159,15 +180,37 @@ class GroupResource(MaasResource):
         plan = self._accept(context, observed, plan)
         for line in plan.lines:
             nodes.know(self, line.state.balancers)
-        self._add_hooks(context, nodes, signals=True)
-        if had_members:
+        self._add_hooks(context, nodes, signals=True, script=script)
+        if had_members and not context.spec.request:
             yield from nodes.recover(context, plan)
-        self._failures = self._failures or Failures()
-        yield from controller.Controller(context, plan, observed, self._failures).apply()
+        yield from self._apply(context, plan, observed)
         left = self._report_what_is_left(context, plan)
         context.members.save()
         kept = sorted(key for key, value in context.annotations.items() if value)
         self.ledger.put(annotations=kept or None, operations=None, outstanding=left or None)
+        self.ledger.put(**{waves.CANARY: None})
+        gates.forget_all(self)
+
+    def _apply(self, context: Context, plan: Plan, observed: Observed) -> Steps[None]:
+        self._failures = self._failures or Failures()
+        # A config that is made again has another id, and is the same update.
+        update = digest(
+            [
+                context.spec.machine(MemberState(0)).revision(),
+                *context.spec.configs_of(MemberState(0)),
+                self.wanted.get("machines"),
+            ]
+        )
+        order = waves.Waves(context, self.ledger, gates.Gates(self), update)
+        try:
+            yield from controller.Controller(context, plan, observed, self._failures, order).apply()
+        except PluginError as error:
+            # A failed stack takes no further request, and so would never get the next step.
+            if not context.spec.is_repair or (isinstance(error, RemoteError) and error.transient):
+                raise
+            context.members.report(f"The repair did not help: {error}")
+        finally:
+            context.quota.settle()
 
     def _plan(self, context: Context, observed: Observed) -> tuple[Plan, Observed]:
         """It only reads."""
@@ -230,18 +273,56 @@ class GroupResource(MaasResource):
         if spared := because(planner.NOT_THIS_UPDATES):
             names = summarize(map(str, spared), ", ")
             context.members.report(f"Left {names} for the next update: {planner.NOT_THIS_UPDATES}")
+        if context.spec.request:
+            edited = self.changed_properties(self.definition)
+            return bool(plan.partial or edited or self.ledger.get("outstanding"))
         return bool(spared)
+
+    # Requests.
+
+    @property
+    def request(self) -> Request | None:
+        """The request that this update is for. It has no steps if it is another resource's."""
+        request = self._foreseen_request if self.is_previewing else self._current_request
+        if request and request.resource != self.uuid:
+            return dataclasses.replace(request, steps={})
+        return request
+
+    @functools.cached_property
+    def _current_request(self) -> Request | None:
+        return requests.current(self.stack)
+
+    def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
+        asked = bool(self.request and self.request.steps)
+        return super().update_is_due(after, after_props, changed or asked)
+
+    def accept_request(self, action: str, details: Mapping[str, Any]) -> str | None:
+        self.begin_preview()
+        return asking.accept(self, action, details)
+
+    def foresee_request(self, request: Request) -> list[Change]:
+        self._foreseen_request = request
+        self.verify_service()
+        return self.foresee(deleting=False)
+
+    def troubles(self) -> dict[int, health.Trouble]:
+        context = self._context(deleting=True)
+        self.verify_service()
+        with contextlib.suppress(PluginError):
+            context.hooks = (LoadBalancers(self, context),)
+        return health.troubles(context, [state for state in self.places() if not state.adopted])
 
     # Dry runs, and watching.
 
     def foresee(self, *, deleting: bool) -> list[Change]:
-        context = self._context(deleting=deleting)
+        context = self._context(deleting=deleting, with_configs=not deleting)
         if deleting:
             few = len(context.store.members) <= observe.MOST_READ_AT_ONCE
             plan = self._plan_delete(context, None if few else observe.differing(context))
             # The caller knows why the resource is deleted.
             lines = [it.but(it.action) if it.action is Action.RELEASE else it for it in plan.lines]
             return self._changes(Plan(lines), ())
+        self._script(context)
         plan, observed = self._plan(context, observe.differing(context))
         shortage = [] if plan.refusal else preview.shortage(context, plan, observed)
         return shortage + self._changes(plan, self.changed_properties(self.definition))
@@ -260,7 +341,9 @@ class GroupResource(MaasResource):
 
     def attributes_may_change(self, machines_change: bool) -> bool:
         edited = self.changed_properties(self.definition)
-        return machines_change or bool({"address_subnet", "machines"} & set(edited))
+        return machines_change or bool(
+            {"address_subnet", "machines", "software_configs"} & set(edited)
+        )
 
     def _resolve_attribute(self, name: str) -> Any:
         if name != MEMBERS_ATTRIBUTE and not name.startswith(LOG_ATTRIBUTE):
@@ -270,7 +353,10 @@ class GroupResource(MaasResource):
         self.begin_preview()
         context = self._context(deleting=True)
         if name == MEMBERS_ATTRIBUTE:
-            return retry.read(lambda: watching.members(context))
+            own = {member.state.system_id for member in context.store.members}
+            waiting = watching.in_before_release(self) if self.SINGLE else []
+            leaving = [state for state in waiting if state.system_id not in own]
+            return retry.read(lambda: watching.members(context, leaving))
         return retry.read(lambda: watching.install_log(context, name.removeprefix(LOG_ATTRIBUTE)))
 
     # Delete.
@@ -290,7 +376,11 @@ class GroupResource(MaasResource):
                 if plan.refusal:
                     raise plan.refusal
                 nodes = LoadBalancers(self, context, leaving=True)
-            self._add_hooks(context, nodes, signals=False)
+            script = None
+            # If its config is gone, each member waits for approval instead.
+            with contextlib.suppress(InvalidProperty):
+                script = self._script(context)
+            self._add_hooks(context, nodes, signals=False, script=script)
             plan = controller.store_plan(context, plan)
             yield from nodes.recover(context, plan)
             yield from controller.let_go(context, plan.lines)
@@ -330,7 +420,9 @@ class GroupResource(MaasResource):
             member.replace(takeover.handed_over(member.state, self.mark))
         store.flush()
         # The caller chose the old mark, so nothing is ever looked up under it.
-        forgotten = dict.fromkeys(("allocating", "running", "doubt", "check", "operations"))
+        forgotten = dict.fromkeys(
+            ("allocating", "running", "doubt", "check", "operations", waves.CANARY)
+        )
         self.ledger.put(mark=marks.make(self.stack.id, self.uuid), **forgotten)
         yield from adoption.adopt(self._context())
 
@@ -360,7 +452,11 @@ class GroupResource(MaasResource):
             return False
         return props == self.last_complete or digest(props) in self.ledger.get("accepted", [])
 
-    def _spec(self, *, deleting: bool) -> GroupSpec:
+    def _script(self, context: Context) -> Config | None:
+        options = context.spec.props["before_release"] or {}
+        return Config.read(self, "before_release", options) if options.get("config") else None
+
+    def _spec(self, *, deleting: bool, with_configs: bool = False) -> GroupSpec:
         props, operation = self.wanted, self.operation
         undoing = self.ledger.get("operations", []) if self.is_undoing and not deleting else []
         # Stored properties can be older than the update that lifted protect, if that one failed.
@@ -380,35 +476,55 @@ class GroupResource(MaasResource):
             undoing=frozenset([operation.id] if operation.is_rollback else undoing),
             rollback=operation.is_rollback,
             restoring=not deleting and (self.is_undoing or self.is_restoring(props)),
+            configs=tuple(
+                Config.read(self, f"software_configs[{at}]", entry)
+                for at, entry in enumerate((with_configs and props["software_configs"]) or ())
+            ),
+            request=self.request if with_configs else None,
         )
 
-    def _context(self, *, deleting: bool = False) -> Context:
+    def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:
         maas, store = self.maas, self._store()
         # Two of the process's requests are left for other stacks.
         width = max(maas.settings.max_concurrent_requests - 2, 1)
         dropped = dict.fromkeys(self.ledger.get("annotations", []), "")
         return Context(
             maas=maas,
-            spec=self._spec(deleting=deleting),
+            spec=self._spec(deleting=deleting, with_configs=with_configs),
             members=MemberSet(self, store, width, lambda: self.members_saved(store)),
             ownership=OwnershipCheck(maas, self.mark),
             provenance=self._provenance(),
             annotations=dropped | schema.annotations(self.wanted["annotations"]),
             release=self._release_options() if deleting else {},
             stack_deadline=self.deadline(),
+            quota=Quota(self, store),
         )
 
-    def _add_hooks(self, context: Context, nodes: LoadBalancers, *, signals: bool) -> None:
-        box = None
-        if signals and user_data.has_signal_url(context.spec.props):
+    def _add_hooks(
+        self, context: Context, nodes: LoadBalancers, *, signals: bool, script: Config | None = None
+    ) -> None:
+        """``signals`` says that machines may be installed or powered on."""
+        props, arrivals = context.spec.props, None
+        has_agents = any(member.state.agent for member in context.store.members)
+        agents = (signals and (props[TRANSPORT] or has_agents)) or (script and has_agents)
+        if (signalling := signals and user_data.has_signal_url(props)) or agents:
             store = swift_access.store_for(self)
             if SIGNAL_KEY not in self.data():
                 self.data_set(SIGNAL_KEY, inbox.new_key(), redact=True)
             self.ledger.put(inbox=self.ledger.get("inbox") or inbox.container_for(self.mark))
             box, key = inbox.Inbox(store, self.ledger.get("inbox")), self.data()[SIGNAL_KEY]
             box.open(key)
-            context.signal_url = functools.partial(box.url, key=key)
-        context.hooks = (Power(), Lock(), SignalWait(box), nodes)
+            arrivals = Arrivals(box)
+            if signalling:
+                context.signal_url = functools.partial(box.url, key=key)
+            if agents:
+                context.agent = Agent(
+                    arrivals, key, self.stack.identifier().stack_path(), self.name
+                )
+        context.hooks = (
+            *(Power(), Lock(), SignalWait(arrivals if signalling else None)),
+            *(BeforeRelease(gates.Gates(self), script), SoftwareConfigs(), nodes),
+        )
 
     def _provenance(self) -> provenance.Provenance:
         try:

@@ -6,7 +6,7 @@ from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.operation import Stopped
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import hooks, release
+from heat_plugins.deployment import hooks, release, waves
 from heat_plugins.deployment.allocator import Allocator, NoneFree
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.lifecycle import Install
@@ -43,36 +43,46 @@ class Rollout:
         # For a machine that has never worked, another is a better bet than a second try.
         if failed and line.wipes and not (line.state.served or self._context.spec.by_name):
             try:
-                line = yield from self._swap(line)
+                line = yield from self._swap(line, "its install failed")
             except NoneFree:
                 pass
             except PluginError as error:
                 return self._fail(line, str(error), fatal=True)
         return (yield from self._attempt(line, fresh=not fatal, fatal=fatal))
 
-    def roll(self, line: Line, in_flight: tasks.Semaphore) -> Steps[bool]:
-        """Wait for a turn, then reinstall the member or have another machine succeed it."""
+    def roll(self, line: Line, in_flight: tasks.Semaphore, pause: float) -> Steps[bool]:
+        """Wait for a turn, change the member, and keep the turn while it proves healthy."""
         yield from in_flight.acquire()
         try:
             # One that an earlier action left drained must end in service or reinstalled.
             if self._failures.fatal and line.state.stage is not Stage.DRAINING:
                 return False
-            if line.action is Action.REINSTALL:
-                return (yield from self._attempt(line, fresh=False, fatal=True))
-            successor = line.successor or (yield from self._allocator.successor(line.state.index))
-            if line.successor:
-                served = yield from self.bring_up(successor, fatal=True)
+            if line.action is Action.REPLACE:
+                served = yield from self._replace(line)
             else:
+                served = yield from self._attempt(line, fresh=False, fatal=True)
+            if served and pause:
+                yield from waves.watch(self._context, [line.state.index], pause)
+            return served
+        except PluginError as error:
+            return self._fail(line, str(error), fatal=True)
+        finally:
+            in_flight.release()
+
+    def _replace(self, line: Line) -> Steps[bool]:
+        try:
+            if line.successor:
+                served = yield from self.bring_up(line.successor, fatal=True)
+            else:
+                successor = yield from self._allocator.successor(line.state.index)
                 served = yield from self._attempt(successor, fresh=True, fatal=True)
             if served:
                 yield from self._let_go(line)
             return served
-        except Stopped as error:
-            return self._fail(line, str(error), fatal=True)
+        except Stopped:
+            raise
         except PluginError as error:
-            return self._fail(line, f"cannot replace {line.state}: {error}", fatal=True)
-        finally:
-            in_flight.release()
+            raise PluginError(f"cannot replace {line.state}: {error}") from None
 
     def _member(self, line: Line) -> Member:
         assert line.key is not None
@@ -99,7 +109,14 @@ class Rollout:
             again, fatal = tries_left and install.may_retry and in_time, fatal or stopped
             try:
                 if again and not context.spec.by_name:
-                    line, fresh = (yield from self._swap(line, deleted=install.deleted)), True
+                    line, fresh = (
+                        (
+                            yield from self._swap(
+                                line, None if lost else reason, deleted=install.deleted
+                            )
+                        ),
+                        True,
+                    )
                 elif again and not lost:
                     action = Action.RESUME if install.not_started else Action.REINSTALL
                     line, fresh = line.but(action, "its install failed"), False
@@ -125,15 +142,15 @@ class Rollout:
                 yield from self._let_go(line.but(Action.RELEASE, "its install did not start"))
         elif lost:
             machine = MemberMachine(self._context, member)
-            yield from self._context.retry(lambda: hooks.before_release(machine))
+            yield from self._context.retry(lambda: hooks.withdraw(machine))
 
-    def _swap(self, line: Line, *, deleted: bool = False) -> Steps[Line]:
+    def _swap(self, line: Line, fault: str | None, *, deleted: bool = False) -> Steps[Line]:
         """Take another machine for a failed one's place, and give the failed one back."""
         state = self._member(line).state
         self._failures.machines.add(state.system_id)
         successor = yield from self._allocator.successor(state.index, for_vm=deleted)
         self._member(successor).note(served=state.served)
-        failed = line.but(Action.RELEASE, "its install failed")
+        failed = dataclasses.replace(line.but(Action.RELEASE, "its install failed"), gives_up=fault)
         yield from self._noting_failure(self._let_go(failed))
         return successor
 

@@ -9,7 +9,7 @@ from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
-from heat_plugins.deployment import user_data
+from heat_plugins.deployment import care, user_data
 from heat_plugins.deployment.machine_spec import MachineSpec, Measure
 from heat_plugins.deployment.spec import OnChange
 from heat_plugins.loadbalancer import membership
@@ -142,9 +142,11 @@ PROPERTIES = {
         "in MAAS. Only an update that wipes nothing lifts it.",
         default=False,
     ),
+    **care.PROPERTIES,
     "if_exists": IF_EXISTS,
     "timeout": schema.integer(
-        "Seconds that each machine may take to deploy or release. Default: the stack's timeout.",
+        "Seconds that each machine may take to deploy, release or apply a config. Default: the "
+        "stack's timeout.",
         least=1,
     ),
 }
@@ -163,6 +165,7 @@ def vet(props: Properties, naming: str) -> None:
         raise InvalidProperty("bridge_all", "with interfaces, list the bridges there instead")
     if (key := props.get("license_key")) and not _PRODUCT_KEY.fullmatch(key):
         raise InvalidProperty("license_key", "must be five groups of five letters and digits")
+    care.vet(props, naming)
     annotations(props.get("annotations"))
     network.vet(props.get("interfaces"))
     for script in (props.get("release") or {}).get("scripts") or []:

@@ -2,10 +2,13 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.requests import Request
 from heat_plugins.core.resource import Properties
+from heat_plugins.deployment.configs import Config
 from heat_plugins.deployment.machine_spec import MachineSpec
 from heat_plugins.deployment.state import MemberState
 from heat_plugins.maas.access import Access
@@ -51,6 +54,9 @@ class GroupSpec:
     rollback: bool = False
     #: The properties were in force before, so what ``undoing`` changed returns to them.
     restoring: bool = False
+    configs: tuple[Config, ...] = ()
+    #: The update is for this request alone. It has no steps if it is another resource's.
+    request: Request | None = None
 
     @property
     def on_change(self) -> OnChange:
@@ -63,6 +69,34 @@ class GroupSpec:
     @property
     def by_name(self) -> bool:
         return self.size.named is not None
+
+    @property
+    def spreads(self) -> bool:
+        return self.props.get("spread") == "ZONE"
+
+    @property
+    def is_repair(self) -> bool:
+        return self.request is not None and self.request.action == "repair"
+
+    @property
+    def rolling_update(self) -> Mapping[str, Any]:
+        """Going back, and a request, wait for nothing but each member's health."""
+        options = self.props.get("rolling_update") or {}
+        if self.restoring or self.rollback or self.request:
+            return {"health_timeout": options.get("health_timeout")}
+        return options
+
+    def requested(self, state: MemberState) -> str | None:
+        """The step that a request has for this member, unless it is done."""
+        if self.request is None or (state.operation or 0) > self.request.since:
+            return None
+        done = state.rebooted == self.request.since
+        return None if done else self.request.steps.get(state.index)
+
+    def configs_of(self, state: MemberState) -> dict[str, Config]:
+        """In order, by a digest that changes whenever this member must run the config again."""
+        machine = self.machine(state)
+        return {machine.digest_of(it.body, it.input_values): it for it in self.configs}
 
     @property
     def allocation_options(self) -> dict[str, bool]:

@@ -54,6 +54,14 @@ class Signal(_Stored):
     AWAITED = ()
 
 
+class Clearance(_Stored):
+    """How far ``before_release`` has got."""
+
+    GIVEN = ("cleared",)
+    AWAITED = ("unapproved",)
+    NONE = ()
+
+
 class Request(NamedTuple):
     """A deploy or release, saved just before it is sent."""
 
@@ -84,6 +92,16 @@ class MemberState:
     #: The name of this install's signal.
     nonce: str | None = None
     sent: Request | None = None
+    #: The name of this install's work for Heat's agent, and its software configs by digest.
+    agent: str | None = None
+    configs: dict[str, Any] | None = None
+    #: The token of its wait in ``before_release``.
+    gate: str | None = None
+    clearance: Clearance = Clearance.NONE
+    #: The ``since`` of the last request that rebooted it.
+    rebooted: int | None = None
+    #: Why it is to be marked broken once it is released.
+    broken: str | None = None
     #: The annotations that a take-over wrote over.
     found_annotations: dict[str, str] | None = None
     #: How to put its interfaces back, and its nodes by balancer.
@@ -99,6 +117,7 @@ class MemberState:
     zone: str | None = None
     mac_address: str | None = None
     distro_series: str | None = None
+    signal_data: Any = None
     #: When its stage, its signal or its status last changed.
     since: int | None = None
 
@@ -114,15 +133,18 @@ class MemberState:
         return self.ownership in (Ownership.ADOPTED, Ownership.TAKING_OVER)
 
     @property
+    def is_configuring(self) -> bool:
+        return any("outputs" not in entry for entry in (self.configs or {}).values())
+
+    @property
     def may_be_free(self) -> bool:
         """Between its release and its next allocation, its machine looks like any other."""
         return self.stage in (Stage.RELEASING, Stage.RELEASED)
 
     def succeeding(self, before: "MemberState") -> "MemberState":
-        moved = (self.stage, self.signal, self.status) != (
-            before.stage,
-            before.signal,
-            before.status,
+        moved = any(
+            getattr(self, name) != getattr(before, name)
+            for name in ("stage", "signal", "status", "clearance", "is_configuring")
         )
         return dataclasses.replace(self, since=round(clock.now())) if moved else self
 
@@ -137,10 +159,17 @@ class MemberState:
     def dump(self) -> dict[str, Any]:
         values = ((key, getattr(self, name)) for name, key in _KEYS.items())
         entries = {k: v for k, v in values if v is not None and v is not False and v != ""}
+        if self.signal_data is not None:
+            entries["signal_data"] = self.signal_data
         return entries | {key: True for name in _ENUMS for key in getattr(self, name).value}
 
 
-_ENUMS: dict[str, type[_Stored]] = {"ownership": Ownership, "stage": Stage, "signal": Signal}
+_ENUMS: dict[str, type[_Stored]] = {
+    "ownership": Ownership,
+    "stage": Stage,
+    "signal": Signal,
+    "clearance": Clearance,
+}
 _KEYS = {
     field.name: field.name for field in dataclasses.fields(MemberState) if field.name not in _ENUMS
 } | {"system_id": "id", "repair": "forced", "revision": "installed"}
@@ -150,7 +179,9 @@ RELEASED: dict[str, Any] = {
     "stage": Stage.RELEASED,
     "ownership": Ownership.ALLOCATED,
     "signal": Signal.AWAITED,
+    "clearance": Clearance.NONE,
     "repair": False,
+    **dict.fromkeys(("agent", "configs", "gate", "signal_data")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
 }
 

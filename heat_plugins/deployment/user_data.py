@@ -4,10 +4,9 @@ import base64
 import re
 from typing import Any
 
-from oslo_utils import uuidutils
-
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.resource import Properties
+from heat_plugins.deployment import configs
 
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 SIGNAL_URL = "%signal_url%"
@@ -22,11 +21,8 @@ _MIME_BOUNDARY = re.compile(r"={15}[0-9]{19}==")
 
 def with_config(resource: Any, props: Properties) -> Properties:
     """The same properties, with a software config's text in place of its id."""
-    given, heat = props.get("user_data"), resource.rpc_client()
-    if uuidutils.is_uuid_like(given):
-        with heat.ignore_error_by_name("NotFound"):
-            text = heat.show_software_config(resource.context, given)["config"]
-            return props | {"user_data": text or "", CONFIG_ID: given}
+    if found := configs.find(resource, props.get("user_data")):
+        return props | {"user_data": found["config"] or "", CONFIG_ID: props["user_data"]}
     return props
 
 

@@ -1,30 +1,41 @@
 """What ``heat-plugins members`` shows. MAAS is asked only about machines that are still ours."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, heat_internals
+from heat_plugins.core.members import states_in
 from heat_plugins.deployment import observe
 from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.ownership import assumed
 from heat_plugins.deployment.phases import phase_of
+from heat_plugins.deployment.state import MemberState
 from heat_plugins.maas.api import logs
 
 
-def members(context: Context) -> list[dict[str, Any]]:
+def members(context: Context, leaving: Sequence[MemberState]) -> list[dict[str, Any]]:
+    """``leaving`` are the members of a resource that this one replaces."""
     seen = observe.differing(context).members
-    listed = [member for member in context.store.members if member.key in seen]
-    events = logs.last_events(context.maas, [m.state.system_id for m in listed if seen[m.key].ours])
+    listed = [(it.state, seen[it.key]) for it in context.store.members if it.key in seen]
+    events = logs.last_events(context.maas, [state.system_id for state, it in listed if it.ours])
     return [
         {
             "index": state.index,
             "hostname": str(state),
             "system_id": state.system_id,
-            "phase": phase_of(state, seen[key]).value,
+            "phase": phase_of(state, observation).value,
             "seconds": state.since and max(round(clock.now() - state.since), 0),
             "first_address": state.first_address,
             "last_event": events.get(state.system_id),
         }
-        for key, state in ((member.key, member.state) for member in listed)
+        for state, observation in [*listed, *((state, assumed(state)) for state in leaving)]
     ]
+
+
+def in_before_release(resource: Any) -> list[MemberState]:
+    """Those that wait there, in this resource or in one that it replaces."""
+    namesakes = heat_internals.data_of_namesakes(resource.stack.id, resource.name).values()
+    return [state for data in namesakes for state in states_in(data, MemberState) if state.gate]
 
 
 def install_log(context: Context, system_id: str) -> dict[str, str]:

@@ -9,6 +9,8 @@ from heat_plugins.core.errors import PluginError
 
 ENABLED, DISABLED, DRAINING = CONDITIONS = ("ENABLED", "DISABLED", "DRAINING")
 PRIMARY, SECONDARY = TYPES = ("PRIMARY", "SECONDARY")
+#: Two of a monitor's words.
+ONLINE, NO_MONITOR = "ONLINE", "NO_MONITOR"
 
 
 def canonical(address: str) -> str:
@@ -69,6 +71,12 @@ class Node:
     sticky: bool = False
     #: The node as the service gave it.
     raw: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False)
+
+    @property
+    def is_down(self) -> bool:
+        """Whether a monitor has found fault with a node that should be serving."""
+        serving = self.settings.condition == ENABLED and not (self.pending or self.failed)
+        return serving and self.health in ("ERROR", "OFFLINE")
 
 
 @dataclasses.dataclass(frozen=True)

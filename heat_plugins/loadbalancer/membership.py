@@ -27,6 +27,7 @@ __all__ = [
     "balancer_for",
     "differences",
     "foreign_node",
+    "health",
     "join",
     "joined",
     "leave",
@@ -208,6 +209,16 @@ def differences(
     if look.node.failed:
         found.append("it is in ERROR")
     return [f"{look}: {each}" for each in found]
+
+
+def health(
+    balancer: Balancer, props: Props, mark: str, ledger: Ledger, deadline: float
+) -> Steps[str | None]:
+    """What the monitor says of a node that has joined."""
+    endpoint = Endpoint(ledger.get("address"), props["port"])
+    look = goals.Goal(balancer.backend, endpoint, _owner(mark, ledger))
+    yield from balancer.batcher.reach(look, deadline)
+    return look.node.health if look.node else None
 
 
 def marked_nodes(balancer: Balancer, props: Props, mark: str, deadline: float) -> Steps[list[Node]]:

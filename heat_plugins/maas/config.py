@@ -39,6 +39,12 @@ OPTIONS = [
         help="Resource pools that projects without the admin role may deploy from, as "
         "<project id>:<pool>. Separate pairs with commas, or repeat the option.",
     ),
+    cfg.MultiStrOpt(
+        "project_quotas",
+        default=[],
+        help="The most machines that a project's deployments may hold, as <project id>:<number>. "
+        "Separate pairs with commas, or repeat the option. Other projects have no limit.",
+    ),
     cfg.ListOpt(
         "previous_logins",
         default=[],
@@ -109,14 +115,23 @@ def previous_logins(region: str | None) -> list[str]:
     return _configured(cfg.CONF, region).previous_logins
 
 
-def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:
-    pools = set()
-    for pair in ",".join(_configured(conf, region).project_pools).replace("\n", ",").split(","):
-        project, _, pool = (part.strip() for part in pair.partition(":"))
-        if project and not pool:
+def _of_project(region: str | None, option: str, what: str, project_id: str, conf: Any) -> set[str]:
+    values = set()
+    for pair in ",".join(_configured(conf, region)[option]).replace("\n", ",").split(","):
+        project, _, value = (part.strip() for part in pair.partition(":"))
+        if project and not (value.isdecimal() if what == "number" else value):
             raise NotConfigured(
-                f"project_pools in [{section_name(region)}] must be <project id>:<pool> pairs"
+                f"{option} in [{section_name(region)}] must be <project id>:<{what}> pairs"
             )
         if project == project_id:
-            pools.add(pool)
-    return frozenset(pools)
+            values.add(value)
+    return values
+
+
+def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:
+    return frozenset(_of_project(region, "project_pools", "pool", project_id, conf))
+
+
+def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:
+    numbers = _of_project(region, "project_quotas", "number", project_id, conf)
+    return min(map(int, numbers), default=None)

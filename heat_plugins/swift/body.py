@@ -40,9 +40,9 @@ class Signal:
         return self.status == FAILURE
 
 
-def check_size(size: int) -> None:
-    if size > LARGEST:
-        raise BadSignal(f"it has {size} bytes, and the limit is {LARGEST}")
+def check_size(size: int, largest: int = LARGEST) -> None:
+    if size > largest:
+        raise BadSignal(f"it has {size} bytes, and the limit is {largest}")
 
 
 def parse(body: bytes, charset: str | None = None) -> Signal:

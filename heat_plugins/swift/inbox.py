@@ -77,10 +77,17 @@ class Inbox:
         # A proxy may not know the key yet.
         raise RemoteError(refusal, Verdict.RETRY, request="probe", patience=5)
 
-    def url(self, object_name: str, key: str, expires: int = NEVER, prefix: bool = False) -> str:
-        """Allows PUT alone. Makes no request; ``open`` finds how the store wants it signed."""
+    def url(
+        self,
+        object_name: str,
+        key: str,
+        expires: int = NEVER,
+        prefix: bool = False,
+        method: str = "PUT",
+    ) -> str:
+        """Allows that method alone. Makes no request; ``open`` finds how it must be signed."""
         signer = self.account_signer or Signer(key, self._digest)
-        return self.store.temp_url(self.container, object_name, signer, expires, prefix)
+        return self.store.temp_url(self.container, object_name, signer, expires, prefix, method)
 
     def account_signs(self, url: str) -> bool:
         """Whether one of the keys that the account has now gives this object's URL."""
@@ -98,13 +105,13 @@ class Inbox:
         """By object name. If the container is missing, the error is ``gone``."""
         return {entry.name: entry for entry in self.store.listing(self.container)}
 
-    def fetch(self, entry: Entry) -> Fetched | None:
+    def fetch(self, entry: Entry, largest: int = body.LARGEST) -> Fetched | None:
         """None if it is not readable yet. A body that is too large is refused unseen."""
-        body.check_size(entry.size)
+        body.check_size(entry.size, largest)
         # Only under object versioning do senders name their run in a header.
         if entry.size == 0 and entry.version is None:
             return Fetched()
-        reply = self.store.download(self.container, entry, body.LARGEST + 1)
+        reply = self.store.download(self.container, entry, largest + 1)
         if reply is None:
             return None
         header = email.message.Message()

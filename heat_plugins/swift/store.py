@@ -64,14 +64,20 @@ class _Endpoint:
         return "/".join([self.root, "v1", *map(_quote, (self.account, *names))])
 
     def temp_url(
-        self, container: str, name: str, signer: Signer, expires: int, prefix: bool = False
+        self,
+        container: str,
+        name: str,
+        signer: Signer,
+        expires: int,
+        prefix: bool = False,
+        method: str = "PUT",
     ) -> str:
         # What is signed is not quoted.
         path = f"/v1/{self.account}/{container}/{name}"
         if signer.whole_path:
             path = urllib.parse.unquote(urllib.parse.urlsplit(self.root).path) + path
         signed = swiftclient.utils.generate_temp_url(
-            path, expires, signer.key, "PUT", absolute=True, prefix=prefix, digest=signer.digest
+            path, expires, signer.key, method, absolute=True, prefix=prefix, digest=signer.digest
         )
         # The library finds the prefix by counting segments, which a longer path upsets.
         query = signed.removeprefix(f"{path}?").partition("&temp_url_prefix=")[0]
@@ -122,10 +128,18 @@ class Store:
         return feature in known[1]
 
     def temp_url(
-        self, container: str, name: str, signer: Signer, expires: int, prefix: bool = False
+        self,
+        container: str,
+        name: str,
+        signer: Signer,
+        expires: int,
+        prefix: bool = False,
+        method: str = "PUT",
     ) -> str:
-        """A URL that allows PUT of one object, or with ``prefix`` of any that starts so."""
-        return _Endpoint.of(self._for_senders).temp_url(container, name, signer, expires, prefix)
+        """A URL that allows the method for one object, or with ``prefix`` any that starts so."""
+        return _Endpoint.of(self._for_senders).temp_url(
+            container, name, signer, expires, prefix, method
+        )
 
     def honours(self, container: str, signer: Signer) -> bool:
         """Whether URLs signed so are good: one for PUT also allows HEAD."""
@@ -198,6 +212,9 @@ class Store:
         except (KeyError, TypeError, ValueError):
             pass
         raise reply.garbled()
+
+    def upload(self, container: str, name: str, content: bytes) -> None:
+        self._call("PUT", container, name, data=content)
 
     def download(self, container: str, entry: Entry, most: int) -> http.Reply | None:
         """At most so many bytes of the listed object; None if Swift does not serve it now."""

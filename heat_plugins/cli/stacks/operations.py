@@ -11,7 +11,7 @@ from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
-from heat_plugins.core.preview import CONVERGE_FILE
+from heat_plugins.core.preview import CONVERGE_FILE, NO_CANARY
 
 Stack = dict[str, Any]
 
@@ -32,7 +32,7 @@ CARRIER = "heat-plugins-plan"
 @dataclasses.dataclass
 class Outcome:
     name: str
-    #: create, update, delete, stop or none.
+    #: create, update, delete, stop, continue or none.
     action: str = "none"
     changed: bool = False
     failed: bool = False
@@ -162,6 +162,35 @@ class Operator:
             outcome.failed = True
             outcome.reason = f"the engine that had {', '.join(busy)} is gone; update to recover"
         return outcome
+
+    def pass_canary(self) -> Outcome:
+        """It returns at once, as another group of the stack may have a canary of its own."""
+        if (stack := self.heat.find(self.name)) is None:
+            raise PluginError(f"there is no stack {self.name}")
+        passed = False
+        for _, resource in resources.deployments(self.heat, path_of(stack)):
+            if resource["resource_status"].endswith("IN_PROGRESS"):
+                try:
+                    resources.signal(self.heat, resource, {"action": "continue"})
+                    passed = True
+                except RemoteError as error:
+                    if NO_CANARY not in str(error):
+                        raise
+        if not passed:
+            raise PluginError(f"{self.name} is {stack['stack_status']}, and {NO_CANARY}")
+        return self._summary("continue", stack)
+
+    def request(self, resource: dict[str, Any], request: dict[str, Any]) -> Outcome:
+        """Signal a resource, and follow the update that this starts."""
+        if (stack := self.heat.find(self.name)) is None:
+            raise PluginError(f"there is no stack {self.name}")
+        self.progress.begin(path_of(stack))
+        resources.signal(self.heat, resource, request)
+        self._await_start(stack)
+        after = self._follow(path_of(stack))
+        if after and after["stack_status"] == "UPDATE_COMPLETE":
+            return self._summary("update", after)
+        return self._failure("update", after or stack)
 
     def _is_protected(self, stack: Stack) -> bool:
         failures = resources.failed(self.heat, path_of(stack))
@@ -293,7 +322,7 @@ class Operator:
         if clock.now() >= self._next_life_check:
             self._next_life_check = clock.now() + LIFE_CHECK_SECONDS
             # A busy engine can miss one question.
-            stalled = resources.is_stalled(self.heat, path_of(stack))
+            stalled = any(resources.stalled(self.heat, path_of(stack)))
             self._stalled = self._stalled + 1 if stalled else 0
             if self._stalled > 1:
                 return True

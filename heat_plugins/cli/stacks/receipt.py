@@ -11,7 +11,7 @@ import secrets
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.core.preview import CONVERGE_FILE
+from heat_plugins.core.preview import CONVERGE_FILE, SIGNAL_FILE
 
 FILE = "heat-plugins.receipt"
 
@@ -45,7 +45,8 @@ def attach(heat: Heat, stack: dict[str, Any] | None, body: dict[str, Any]) -> di
 def _stored(heat: Heat, stack: dict[str, Any], body: dict[str, Any]) -> dict[str, Any] | None:
     """The stack's receipt, if it is one for these inputs."""
     files = heat.get(f"{path_of(stack)}/files")
-    files.pop(CONVERGE_FILE, None)
+    for name in (CONVERGE_FILE, SIGNAL_FILE):
+        files.pop(name, None)
     try:
         receipt = json.loads(files.pop(FILE))
         same = receipt["digest"] == _digest(body, receipt["salt"]) and files == body["files"]

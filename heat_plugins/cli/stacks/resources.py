@@ -1,6 +1,7 @@
 """The resources of a stack and of its nested stacks, through Heat's API."""
 
 import urllib.parse
+from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
@@ -11,6 +12,7 @@ from heat_plugins.core.preview import STALLED_ATTRIBUTE
 ALL_LEVELS = 100
 #: Resources that are asked whether their engine lives.
 MOST_ASKED = 4
+DEPLOYMENTS = ("OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup")
 
 
 def link(item: dict[str, Any], relation: str) -> str:
@@ -64,20 +66,41 @@ def is_busy(heat: Heat, stack: dict[str, Any]) -> bool:
     return stack["stack_status"].endswith("IN_PROGRESS")
 
 
-def is_stalled(heat: Heat, path: str) -> bool:
-    """Whether a resource of ours is in progress under an engine that has died."""
-    busy = _innermost(heat, path, "IN_PROGRESS")[:MOST_ASKED]
-    return any(attribute(heat, resource, STALLED_ATTRIBUTE) is True for _, resource in busy)
+def stalled(heat: Heat, path: str) -> Iterator[dict[str, Any]]:
+    """Resources of ours that are in progress under an engine that has died."""
+    busy = [resource for _, resource in _innermost(heat, path, "IN_PROGRESS")]
+    busy.sort(key=lambda resource: not resource["resource_type"].startswith("OS::MAAS::"))
+    return (it for it in busy[:MOST_ASKED] if attribute(heat, it, STALLED_ATTRIBUTE) is True)
+
+
+def deployments(heat: Heat, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Deployments and groups, and others of our types that go by a name of the environment's."""
+    for name, resource in listed(heat, path):
+        kind = resource["resource_type"]
+        mapped = not kind.startswith(("OS::", "AWS::")) and not link(resource, "nested")
+        if resource["physical_resource_id"] and (
+            kind in DEPLOYMENTS
+            or (mapped and attribute(heat, resource, STALLED_ATTRIBUTE) is not None)
+        ):
+            yield name, resource
+
+
+def signal(heat: Heat, resource: dict[str, Any], request: dict[str, Any]) -> None:
+    heat.write("POST", f"{_path(resource)}/signal", request)
 
 
 def attribute(heat: Heat, resource: dict[str, Any], name: str) -> Any:
     """None if the resource is gone, has no such attribute, or could not read it."""
-    href = next(each["href"] for each in resource["links"] if each["rel"] == "self")
-    path = urllib.parse.urlsplit(href).path
     try:
-        shown = heat.get(path[path.index("/stacks/") :], "resource", with_attr=name)
+        shown = heat.get(_path(resource), "resource", with_attr=name)
     except RemoteError as error:
         if error.status == 404:
             return None
         raise
     return (shown.get("attributes") or {}).get(name)
+
+
+def _path(resource: dict[str, Any]) -> str:
+    href = next(each["href"] for each in resource["links"] if each["rel"] == "self")
+    path = urllib.parse.urlsplit(href).path
+    return path[path.index("/stacks/") :]

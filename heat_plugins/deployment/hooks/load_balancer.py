@@ -1,24 +1,29 @@
 """A group's machines as nodes of its ``load_balancers``."""
 
+import contextlib
+import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from heat_plugins.core import ownership, tasks
+from heat_plugins.core import clock, ownership, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.ledger import MemoryLedger, Section
-from heat_plugins.core.steps import Steps
+from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.context import Context
-from heat_plugins.deployment.hooks import Hook
+from heat_plugins.deployment.hooks import Hook, NotReady
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.plan import Plan
-from heat_plugins.deployment.state import Member
+from heat_plugins.deployment.state import Member, MemberState, Stage
 from heat_plugins.loadbalancer import membership
-from heat_plugins.loadbalancer.backend import Node, canonical
+from heat_plugins.loadbalancer.backend import NO_MONITOR, ONLINE, Node, canonical
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
 
 #: What leaving needs of a target, kept with each member in case the template drops it.
 _FOR_LEAVING = ("pool", "load_balancer", "port", "draining_timeout")
+#: Seconds between questions to a monitor, and for which a rebooted machine may stay down.
+HEALTH_INTERVAL = 2.0
+REBOOT_TIMEOUT = 900
 
 
 class LoadBalancers(Hook):
@@ -60,7 +65,41 @@ class LoadBalancers(Hook):
         if self._wanted and not member.state.first_address:
             raise PluginError(f"{member} has no address to put in a load balancer")
         yield from tasks.interleave([self._join(member, key) for key in self._wanted])
+        if member.state.stage is Stage.PREPARING:
+            yield from self.reconfigure(machine, deployed)
         yield from self._leave_all(member, but=self._wanted)
+
+    def reconfigure(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        """Wait for the monitors. After a reboot nothing else tells that the machine is back."""
+        spec, state = machine.context.spec, machine.state
+        timeout, good = spec.rolling_update.get("health_timeout"), [ONLINE]
+        if not timeout and spec.request and state.rebooted == spec.request.since:
+            timeout, good = REBOOT_TIMEOUT, [ONLINE, NO_MONITOR]
+        deadline = min(clock.now() + (timeout or 0), self._deadline)
+        for key in self._wanted if timeout else ():
+            node, mark = self._node(machine.member, key)
+            balancer, target = self._balancers[key], self._wanted[key]
+            look = functools.partial(
+                membership.health, balancer, target, mark, node, self._deadline
+            )
+            while (said := (yield from look())) not in good:
+                if clock.now() >= deadline:
+                    raise NotReady(
+                        f"{balancer.backend.title} says that {machine} is {said or 'missing'}, "
+                        f"and not {ONLINE}, after {timeout} s"
+                    )
+                yield from pause(HEALTH_INTERVAL)
+
+    def unhealthy(self, states: Sequence[MemberState]) -> dict[int, str]:
+        found = {}
+        for key in self._wanted:
+            backend, said = self._balancers[key].backend, {}
+            with contextlib.suppress(PluginError):
+                said = {node.id: node.health for node in backend.nodes() if node.is_down}
+            for state in states:
+                if word := said.get(str((state.balancers or {}).get(key, {}).get("id"))):
+                    found[state.index] = f"is {word} in {backend.title}"
+        return found
 
     def before_release(self, machine: MemberMachine) -> Steps[None]:
         yield from self._leave_all(machine.member)

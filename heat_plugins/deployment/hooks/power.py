@@ -52,9 +52,7 @@ def switch(machine: MemberMachine, deployed: Machine, on: bool, deadline: float)
 
 def _user_data(machine: MemberMachine, deployed: Machine) -> str | None:
     """MAAS deletes a machine's user data if ``power_on`` comes without it."""
-    state, sign = machine.state, machine.context.signal_url
-    wanted = machine.context.spec.machine(state)
-    if not wanted.has_its_user_data(state.revision or {}):
+    context, state = machine.context, machine.state
+    if not context.spec.machine(state).has_its_user_data(state.revision or {}):
         return None
-    url = sign(state.nonce) if sign and state.nonce else ""
-    return wanted.deploy_params(deployed, url)["user_data"]
+    return context.deploy_params(state, deployed)["user_data"]

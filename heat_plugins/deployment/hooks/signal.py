@@ -1,59 +1,32 @@
 """Waiting for a machine's signal: one container for a group, one object for each install."""
 
 import contextlib
-import dataclasses
+import json
 
 from heat_plugins.core import clock
 from heat_plugins.core.errors import Overdue, RemoteError
-from heat_plugins.core.poller import Poller, Waiter
 from heat_plugins.core.steps import Steps, pause
+from heat_plugins.deployment.arrivals import POLL_INTERVAL, Arrivals
 from heat_plugins.deployment.hooks import Hook, NotReady
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.spec import OnChange
 from heat_plugins.deployment.state import Signal
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.swift import body
-from heat_plugins.swift.inbox import Inbox
 from heat_plugins.swift.store import Entry
 
-#: Seconds between listings, which all members share.
-POLL_INTERVAL = 2.0
 #: Seconds past the timeout for which a failing Swift may still be hiding a signal.
 GRACE = 30.0
-
-
-@dataclasses.dataclass(eq=False)
-class _Waiter(Waiter):
-    nonce: str
-    deadline: float
-
-
-class _Listing(Poller[_Waiter]):
-    def __init__(self, inbox: Inbox) -> None:
-        super().__init__()
-        self._inbox = inbox
-        self.arrivals: dict[str, Entry] = {}
-        self.error: RemoteError | None = None
-
-    def ask(self, waiters: list[_Waiter]) -> float:
-        asked = clock.now()
-        try:
-            self.arrivals = self._inbox.arrivals()
-        except RemoteError as error:
-            self.error = error
-            return self.back_off(error)
-        self._failures, self.error = 0, None
-        for waiter in waiters:
-            waiter.done = waiter.nonce in self.arrivals or asked >= waiter.deadline
-        return POLL_INTERVAL
+#: Bytes of a signal's data that are kept for the attribute.
+MOST_DATA = 8000
 
 
 class SignalWait(Hook):
-    """Without an ``inbox`` or a ``ready_timeout``, a member counts as having signalled."""
+    """Without ``arrivals`` or a ``ready_timeout``, a member counts as having signalled."""
 
-    def __init__(self, inbox: Inbox | None) -> None:
-        self._inbox = inbox
-        self._listing = inbox and _Listing(inbox)
+    def __init__(self, arrivals: Arrivals | None) -> None:
+        self._listing = arrivals
+        self._inbox = arrivals.inbox if arrivals else None
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
         nonce, timeout = machine.state.nonce, machine.context.spec.props["ready_timeout"]
@@ -72,20 +45,18 @@ class SignalWait(Hook):
                 self._inbox.discard(nonce)
 
     def _wait(
-        self, machine: MemberMachine, listing: _Listing, nonce: str, timeout: int
+        self, machine: MemberMachine, listing: Arrivals, nonce: str, timeout: int
     ) -> Steps[None]:
         started, stack_deadline = clock.now(), machine.context.stack_deadline
         deadline = min(started + timeout, stack_deadline)
         limit = min(deadline + GRACE, stack_deadline + POLL_INTERVAL)
         while True:
-            if nonce not in listing.arrivals:
-                yield from listing.wait(_Waiter(nonce, deadline), limit)
-            if (entry := listing.arrivals.get(nonce)) and self._accept(machine, entry):
+            entry = yield from listing.await_object(nonce, deadline, limit)
+            if entry and self._accept(machine, entry):
                 return
             if clock.now() >= (limit if entry else deadline):
                 break
             yield from pause(POLL_INTERVAL)
-            listing.arrivals.pop(nonce, None)
         if deadline < started + timeout:
             raise Overdue(
                 f"the stack timed out while waiting for the signal of {machine}, after "
@@ -107,4 +78,8 @@ class SignalWait(Hook):
         if signal and signal.failed:
             reason = body.quotable(signal.reason or "no reason given")
             raise NotReady(f"{machine} signalled FAILURE: {reason}")
+        if signal and len(json.dumps(signal.data)) > MOST_DATA:
+            machine.context.members.report(f"The signal_data of {machine} is too large to keep")
+        elif signal:
+            machine.member.note(signal_data=signal.data)
         return signal is not None

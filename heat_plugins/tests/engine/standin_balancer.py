@@ -28,6 +28,8 @@ class StandIn:
         self.status = "ACTIVE"
         #: Addresses that it will not take.
         self.refuses = set()
+        #: From an address to what the health monitor says of it.
+        self.monitor = lambda address: None
         #: Nodes by endpoint, changed as soon as a write is accepted.
         self.members = {}
         #: (time, {address: condition}) after each write.
@@ -61,7 +63,10 @@ class StandIn:
 
     def nodes(self):
         self.listings += 1
-        return list(self.members.values())
+        return [
+            dataclasses.replace(node, health=self.monitor(node.endpoint.address))
+            for node in self.members.values()
+        ]
 
     def node(self, node_id):
         return next((node for node in self.members.values() if node.id == node_id), None)

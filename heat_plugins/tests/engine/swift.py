@@ -43,6 +43,11 @@ class MemorySwift:
         body = body if isinstance(body, bytes | str) else json.dumps(body)
         return self.send(requests.Request("PUT", url, data=body).prepare()).status_code
 
+    def fetch(self, url):
+        """GET a JSON value, as a machine would; None if that fails."""
+        reply = self.send(requests.Request("GET", url).prepare())
+        return reply.json() if reply.ok else None
+
     def send(self, request, **options):
         with self._lock:
             return network.reply(request, *self._answer(request))
@@ -55,8 +60,8 @@ class MemorySwift:
             return 200, json.dumps({"swift": {}, "tempurl": {}})
         container, _, name = path.split("/", 3)[3].partition("/")
         if "X-Auth-Token" not in request.headers:
-            signed = self._signed(container, path, query)
-            if not signed or request.method not in ("PUT", "HEAD"):
+            methods = ("PUT", "GET") if request.method == "HEAD" else (request.method,)
+            if not any(self._signed(method, container, path, query) for method in methods):
                 return (401,)
         if request.method == "PUT" and not name:
             self.containers.setdefault(container, Container())
@@ -66,14 +71,14 @@ class MemorySwift:
             return self._object(request, self.containers[container].objects, name)
         return self._container(request, container, query)
 
-    def _signed(self, container, path, query):
+    def _signed(self, method, container, path, query):
         key = self.containers.get(container, Container()).key
         expires = int(query.get("temp_url_expires", 0))
         if key is None or expires < self._heat.now():
             return False
         if prefix := query.get("temp_url_prefix"):
             path = "prefix:" + "".join(path.partition(f"/{container}/{prefix}")[:2])
-        message = f"PUT\n{expires}\n{path}".encode()
+        message = f"{method}\n{expires}\n{path}".encode()
         return hmac.new(key.encode(), message, "sha256").hexdigest() == query.get("temp_url_sig")
 
     def _container(self, request, name, query):

@@ -1,0 +1,46 @@
+"""What machines have sent to a group's container. All members share one listing."""
+
+import dataclasses
+
+from heat_plugins.core import clock
+from heat_plugins.core.errors import RemoteError
+from heat_plugins.core.poller import Poller, Waiter
+from heat_plugins.core.steps import Steps
+from heat_plugins.swift.inbox import Inbox
+from heat_plugins.swift.store import Entry
+
+#: Seconds between listings.
+POLL_INTERVAL = 2.0
+
+
+@dataclasses.dataclass(eq=False)
+class _Waiter(Waiter):
+    name: str
+    deadline: float
+
+
+class Arrivals(Poller[_Waiter]):
+    def __init__(self, inbox: Inbox) -> None:
+        super().__init__()
+        self.inbox = inbox
+        self._listed: dict[str, Entry] = {}
+        #: Why the last listing failed, if it did.
+        self.error: RemoteError | None = None
+
+    def await_object(self, name: str, deadline: float, limit: float) -> Steps[Entry | None]:
+        """None once a listing after the deadline lacks it, or at ``limit`` if listings fail."""
+        if name not in self._listed:
+            yield from self.wait(_Waiter(name, deadline), limit)
+        return self._listed.pop(name, None)
+
+    def ask(self, waiters: list[_Waiter]) -> float:
+        asked = clock.now()
+        try:
+            listed = self.inbox.arrivals()
+        except RemoteError as error:
+            self.error = error
+            return self.back_off(error)
+        self._listed, self._failures, self.error = listed, 0, None
+        for waiter in waiters:
+            waiter.done = waiter.name in listed or asked >= waiter.deadline
+        return POLL_INTERVAL

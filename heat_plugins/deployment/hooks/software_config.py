@@ -1,0 +1,82 @@
+"""``software_configs``: applied in order after each install, and in place when they change."""
+
+import json
+from typing import Any
+
+from heat_plugins.core import gates
+from heat_plugins.core.errors import Overdue
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment import agent
+from heat_plugins.deployment.configs import Config
+from heat_plugins.deployment.hooks import Hook, NotReady
+from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.state import Stage
+from heat_plugins.maas.api.models import Machine
+
+#: Bytes of outputs that are kept for one member.
+MOST_OUTPUT = 16_000
+
+
+class SoftwareConfigs(Hook):
+    """A member's ``configs`` has, by digest, each one's ``run``, ``position`` and ``outputs``."""
+
+    def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        # One that only returns to service keeps what it has until its turn comes.
+        if machine.state.stage is Stage.PREPARING:
+            yield from self.reconfigure(machine, deployed)
+
+    def reconfigure(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        context, member = machine.context, machine.member
+        if not (context.agent and member.state.agent):
+            return
+        wanted = context.spec.configs_of(member.state)
+        # Forgotten first, so that going back after a failed change applies the old config again.
+        kept = {digest: it for digest, it in member.get("configs", {}).items() if digest in wanted}
+        member.note(configs=kept or None)
+        published: list[dict[str, Any]] = []
+        for digest, config in wanted.items():
+            entry: dict[str, Any] = member.get("configs", {}).get(digest) or {
+                "run": gates.new_token()
+            }
+            entry = entry | {"position": len(published)}
+            values = context.spec.machine(member.state).fill(config.input_values, deployed)
+            action = "UPDATE" if member.state.in_service else "CREATE"
+            published.append(
+                context.agent.deployment(
+                    config, entry["run"], values, server=deployed.system_id, action=action
+                )
+            )
+            if "outputs" not in entry:
+                yield from _save(machine, digest, entry)
+                yield from context.agent.publish(member.state.agent, published)
+                yield from _await(machine, context.agent, config, digest, entry)
+
+    def after_release(self, machine: MemberMachine) -> None:
+        if machine.context.agent and machine.state.agent:
+            machine.context.agent.withdraw(machine.state.agent)
+
+
+def _await(
+    machine: MemberMachine, agents: agent.Agent, config: Config, digest: str, entry: dict[str, Any]
+) -> Steps[None]:
+    run = entry["run"]
+    if (result := (yield from agents.result(run, machine.context.deadline()))) is None:
+        raise Overdue(
+            f"{machine} did not answer for {config.label} in time; see that Heat's agents run on "
+            "it, and update to wait again"
+        )
+    try:
+        outputs = agent.outputs_of(config, result)
+        if len(json.dumps([outputs, machine.state.configs])) > MOST_OUTPUT:
+            raise agent.ConfigFailed(f"a member's outputs are limited to {MOST_OUTPUT} bytes")
+    except agent.ConfigFailed as error:
+        yield from _save(machine, digest, None)
+        agents.discard_result(run)
+        raise NotReady(f"{config.label} failed on {machine}: {error}") from None
+    yield from _save(machine, digest, entry | {"outputs": outputs})
+    agents.discard_result(run)
+
+
+def _save(machine: MemberMachine, digest: str, entry: dict[str, Any] | None) -> Steps[None]:
+    entries = machine.member.get("configs", {}) | {digest: entry}
+    yield from machine.member.save(configs={k: it for k, it in entries.items() if it} or None)
