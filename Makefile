@@ -14,8 +14,7 @@ RECORD ?=
 
 BIN := $(VENV)/bin
 STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
-EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
-	print(*tomllib.load(open("pyproject.toml", "rb"))["project"]["optional-dependencies"], sep=",")')
+EXTRAS := sandbox,nova,test,lint,bench
 export PATH := $(abspath $(BIN)):$(PATH)
 
 # uv is several times faster, but does not read pip's configuration of mirrors.
@@ -70,7 +69,7 @@ clean:
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or \
-		sys.exit("Python 3.11 or later is needed: make PYTHON=/path/to/python3")'
+		sys.exit("The sandbox needs Python 3.11 or later: make PYTHON=/path/to/python3")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
 

@@ -2,13 +2,14 @@
 
 import collections
 import threading
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from heat_plugins.core import tasks
+from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.policy import Denied
-from heat_plugins.core.steps import Steps
+from heat_plugins.core.steps import Steps, pause
+from heat_plugins.deployment import placement
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.ownership import Lost, Observation
@@ -22,6 +23,8 @@ from heat_plugins.maas.api.status import Status
 
 #: Constraints that the machine list also takes as filters.
 _FILTERS = ("arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool")
+#: Seconds between looks at members that are being released.
+POLL_INTERVAL = 5.0
 
 
 class NoneFree(PluginError):
@@ -43,24 +46,30 @@ def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None
     return params
 
 
-def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[str]:
-    """System ids of those that may fit, the smallest first, as MAAS itself would choose."""
+def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[Machine]:
+    """Those that may fit, the smallest first, as MAAS itself would choose."""
     params = constraint_params(spec.props["constraints"], spec.access.pools)
     filters = {name: params.get(name) for name in _FILTERS}
     free = machines.select(maas, status=Status.READY.filter_name, **filters)
     free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
-    return [machine.system_id for machine in free if machine.system_id not in excluded]
+    return [machine.without_record() for machine in free if machine.system_id not in excluded]
 
 
 class Allocator:
     """``excluded`` has the system ids not to pick, and the caller adds machines that fail.
 
-    ``leaked`` is what a look found a moment ago, which saves the first one.
+    ``leaked`` is what a look found a moment ago, which saves the first one. ``zones`` has
+    the zone of each place that is filled, by index.
     """
 
     def __init__(
-        self, context: Context, excluded: set[str], leaked: Sequence[Machine] | None
+        self,
+        context: Context,
+        excluded: set[str],
+        leaked: Sequence[Machine] | None,
+        zones: Mapping[int, str | None],
     ) -> None:
+        self._spread = placement.Spread(zones) if context.spec.spreads else None
         self._just_seen = leaked
         self._context = context
         self._access = context.spec.access
@@ -69,16 +78,20 @@ class Allocator:
         self._one_at_a_time = tasks.Semaphore(1)
         self._lock = threading.Lock()
         self._leaked: collections.deque[Machine] = collections.deque()
-        self._candidates: collections.deque[str] | None = None
+        self._candidates: list[Machine] | None = None
+        self._releasing = False
         #: The members that ``fill`` has allocated, and why other slots stay open.
         self.allocated: list[Line] = []
         self.shortfall: list[str] = []
 
-    def fill(self, slots: list[Line]) -> Steps[None]:
-        """All are allocated before any is installed."""
+    def fill(self, slots: list[Line], *, beside: int = 0) -> Steps[None]:
+        """All are allocated before any is installed. ``beside`` more are being taken over."""
         context = self._context
         self.shortfall += [slot.obstacle for slot in slots if slot.obstacle]
-        members = [context.store.add(slot.state) for slot in slots if not slot.obstacle]
+        slots = [slot for slot in slots if not slot.obstacle]
+        granted = max((yield from context.quota.claim(len(slots) + beside)) - beside, 0)
+        self.shortfall += [str(context.quota)] * (len(slots) - granted)
+        members = [context.store.add(slot.state) for slot in slots[:granted]]
         if context.spec.by_name:
             yield from context.members.run(map(self._take_named, members))
             return
@@ -89,18 +102,28 @@ class Allocator:
         finally:
             self._drop_empty(members)
 
-    def successor(self, index: int) -> Steps[Line]:
-        """A further member for the place with this index. Raises NoneFree."""
+    def successor(self, index: int, *, for_vm: bool = False) -> Steps[Line]:
+        """A further member for the place with this index. Raises NoneFree.
+
+        MAAS deletes a VM of its own making on release. It composes another only if it is left to
+        choose, so ``for_vm`` waits until no other member could be chosen by mistake.
+        """
 
         def attempt() -> Steps[Line]:
             yield from self._context.operation.require_current()
             self._just_seen = None
             self.look()
+            while for_vm and self._releasing and not self._candidates and clock.now() < deadline:
+                yield from pause(POLL_INTERVAL)
+                yield from self._context.operation.require_current()
+                self.look()
             return self._pick(member)
 
         yield from self._one_at_a_time.acquire()
-        member = self._context.store.add(MemberState(index))
+        member, deadline = self._context.store.add(MemberState(index)), self._context.deadline()
         try:
+            if not (yield from self._context.quota.claim(1)):
+                raise NoneFree(str(self._context.quota))
             return (yield from self._context.retry(attempt))
         finally:
             self._one_at_a_time.release()
@@ -117,7 +140,7 @@ class Allocator:
         def attempt() -> Steps[Observation]:
             yield from context.store.flushed()
             # For a named machine a repeat is safe: MAAS refuses it, and we then look.
-            return MemberMachine(context, member).allocate(self._access.pools)
+            return MemberMachine(context, member).allocate_for_install(self._params)
 
         try:
             self.allocated.append(_added(member, (yield from context.retry(attempt))))
@@ -156,33 +179,44 @@ class Allocator:
         excluded |= {m.state.system_id for m in members if m.state.may_be_free}
         passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
         self._candidates = None
-        if any(machines.by_ids(maas, sorted(excluded), status=passing)):
-            self._candidates = collections.deque(free_machines(maas, self._context.spec, excluded))
+        found = next(machines.by_ids(maas, sorted(excluded), status=passing), None)
+        self._releasing = found is not None and found.system_id not in self._excluded
+        if found:
+            self._candidates = free_machines(maas, self._context.spec, excluded)
+        if self._spread:
+            constraints = self._context.spec.props["constraints"]
+            self._spread.reopen(placement.permitted_zones(maas, constraints))
 
     def _pick(self, member: Member) -> Line:
         with self._lock:
             leaked = self._leaked.popleft() if self._leaked else None
-        machine = leaked or self._allocate()
+        machine = leaked or self._allocate(member.state.index)
+        if self._spread:
+            self._spread.place(member.state.index, machine.zone)
         member.note(system_id=machine.system_id, hostname=machine.hostname, owner=machine.owner)
         return _added(member, self._context.ownership.allocated(member, machine))
 
-    def _allocate(self) -> Machine:
-        if self._candidates is None:
-            if machine := self._ask():
+    def _allocate(self, index: int) -> Machine:
+        for zone in self._spread.zones_for(index) if self._spread else [None]:
+            where = {"zone": zone} if zone else {}
+            if self._candidates is None and (machine := self._ask(**where)):
                 return machine
-        else:
-            while system_id := self._next_candidate(self._candidates):
+            while system_id := self._next_candidate(zone):
                 if machine := self._ask(system_id=system_id):
                     return machine
         wanted = ", ".join(f"{name}={_text(value)}" for name, value in self._params.items())
         raise NoneFree(f"no free machine matches {wanted}" if wanted else "no machine is free")
 
-    def _next_candidate(self, candidates: collections.deque[str]) -> str | None:
+    def _next_candidate(self, zone: str | None) -> str | None:
         with self._lock:
-            return candidates.popleft() if candidates else None
+            for at, machine in enumerate(candidates := self._candidates or []):
+                if zone in (None, machine.zone):
+                    return candidates.pop(at).system_id
+        return None
 
     def _ask(self, **more: str) -> Machine | None:
-        params = self._params | more | {"agent_name": self._context.mark}
+        options = self._context.spec.allocation_options
+        params = self._params | options | more | {"agent_name": self._context.mark}
         try:
             machine = Machine.parse(self._context.maas.post("machines", params, op="allocate"))
         except RemoteError as error:

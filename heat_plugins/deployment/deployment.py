@@ -6,7 +6,7 @@ from heat_plugins.core import retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import attributes
+from heat_plugins.deployment import attributes, user_data
 from heat_plugins.deployment import schema as common
 from heat_plugins.deployment.machine_spec import MachineSpec
 from heat_plugins.deployment.resource import GroupResource
@@ -51,6 +51,10 @@ class Deployment(GroupResource):
         "mac_address": schema.attribute("The MAC address that it boots from."),
         "distro_series": schema.attribute("The release that is installed."),
         "phase": schema.attribute("Its phase as of the last action or check.", live=True),
+        "signal_data": schema.attribute("The data of its signal to %signal_url%.", None),
+        "config_outputs": schema.attribute(
+            "The outputs of its software_configs, by name.", "Map", live=True
+        ),
         "interfaces": schema.attribute(
             "Each interface's name, type, mac_address and links (mode, subnet, ip_address).", "List"
         ),
@@ -60,7 +64,7 @@ class Deployment(GroupResource):
         if props.get("machine") is not None and not props["machine"].strip():
             raise InvalidProperty("machine", "must not be blank; leave it out for any machine")
         super().vet(props)
-        common.vet_members(props, [{}])
+        common.vet_members(user_data.with_config(self, props), [{}])
 
     def size(self, props: Properties) -> Size:
         return Size(count=1) if props["machine"] is None else Size(named={props["machine"]: {}})
@@ -73,7 +77,7 @@ class Deployment(GroupResource):
     def needs_replacement(self, props: Properties) -> bool:
         """Replacement by Heat lets dependants move to the new machine before the old one goes."""
         places = self.places()
-        if len(places) != 1 or (props["region"] or None) != self.region:
+        if len(places) != 1 or (props["region"] or None) != self.region or self.request:
             return False
         # Heat's replacement would end in a release, so the planner is left to refuse it in time.
         if self.is_protected(props) and self.t.deletion_policy() != self.t.RETAIN:
@@ -90,7 +94,7 @@ class Deployment(GroupResource):
             return True
         if props["on_change"] != OnChange.REPLACE or self.operation.is_rollback:
             return False
-        wanted = MachineSpec(props, state.index, {})
+        wanted = MachineSpec(user_data.with_config(self, props), state.index, {})
         if state.revision is None or state.revision == wanted.revision():
             return False
         machine = retry.read(lambda: machines.read(self.maas, state.system_id))

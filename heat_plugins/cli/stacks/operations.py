@@ -1,8 +1,9 @@
 """Bringing one stack to present, absent or stopped, from whatever state it is in."""
 
 import dataclasses
-import datetime
 from typing import Any
+
+from oslo_utils import timeutils
 
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.cli.stacks import plan, receipt, resources
@@ -10,6 +11,7 @@ from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+from heat_plugins.core.preview import CONVERGE_FILE, NO_CANARY
 
 Stack = dict[str, Any]
 
@@ -30,7 +32,7 @@ CARRIER = "heat-plugins-plan"
 @dataclasses.dataclass
 class Outcome:
     name: str
-    #: create, update, delete, stop or none.
+    #: create, update, delete, stop, continue or none.
     action: str = "none"
     changed: bool = False
     failed: bool = False
@@ -61,6 +63,7 @@ class Operator:
     poll: float
     dry_run: bool
     guards: Guards = dataclasses.field(default_factory=Guards)
+    converge: bool = False
     _next_life_check: float = 0.0
     _stalled: int = 0
 
@@ -79,6 +82,11 @@ class Operator:
 
     def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         stack, reopened = self.heat.find(self.name), False
+        if stack and (owner := self.heat.other_project_of(stack)):
+            raise PluginError(
+                f"{self.name} belongs to project {owner}, and Heat destroys the stored "
+                "credentials of a stack that is updated from another; log in to that project"
+            )
         if stack and _in_progress(stack) and not self.dry_run:
             stack = self._wait_out(stack)
         if stack and stack["stack_status"] == "DELETE_FAILED" and self._is_protected(stack):
@@ -95,7 +103,8 @@ class Operator:
             return outcome
         if stack is None:
             return self._create(body, options)
-        if not reopened and self._is_settled(stack) and receipt.is_current(self.heat, stack, body):
+        due = reopened or self.converge or not receipt.is_current(self.heat, stack, body)
+        if not due and self._is_settled(stack):
             return self._outcome("none", stack)
         if stack["stack_status"].startswith("SUSPEND"):
             raise PluginError(f"{self.name} is {stack['stack_status']}; resume it to update it")
@@ -154,6 +163,35 @@ class Operator:
             outcome.reason = f"the engine that had {', '.join(busy)} is gone; update to recover"
         return outcome
 
+    def pass_canary(self) -> Outcome:
+        """It returns at once, as another group of the stack may have a canary of its own."""
+        if (stack := self.heat.find(self.name)) is None:
+            raise PluginError(f"there is no stack {self.name}")
+        passed = False
+        for _, resource in resources.deployments(self.heat, path_of(stack)):
+            if resource["resource_status"].endswith("IN_PROGRESS"):
+                try:
+                    resources.signal(self.heat, resource, {"action": "continue"})
+                    passed = True
+                except RemoteError as error:
+                    if NO_CANARY not in str(error):
+                        raise
+        if not passed:
+            raise PluginError(f"{self.name} is {stack['stack_status']}, and {NO_CANARY}")
+        return self._summary("continue", stack)
+
+    def request(self, resource: dict[str, Any], request: dict[str, Any]) -> Outcome:
+        """Signal a resource, and follow the update that this starts."""
+        if (stack := self.heat.find(self.name)) is None:
+            raise PluginError(f"there is no stack {self.name}")
+        self.progress.begin(path_of(stack))
+        resources.signal(self.heat, resource, request)
+        self._await_start(stack)
+        after = self._follow(path_of(stack))
+        if after and after["stack_status"] == "UPDATE_COMPLETE":
+            return self._summary("update", after)
+        return self._failure("update", after or stack)
+
     def _is_protected(self, stack: Stack) -> bool:
         failures = resources.failed(self.heat, path_of(stack))
         return any("protect forbids" in failure["reason"] for failure in failures)
@@ -208,6 +246,8 @@ class Operator:
     def _update(self, stack: Stack, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         path = path_of(stack)
         request = receipt.attach(self.heat, stack, body) | options
+        if self.converge:
+            request |= {"converge": True, "files": request["files"] | {CONVERGE_FILE: "true"}}
         if stack.get("tags"):
             # An update that names no tags removes them.
             request["tags"] = ",".join(stack["tags"])
@@ -282,13 +322,13 @@ class Operator:
         if clock.now() >= self._next_life_check:
             self._next_life_check = clock.now() + LIFE_CHECK_SECONDS
             # A busy engine can miss one question.
-            stalled = resources.is_stalled(self.heat, path_of(stack))
+            stalled = any(resources.stalled(self.heat, path_of(stack)))
             self._stalled = self._stalled + 1 if stalled else 0
             if self._stalled > 1:
                 return True
-        began = datetime.datetime.fromisoformat(stack["updated_time"] or stack["creation_time"])
+        began = timeutils.parse_isotime(stack["updated_time"] or stack["creation_time"])
         allowed = 60 * (stack["timeout_mins"] or DEFAULT_TIMEOUT_MINUTES) + GRACE_SECONDS
-        return self.heat.now() > began.replace(tzinfo=datetime.UTC).timestamp() + allowed
+        return self.heat.now() > began.timestamp() + allowed
 
     def _finish(self, action: str, path: str, body: dict[str, Any]) -> Outcome:
         stack = self._follow(path)
