@@ -92,7 +92,7 @@ class Guest:
             "network": {"config": "disabled"},
             "growpart": {"mode": "off"},
             "resize_rootfs": False,
-            "locale": "C.UTF-8",
+            "locale": "false",
             "ssh_keys": {},
         }
         return json.dumps(settings, indent=2)

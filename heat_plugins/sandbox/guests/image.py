@@ -41,6 +41,7 @@ _DPKG_OPTIONS = (
     "path-exclude=/usr/share/locale/*",
     "path-exclude=/usr/share/man/*",
     "path-exclude=/usr/lib/locale/*_*",
+    "path-include=/usr/lib/locale/C.utf8/*",
 )
 #: What the image would otherwise keep of the machine that built it. With no sources, a guest's
 #: ``apt-get install`` succeeds for just the packages that it has.
@@ -109,8 +110,9 @@ def _add_hooks(root: Path, archive: Path) -> None:
             assert content is not None
             target = root / directory / Path(name).stem.removeprefix("hook-")
             target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_bytes(content.read())
-            target.chmod(0o755)
+            target.write_bytes(text := content.read())
+            # os-apply-config would run a template that is executable.
+            target.chmod(0o755 if text.startswith(b"#!") else 0o644)
 
 
 def _run(*command: str) -> str:

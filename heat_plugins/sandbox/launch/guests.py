@@ -4,15 +4,15 @@ import logging
 import os
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 
 from heat_plugins.sandbox.guests.supervisor import Supervisor
 from heat_plugins.sandbox.launch import serving
 from heat_plugins.sandbox.state import State
+from heat_plugins.sandbox.wsgi import StartResponse, WSGIEnvironment
 
 
-def _alive(environ: object, start_response: Callable[..., object]) -> list[bytes]:
+def _alive(environ: WSGIEnvironment, start_response: StartResponse) -> list[bytes]:
     start_response("204 No Content", [])
     return []
 

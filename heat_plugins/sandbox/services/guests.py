@@ -4,7 +4,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from heat_plugins.sandbox.errors import MissingRights, SandboxError
+from heat_plugins.sandbox.errors import MissingRights
 from heat_plugins.sandbox.guests import image
 from heat_plugins.sandbox.service import PACKAGE, Service, require_programs
 from heat_plugins.sandbox.services.maas import Maas
@@ -22,8 +22,6 @@ class Guests(Service):
     after = (Maas.name,)
 
     def check(self) -> None:
-        if not self.sandbox.get(Maas).simulated:
-            raise SandboxError("guests are the simulator's machines, and cannot have a real MAAS")
         self.sandbox.get(Network).check()
         require_programs(self.name, mount="mount", setpriv="util-linux", pivot_root="util-linux")
         if not image.place().exists():
@@ -49,9 +47,6 @@ class Guests(Service):
     def disk(self, system_id: str) -> Path:
         """The files that a guest has written, as they are below its root."""
         return self.data / system_id / "disk"
-
-    def console(self, system_id: str) -> Path:
-        return self.data / system_id / "console.log"
 
     def sources(self) -> list[Path]:
         return list((PACKAGE / "sandbox" / "guests").glob("*.*"))

@@ -9,6 +9,7 @@ from pathlib import Path
 from heat_plugins.sandbox import namespaces
 from heat_plugins.sandbox.errors import MissingRights, SandboxError
 from heat_plugins.sandbox.service import Service, require_programs
+from heat_plugins.sandbox.services.maas import Maas
 
 BRIDGE = "guests"
 #: The bridge's address, which is the gateway of the simulator's subnet.
@@ -34,9 +35,11 @@ class Network(Service):
         ]
 
     def check(self) -> None:
-        need = "guests and haproxy run in a network namespace, which needs"
+        why = "guests and haproxy put the sandbox in a network namespace"
+        if not self.sandbox.get(Maas).simulated:
+            raise SandboxError(f"{why}, which has no route to a real MAAS")
         if os.geteuid() != 0:
-            raise MissingRights(f"{need} root")
+            raise MissingRights(f"{why}, which needs root")
         require_programs(
             "the sandbox's network", ip="iproute2", unshare="util-linux", nsenter="util-linux"
         )
@@ -47,7 +50,7 @@ class Network(Service):
         )
         if trial.returncode:
             raise MissingRights(
-                f"{need} CAP_SYS_ADMIN, CAP_NET_ADMIN and a kernel with bridges:"
+                f"{why}, which needs CAP_SYS_ADMIN, CAP_NET_ADMIN and a kernel with bridges:"
                 f" {trial.stderr.strip()}"
             )
 

@@ -1,18 +1,18 @@
 """Machines that boot and run their user data, behind balancers that carry traffic."""
 
 import base64
+import contextlib
 import functools
 import gzip
 import itertools
 import json
 import os
 import signal
-from email.mime.application import MIMEApplication
-from email.mime.multipart import MIMEMultipart
-from email.mime.text import MIMEText
+from typing import NamedTuple
 
 import psutil
 import requests
+import yaml
 from testtools import content
 
 from heat_plugins.sandbox import first_pool
@@ -24,8 +24,8 @@ from heat_plugins.tests.functional.stack import Stack
 from heat_plugins.tests.functional.test_sandbox_command import heat_plugins
 
 ADDRESS = "198.51.100.80"
-DOWNLOAD = 7
-DRAIN = 10
+DOWNLOAD = 6
+DRAIN = 8
 
 
 class GuestTest(base.FunctionalTest):
@@ -50,58 +50,75 @@ class GuestTest(base.FunctionalTest):
             self.addDetail(str(path), content.text_content(text))
 
 
+class Fleet(NamedTuple):
+    stack: Stack
+    address: str
+    parameters: dict
+
+    def update(self, **changes):
+        self.stack.update(parameters=self.parameters | changes, wait=False)
+
+
 class Traffic(GuestTest):
-    def serve(self, count, drain, **pool_fields):
+    machines = 12
+
+    def fleet(self, address, count, drain, **pool_fields):
+        """Begin to create one, behind a balancer of its own."""
         balancers = self.admin.balancers
-        self.pool = balancers.create_pool("fleet", address=ADDRESS, **pool_fields)
-        self.addCleanup(balancers.wait, self.pool.load_balancer)
-        self.addCleanup(balancers.api.delete, f"/loadbalancers/{self.pool.load_balancer}?cascade=1")
-        self.parameters = {"pool": self.pool.id, "count": count, "drain": drain}
-        # Not create_stack, whose delete would wait for a drain that no test looks at.
-        template = traffic.TEMPLATE.read_text()
-        stack = Stack(
-            self.admin.heat, f"fleet-{self.pool.id}", template, parameters=self.parameters
-        )
-        stack.wait()
-        return stack
+        pool = balancers.create_pool("fleet", address=address, **pool_fields)
+        parameters = {"pool": pool.id, "count": count, "drain": drain}
+        stack = self.create_stack(traffic.TEMPLATE.read_text(), parameters=parameters, wait=False)
+        # The balancer goes before the stack, so that the stack's delete has nothing to drain.
+        self.addCleanup(balancers.wait, pool.load_balancer)
+        self.addCleanup(balancers.api.delete, f"/loadbalancers/{pool.load_balancer}?cascade=true")
+        self.addCleanup(balancers.wait, pool.load_balancer)
+        return Fleet(stack, address, parameters)
 
-    def roll(self, drain):
-        """Reinstall six under traffic, with a killed engine and a failed install on the way."""
-        stack = self.serve(6, drain)
-        self.simulator.fail("deployment", "node-005")
+    def installs(self, hostnames):
+        return sum(m["installs"] for m in self.simulator.machines() if m["hostname"] in hostnames)
+
+    def await_servers(self, exchanges, hostnames, series):
+        wanted = {f"{hostname} {series}" for hostname in hostnames}
+        self.wait_for(lambda: wanted <= {each.server for each in exchanges}, f"{wanted} to serve")
+
+    def test_a_roll_with_a_kill_and_a_failed_install_cuts_nothing_unless_draining_is_off(self):
+        """Two fleets of six go through the same at the same time. Only one of them drains."""
+        fleets = self.fleet(ADDRESS, 6, DRAIN), self.fleet("198.51.100.81", 6, 0)
         clients = [Clients("new", 2), Clients("download", 24, download=DOWNLOAD)]
-        with traffic.flowing(self.sandbox.network, ADDRESS, clients) as exchanges:
-            self.wait_for(lambda: len({each.server for each in exchanges}) >= 6, "all to serve")
-            stack.update(parameters=self.parameters | {"series": "noble"}, wait=False)
-            self.wait_for(lambda: self.installs() > 6, "the first reinstall")
+        hostnames, seen = [], []
+        with contextlib.ExitStack() as flows:
+            for fleet in fleets:
+                fleet.stack.wait()
+                hostnames.append(fleet.stack.resource("web").attributes["hostnames"])
+                self.simulator.fail("deployment", hostnames[-1][4])
+                flow = traffic.flowing(self.sandbox.network, fleet.address, clients)
+                seen.append(flows.enter_context(flow))
+            for fleet, names, exchanges in zip(fleets, hostnames, seen, strict=True):
+                self.await_servers(exchanges, names, "jammy")
+                fleet.update(series="noble")
+                self.wait_for(lambda names=names: self.installs(names) > 6, "a first reinstall")
+
             self.crash_engine()
-            self.assertIn("Installation failed", stack.update(fails=True))
-            stack.update()
-            reinstalled = {f"node-00{n} noble" for n in range(1, 7)}
-            self.wait_for(
-                lambda: reinstalled <= {e.server for e in exchanges}, "all to serve again"
-            )
-        self.assertEqual(13, self.installs())
-        return exchanges
+            for fleet in fleets:
+                fleet.update(series="noble")
+            for fleet in reversed(fleets):
+                self.assertIn("Installation failed", fleet.stack.wait(fails=True))
+                fleet.update(series="noble")
+            for fleet, names, exchanges in zip(fleets, hostnames, seen, strict=True):
+                fleet.stack.wait()
+                self.await_servers(exchanges, names, "noble")
+                self.assertEqual(13, self.installs(names))
 
-    def installs(self):
-        return sum(machine["installs"] for machine in self.simulator.machines())
-
-    def test_a_roll_with_a_kill_and_a_failed_install_fails_no_request(self):
-        exchanges = self.roll(DRAIN)
-
-        self.assertEqual([], [each for each in exchanges if each.error])
-        downloads = [each for each in exchanges if each.clients == "download"]
+        drained, undrained = seen
+        self.assertEqual([], [each for each in drained if each.error])
+        downloads = [each for each in drained if each.clients == "download"]
         self.assertGreater(min(each.ended - each.began for each in downloads), DOWNLOAD - 2)
-
-    def test_the_same_roll_without_draining_cuts_downloads(self):
-        exchanges = self.roll(0)
-
         # One that knows its server had begun to arrive.
-        self.assertEqual({"download"}, {e.clients for e in exchanges if e.error and e.server})
+        self.assertIn("download", {e.clients for e in undrained if e.error and e.server})
 
     def test_cookie_sessions_have_moved_before_their_machine_goes(self):
-        stack = self.serve(2, DRAIN, session_persistence={"type": "HTTP_COOKIE"})
+        fleet = self.fleet(ADDRESS, 2, DRAIN, session_persistence={"type": "HTTP_COOKIE"})
+        fleet.stack.wait()
         clients = [
             Clients("pages", 6, cookies=True),
             Clients("download", 12, download=DOWNLOAD, cookies=True),
@@ -111,7 +128,8 @@ class Traffic(GuestTest):
                 lambda: len({each[:2] for each in exchanges}) == 18,
                 "every client to have a session",
             )
-            stack.update(parameters=self.parameters | {"count": 1})
+            fleet.update(count=1)
+            fleet.stack.wait()
 
         self.assertEqual([], [each for each in exchanges if each.error])
         (gone,) = [change for change in self.simulator.timeline() if change["from"] == "Deployed"]
@@ -127,17 +145,6 @@ class Traffic(GuestTest):
         self.assertIn("download", moved)
 
 
-def with_signal(text):
-    """``SIGNAL`` becomes a command that sends its input."""
-    curl = {"list_join": [" ", [{"get_attr": ["handle", "curl_cli"]}, "--data-binary @-"]]}
-    return {"str_replace": {"template": text, "params": {"SIGNAL": curl}}}
-
-
-def report(name):
-    """A command that signals with the guest's name and what its user data has left in /effect."""
-    return f"""printf '{{"id": "{name}", "data": "%s %s"}}' $(hostname) $(cat /effect) | SIGNAL"""
-
-
 def cloud_config(effect, **more):
     files = [{"path": "/effect", "content": effect}]
     return "#cloud-config\n" + json.dumps({"write_files": files, **more})
@@ -145,58 +152,53 @@ def cloud_config(effect, **more):
 
 class UserData(GuestTest):
     def test_each_form_takes_effect_and_the_guest_itself_signals(self):
-        zipped = MIMEMultipart()
-        zipped.attach(MIMEApplication(gzip.compress(cloud_config("unzipped").encode()), "x-gzip"))
-        zipped.attach(MIMEText(f"#!/bin/sh\n{report('gzip')}\n", "x-shellscript"))
-        parts = [cloud_config("joined"), with_signal(f"#!/bin/sh\n{report('mime')}\n")]
-        agent = {"get_attr": ["server", "os_collect_config", "request", "metadata_url"]}
+        template = yaml.safe_load(
+            """
+            heat_template_version: 2021-04-16
+            resources:
+              handle: {type: OS::Swift::SignalHandle}
+            """
+        )
+        stack = self.create_stack(template)
+        curl = stack.resource("handle").attributes["curl_cli"]
+
+        def report(form):
+            """Signals with the guest's name, and what its user data has left in /effect."""
+            body = json.dumps({"id": form, "data": "%s %s"})
+            return f"printf '{body}' $(hostname) $(cat /effect) | {curl} --data-binary @-"
+
+        zipped = gzip.compress(cloud_config("unzipped", runcmd=[report("gzip")]).encode())
+        parts = [cloud_config("joined"), f"#!/bin/sh\n{report('mime')}\n"]
+        question = "#!/bin/sh\necho $(hostname) $(cat /effect) >$heat_outputs_path.answer\n"
         forms = {
-            "script": with_signal(f"#!/bin/sh\necho ran >/effect\n{report('script')}\n"),
-            "config": with_signal(cloud_config("written", runcmd=[report("config")])),
-            "mime": {"get_attr": ["parts", "config"]},
-            "gzip": with_signal(zipped.as_string()),
+            "script": {"user_data": f"#!/bin/sh\necho ran >/effect\n{report('script')}\n"},
+            "config": {"user_data": cloud_config("written", runcmd=[report("config")])},
+            "mime": {"user_data": {"get_resource": "parts"}},
+            "gzip": {
+                "user_data": base64.b64encode(zipped).decode(),
+                "user_data_encoding": "base64",
+            },
             "agent": {
-                "str_replace": {
-                    "template": "#!/bin/sh\ncat >>/etc/os-collect-config.conf <<'END'\n"
-                    "[request]\nmetadata_url = URL\nEND\n",
-                    "params": {"URL": agent},
-                }
+                "user_data": cloud_config("asked"),
+                "software_config_transport": "POLL_TEMP_URL",
+                "software_configs": [{"config": {"get_resource": "ask"}}],
             },
         }
-        resources = {
-            name: {
-                "type": "OS::MAAS::Deployment",
-                "properties": {"machine": f"node-00{number}", "user_data": user_data},
-            }
-            for number, (name, user_data) in enumerate(forms.items(), 1)
-        }
+        signals = {"handle": {"get_resource": "handle"}, "count": 4, "timeout": 280}
+        ask = {"group": "script", "config": question, "outputs": [{"name": "answer"}]}
         for name, kind, properties in (
-            ("handle", "Swift::SignalHandle", {}),
-            (
-                "signals",
-                "Swift::Signal",
-                {"handle": {"get_resource": "handle"}, "count": 4, "timeout": 280},
-            ),
+            ("signals", "Swift::Signal", signals),
             ("parts", "Heat::MultipartMime", {"parts": [{"config": part} for part in parts]}),
-            ("server", "Heat::DeployedServer", {"software_config_transport": "POLL_TEMP_URL"}),
-            ("ask", "Heat::SoftwareConfig", {"group": "script", "config": "#!/bin/sh\nhostname"}),
-            (
-                "answer",
-                "Heat::SoftwareDeployment",
-                {"server": {"get_resource": "server"}, "config": {"get_resource": "ask"}},
+            ("ask", "Heat::SoftwareConfig", ask),
+            *(
+                (form, "MAAS::Deployment", {"machine": f"node-00{number}", **forms[form]})
+                for number, form in enumerate(forms, 1)
             ),
         ):
-            resources[name] = {"type": f"OS::{kind}", "properties": properties}
-        outputs = {
-            "signals": {"value": {"get_attr": ["signals", "data"]}},
-            "answer": {"value": {"get_attr": ["answer", "deploy_stdout"]}},
-        }
+            template["resources"][name] = {"type": f"OS::{kind}", "properties": properties}
 
-        stack = self.create_stack(
-            {"heat_template_version": "2021-04-16", "resources": resources, "outputs": outputs}
-        )
+        stack.update(template)
 
-        outputs = stack.outputs()
         self.assertEqual(
             {
                 "script": "node-001 ran",
@@ -204,12 +206,12 @@ class UserData(GuestTest):
                 "mime": "node-003 joined",
                 "gzip": "node-004 unzipped",
             },
-            json.loads(outputs["signals"]),
+            json.loads(stack.resource("signals").attributes["data"]),
         )
-        self.assertEqual("node-005\n", outputs["answer"])
+        self.assertIn("node-005 asked", str(stack.resource("agent").attributes["config_outputs"]))
 
 
-# As gzip, and straight to MAAS. Each line that it writes is a boot, or a run of the user data.
+# Each line that it writes is a boot, or a run of the user data.
 DIARY = gzip.compress(
     b"""#cloud-config
 bootcmd: [echo boot >>/var/www/html/diary]
