@@ -24,7 +24,6 @@ resources:
           params: {SERIES: {get_param: series}}
           template: |
             #!/bin/sh -e
-            apt-get update && apt-get install -y nginx
             head -c 1048576 /dev/urandom >/var/www/html/download
             cat >/etc/nginx/sites-enabled/default <<'END'
             server {
@@ -39,3 +38,6 @@ resources:
             curl --retry 10 --retry-connrefused -X PUT -d '' '%signal_url%'
       load_balancers:
         - {pool: {get_param: pool}, port: 80, draining_timeout: {get_param: drain}}
+
+outputs:
+  hostnames: {value: {get_attr: [web, hostnames]}}

@@ -7,6 +7,7 @@ import gzip
 import itertools
 import json
 import os
+import re
 import signal
 from typing import NamedTuple
 
@@ -46,7 +47,9 @@ class GuestTest(base.FunctionalTest):
 
     def _attach_consoles(self, exc_info):
         for path in (self.guests.log, *self.guests.data.glob("*/console.log")):
-            text = path.read_text(errors="replace")[-2000:]
+            text = path.read_text(errors="replace")
+            # Heat's agent logs the signed URL that it signals to.
+            text = re.sub(r"\?\S+", "?...", text)[-1000:]
             self.addDetail(str(path), content.text_content(text))
 
 
@@ -89,7 +92,7 @@ class Traffic(GuestTest):
         with contextlib.ExitStack() as flows:
             for fleet in fleets:
                 fleet.stack.wait()
-                hostnames.append(fleet.stack.resource("web").attributes["hostnames"])
+                hostnames.append(fleet.stack.outputs()["hostnames"])
                 self.simulator.fail("deployment", hostnames[-1][4])
                 flow = traffic.flowing(self.sandbox.network, fleet.address, clients)
                 seen.append(flows.enter_context(flow))
@@ -196,9 +199,14 @@ class UserData(GuestTest):
             ),
         ):
             template["resources"][name] = {"type": f"OS::{kind}", "properties": properties}
+        template["outputs"] = {
+            "signals": {"value": {"get_attr": ["signals", "data"]}},
+            "agent": {"value": {"get_attr": ["agent", "config_outputs"]}},
+        }
 
         stack.update(template)
 
+        outputs = stack.outputs()
         self.assertEqual(
             {
                 "script": "node-001 ran",
@@ -206,9 +214,9 @@ class UserData(GuestTest):
                 "mime": "node-003 joined",
                 "gzip": "node-004 unzipped",
             },
-            json.loads(stack.resource("signals").attributes["data"]),
+            json.loads(outputs["signals"]),
         )
-        self.assertIn("node-005 asked", str(stack.resource("agent").attributes["config_outputs"]))
+        self.assertEqual({"answer": "node-005 asked\n"}, outputs["agent"])
 
 
 # Each line that it writes is a boot, or a run of the user data.
