@@ -44,7 +44,8 @@ def draw(record: dict[str, Any], path: Path) -> None:
     ):
         ends = [each["ended"] for each in exchanges if each[key]]
         trouble.hist(ends, edges, color=colour, label=f"{label} ({len(ends)})")
-    trouble.set(xlabel="Seconds", ylabel="Requests", xlim=(0, edges[-1]))
+    trouble.set(xlabel="Seconds", ylabel="Requests", xlim=(0, record["seconds"] + BIN))
+    trouble.locator_params("y", integer=True)
     trouble.margins(y=0.7)
     trouble.legend(loc="upper center", ncols=2, frameon=False)
     figure.savefig(path, dpi=110)

@@ -1,5 +1,6 @@
 """One guest: a disk that lasts as long as an install, and namespaces that last for one boot."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -37,12 +38,13 @@ class Guest:
             self._install(maas_url)
         with namespaces.current("net").open() as outside, namespaces.fresh("net"):
             self._configure_network(f"/proc/{os.getpid()}/fd/{outside.fileno()}")
+            with namespaces.network(outside.fileno()):
+                self._plug_in()
             # The sandbox's URLs, such as a signal's, name the loopback address.
             self._relays = [Relay(port) for port in ports]
             self._init = self._start(image)
         for relay in self._relays:
             relay.start()
-        self._plug_in()
 
     @property
     def wants_reboot(self) -> bool:
@@ -51,7 +53,8 @@ class Guest:
 
     def power_off(self) -> None:
         """The cable goes first: a server that loses power closes no connection."""
-        ip("link", "delete", self._cable)
+        with contextlib.suppress(subprocess.CalledProcessError):  # User data can delete eth0.
+            ip("link", "delete", self._cable)
         self._init.kill()
         self._init.wait()
         for relay in self._relays:

@@ -87,9 +87,9 @@ def _bootstrap(root: Path, scratch: Path) -> None:
         settings.write_text(
             _run("apt-config", "dump", "--no-empty", *(f"Acquire::{name}" for name in names))
         )
-    # In these namespaces, its mounts and processes end when this process does.
+    # In these namespaces, its mounts and its children end with it.
     _run(
-        *("setpriv", "--pdeathsig=KILL", "unshare", "--pid", "--kill-child", "--mount-proc"),
+        *("unshare", "--pid", "--kill-child", "--mount-proc"),
         *("mmdebstrap", "--mode=root", "--variant=apt", f"--aptopt={settings}"),
         *(f"--dpkgopt={option}" for option in _DPKG_OPTIONS),
         *(f"--include={','.join(PACKAGES)}", SUITE, str(root), *mirror[:1]),
@@ -116,6 +116,8 @@ def _add_hooks(root: Path, archive: Path) -> None:
 
 
 def _run(*command: str) -> str:
+    """The command ends if this process is killed."""
+    command = ("setpriv", "--pdeathsig=KILL", *command)
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if result.returncode:
         raise SandboxError(

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+import subprocess
 import time
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class Supervisor:
         self._state = state
         self._image = image
         self._guests: dict[str, Guest] = {}
+        self._failed: set[tuple[str, int, bool]] = set()
 
     def run(self) -> None:
         control = ControlClient(self._maas_url)
@@ -44,11 +46,21 @@ class Supervisor:
             if directory.name not in installs:
                 shutil.rmtree(directory, ignore_errors=True)
         for system_id, install in installs.items():
-            if install["powered"] and system_id not in self._guests:
-                LOG.info("%s boots in %s", install["hostname"], Path(system_id).resolve())
-                self._state.reload()
-                ports = self._state.ports()
-                self._guests[system_id] = Guest(install, self._image, self._maas_url, ports)
+            due = install["powered"] and _boot(install) not in self._failed
+            if due and system_id not in self._guests:
+                self._power_on(install)
+
+    def _power_on(self, install: Install) -> None:
+        system_id, hostname = install["system_id"], install["hostname"]
+        LOG.info("%s boots in %s", hostname, Path(system_id).resolve())
+        self._state.reload()
+        try:
+            guest = Guest(install, self._image, self._maas_url, self._state.ports())
+        except (OSError, subprocess.CalledProcessError) as error:
+            LOG.error("%s does not boot until its next power on: %s", hostname, error)
+            self._failed.add(_boot(install))
+        else:
+            self._guests[system_id] = guest
 
 
 def _boot(install: Install) -> tuple[str, int, bool]:
