@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("fleet", "rack", "plan", "signals", "nodes", "joining", "cycles")
+BENCHMARKS = ("fleet", "rack", "plan", "supervise", "signals", "nodes", "joining", "cycles")
 
 
 def main() -> int:

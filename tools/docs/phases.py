@@ -24,7 +24,9 @@ def _table() -> str:
         return ", ".join(sorted(it.name.lower().replace("_", " ") for it in values))
 
     def cells(row: Row) -> list[str]:
-        return [*map(names, (row.holders, row.statuses, row.stages, row.signals)), row.phase]
+        hook = "a config runs" if row.configuring else row.clearances and "no approval yet"
+        known = (row.holders, row.statuses, row.stages, row.signals)
+        return [*map(names, known), hook or "", row.phase]
 
-    headings = ("Held by", "Status in MAAS", "Stored stage", "Signal", "Phase")
+    headings = ("Held by", "Status in MAAS", "Stored stage", "Signal", "Hook", "Phase")
     return markdown.table(headings, map(cells, TABLE))

@@ -4,5 +4,6 @@ import importlib
 import warnings
 
 # Standard error is for what was skipped, and Heat's own imports would bury that in deprecations.
-with warnings.catch_warnings(action="ignore"):
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")
     importlib.import_module("heat.engine.resource")

@@ -155,11 +155,22 @@ def choose(everything, size):
     return [point for point in everything if point in chosen]
 
 
-def sweep(case, operations, *, check, set_up=None, sample=12, kinds=tuple(faults.ALL), full=False):
+def sweep(
+    case,
+    operations,
+    *,
+    check,
+    set_up=None,
+    sample=12,
+    kinds=tuple(faults.ALL),
+    full=False,
+    only=None,
+):
     """Returns the number of runs with a fault.
 
     ``operations`` is a list, or a function that returns one after each ``set_up()``, for
-    templates that hold ids. ``case`` is an EngineTestCase.
+    templates that hold ids. ``case`` is an EngineTestCase. With ``only``, just the operation with
+    that number meets faults.
     """
 
     def play(point):
@@ -173,6 +184,7 @@ def sweep(case, operations, *, check, set_up=None, sample=12, kinds=tuple(faults
         return steps, run.requests
 
     everything = dict(points(*play(None), kinds))
+    everything = {point: it for point, it in everything.items() if only in (None, point.operation)}
     assert everything, "the scenario makes no request"
     wanted = os.environ.get(VARIABLE, "")
     if ":" in wanted:

@@ -140,6 +140,11 @@ class DevStackTest(testtools.TestCase):
         self.assertIn(settings.url, waited)
         self.assertEqual("stop_process maas-sim", stopped)
 
+    def test_the_supervisor_is_started_and_stopped(self):
+        calls = self.run_phases("stack extra", "unstack", ENABLED_SERVICES="h-eng,heat-supervise")
+        self.assertRegex(calls[0], "^run_process heat-supervise .* supervise --os-cloud devstack-")
+        self.assertEqual(["stop_process heat-supervise"], calls[1:])
+
     def test_a_simulator_that_does_not_answer_stops_devstack(self):
         self.run_phases("stack extra", status=1, **SIMULATED, SERVICE_FAILS="1")
         self.assertIn("did not start", self.output)

@@ -5,6 +5,7 @@ nothing of the product.
 """
 
 import dataclasses
+import email
 import json
 import math
 
@@ -33,6 +34,14 @@ class Operation:
     #: Numbers of wishes. None is the empty template of a delete, or of a create's rollback.
     wish: int | None
     undone: int | None
+
+
+def text_of(machine):
+    """The template's user data, which is the first part where the machine has an agent."""
+    whole = email.message_from_string(machine["user_data"] or "")
+    if not whole.is_multipart():
+        return machine["user_data"]
+    return whole.get_payload(0).get_payload(decode=True).decode()
 
 
 class Forecast:
@@ -70,6 +79,8 @@ class Oracle:
         self.stack = None
         self.wishes = []
         self.unhealthy = False
+        #: By hostname: the wish that was in force when a request or a repair could wipe it.
+        self.requested = {}
         #: The last wish that the whole stack was seen to reach.
         self.completed = None
         #: When each operation was last seen in progress.
@@ -117,9 +128,11 @@ class Oracle:
         wish = self.wishes[operation.wish]
         if wish.spoilt or wish.properties["protect"]:
             return False
+        if self.requested.get(machine["hostname"]) == operation.wish:
+            return True
         if self.unhealthy or held > wish.count:
             return True
-        if wish.properties["user_data"] == machine["user_data"]:
+        if wish.properties["user_data"] == text_of(machine):
             return False
         redeploys = wish.properties["on_change"] in ("REDEPLOY", "REPLACE")
         return redeploys or operation.action == "ROLLBACK" or self._undoes(operation, installed_at)

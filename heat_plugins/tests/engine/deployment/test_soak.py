@@ -18,15 +18,25 @@ from testtools import content
 from heat_plugins.core.operation import Operation
 from heat_plugins.sandbox.maas import API_KEY, OTHER_KEY
 from heat_plugins.tests.engine import faults
+from heat_plugins.tests.engine.deployment.agents import AGENT, Agents, script
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
-from heat_plugins.tests.engine.deployment.oracle import Forecast, Oracle, Wish
+from heat_plugins.tests.engine.deployment.oracle import Forecast, Oracle, Wish, text_of
 from heat_plugins.tests.engine.harness import EngineDied
 from heat_plugins.tests.engine.probe import TYPE, probe, probe_type
 from heat_plugins.tests.engine.stack import hot
+from heat_plugins.tests.engine.swift import MemorySwift
 
 STEPS, MOST_STACKS, CI_SEEDS = 60, 3, 3
 LINKED = [{"name": "eth1", "links": [{"subnet": SUBNET}]}]
 MISSPELT = {"get_attr": ["settings", "value", "cuont"]}
+CARED_FOR = AGENT | {
+    "software_configs": [{"config": {"get_resource": "app"}}],
+    "before_release": {"config": {"get_resource": "drain"}, "timeout": 60},
+    "timeout": 120,
+}
+APPROVED = {"before_release": {"timeout": 12, "on_timeout": "CONTINUE"}}
+CAREFUL = {"rolling_update": {"canary": 1, "pause_time": 12}, "spread": "ZONE"}
+REPAIRED = {"repair": {"after": 0, "steps": ["REINSTALL"]}, "failed_machines": "MARK_BROKEN"}
 SLIPS = (
     {"distro_series": "24.40"},
     {"distro_series": "unbuntu/noble"},
@@ -74,6 +84,8 @@ class Tenant:
         self.oracle.wishes.append(wish)
         settings = {"type": "OS::Heat::Value", "properties": {"value": {"count": 1}}}
         resources = self.make(**self.fixed | wish.properties)["resources"] | {"settings": settings}
+        if "software_configs" in self.fixed:
+            resources |= {"app": script("app"), "drain": script("drain")}
         files = {"inner.yaml": hot(resources)} if self.nested else {}
         if self.nested:
             resources = {"outer": {"type": "inner.yaml"}}
@@ -111,10 +123,12 @@ class Soak(FleetTestCase):
         self.heat.serialize_pools()
         self.heat.register(TYPE, probe_type([]))
         self.add_maas("elsewhere")
+        self.swift = MemorySwift(self.heat)
+        self.agents = Agents(self)
         self.dice, self.story = random.Random(seed), []
         random.seed(seed)
         self.tenants, self.bystanders, self.wrongs, self.installed_at = [], {}, [], {}
-        self.fault = None
+        self.fault, self.must_drain = None, set()
         self.heat.network.intercept(self.audit_write)
         self.heat.each_tick(self.look)
         moves = {
@@ -122,7 +136,8 @@ class Soak(FleetTestCase):
             self.roll_and_regret: 4, self.slip: 2, self.undo: 2, self.fail_a_sibling: 1,
             self.check_one: 1, self.mark_one: 1, self.misconfigure: 1, self.heat.kill: 1,
             self.spoil_request: 4, self.spoil_hardware: 1, self.free_by_hand: 1,
-            self.take_by_hand: 1,
+            self.take_by_hand: 1, self.ask_for_one: 3, self.let_pass: 2, self.have_repaired: 2,
+            self.resume_one: 2,
         }  # fmt: skip
         for move in self.dice.choices(list(moves), list(moves.values()), k=STEPS):
             self.story.append(move.__name__)
@@ -148,8 +163,9 @@ class Soak(FleetTestCase):
         self.assertEqual([], [tenant.stack for tenant in self.tenants])
         for machine in self.simulator.machines():
             self.done["installs"] += machine["installs"]
-            if machine["hostname"] not in self.bystanders:
+            if machine["hostname"] not in self.bystanders and machine["status"] != "Broken":
                 self.assertEqual("Ready", machine["status"], f"{machine['hostname']} leaked")
+        self.done["config runs"] += len(self.agents.runs)
 
     def lift_protect(self, tenant):
         """As the refusal advises: a check, and then an update that wipes nothing."""
@@ -189,6 +205,7 @@ class Soak(FleetTestCase):
     def audit_wipe(self, machine, sent):
         self.done["wipes"] += 1
         installed_at = self.installed_at.get(machine["system_id"], 0)
+        self.audit_drained(machine, installed_at)
         if not any(
             tenant.oracle.allows_wipe(machine, installed_at, len(self.held_by(tenant)), sent)
             for tenant in self.tenants
@@ -202,6 +219,16 @@ class Soak(FleetTestCase):
                 self.done["planned wipes"] += machine["hostname"] in tenant.forecast.named
                 if tenant.forecast.misses(machine, sent):
                     self.wrongs.append(f"{machine['hostname']} was wiped, and not in the plan")
+
+    def audit_drained(self, machine, installed_at):
+        """A machine that was seen in service has run its drain script, or been approved."""
+        name, install = machine["hostname"], (machine["hostname"], machine["installs"])
+        drained = any(
+            run[0] >= installed_at and run[1:3] == (name, "drain") for run in self.agents.runs
+        )
+        if install in self.must_drain and not drained:
+            self.wrongs.append(f"{name} was wiped before its drain script ran")
+        self.done["drained wipes"] += drained
 
     def audit(self):
         self.assertEqual([], self.wrongs)
@@ -227,7 +254,9 @@ class Soak(FleetTestCase):
         for machine in held:
             self.assertEqual(wish.properties["protect"], machine["locked"])
             if wish.properties["on_change"] != "IGNORE" and not wish.spoilt:
-                self.assertEqual(wish.properties["user_data"], machine["user_data"])
+                self.assertEqual(wish.properties["user_data"], text_of(machine))
+            if "software_configs" in tenant.fixed:
+                self.must_drain.add((machine["hostname"], machine["installs"]))
         if box.status != "CHECK_FAILED":
             tenant.oracle.unhealthy = False
         self.done["complete"] += 1
@@ -280,6 +309,14 @@ class Soak(FleetTestCase):
         if len(self.tenants) < MOST_STACKS:
             make = self.dice.choice([deployment, group, group])
             fixed = self.dice.choice([{}, {"interfaces": LINKED}, {"release": {"erase": True}}])
+            care = [
+                {},
+                {},
+                CARED_FOR,
+                APPROVED | REPAIRED,
+                REPAIRED | (CAREFUL if make is group else {}),
+            ]
+            fixed = fixed | self.dice.choice(care)
             tenant = Tenant(Oracle(self.heat), make, fixed, nested=self.dice.random() < 0.3)
             inputs = tenant.inputs(self.wish(make), self.heat.now())
             rollback = self.dice.random() < 0.2
@@ -293,7 +330,7 @@ class Soak(FleetTestCase):
 
     def roll(self, tenant):
         """A wish that reinstalls every member, with the text that most of them lack."""
-        texts = [machine["user_data"] for machine in self.held_by(tenant)]
+        texts = [text_of(machine) for machine in self.held_by(tenant)]
         size = {"count": max(len(texts), 2)} if tenant.make is group else {}
         text = min("ab", key=texts.count)
         return self.wish(tenant.make, user_data=text, on_change="REDEPLOY", protect=False, **size)
@@ -302,7 +339,7 @@ class Soak(FleetTestCase):
         if tenant := self.someone():
             self.send(tenant, self.roll(tenant))
             self.heat.advance(self.dice.choice([1, 3, 6, 12]))
-            self.dice.choice([self.cancel_one, self.cancel_one, self.undo])(tenant)
+            self.dice.choice([self.cancel_one, self.cancel_one, self.undo, self.let_pass])(tenant)
 
     def slip(self):
         """Only where there are machines to lose: a null on a new stack drops no value."""
@@ -341,6 +378,49 @@ class Soak(FleetTestCase):
             with contextlib.suppress(KeyError):
                 tenant.holder.mark_unhealthy("box")
                 tenant.oracle.unhealthy, tenant.forecast = True, None
+
+    def signal(self, tenant, action, *names):
+        with contextlib.suppress(KeyError):
+            tenant.holder.signal(
+                "box", {"action": action} | ({"machines": list(names)} if names else {})
+            )
+            self.done[f"signal {action}"] += 1
+
+    def member_at_rest(self):
+        tenant = self.someone()
+        if not (tenant and tenant.stack.status.endswith("ATE_COMPLETE")):
+            return None, None
+        held = [machine["hostname"] for machine in self.held_by(tenant)]
+        return tenant, self.dice.choice(held) if held else None
+
+    def ask_for_one(self):
+        tenant, name = self.member_at_rest()
+        if name:
+            action = self.dice.choice(["reboot", "reinstall", "replace"])
+            tenant.forecast = None
+            if action != "reboot":
+                tenant.oracle.requested[name] = tenant.oracle.completed
+            self.signal(tenant, action, name)
+
+    def have_repaired(self):
+        tenant, name = self.member_at_rest()
+        if name and "repair" in tenant.fixed and not self.simulator.machine(name)["locked"]:
+            self.by_hand(name, "power_off")
+            tenant.edited, tenant.forecast = True, None
+            tenant.oracle.requested[name] = tenant.oracle.completed
+            self.signal(tenant, "repair")
+
+    def let_pass(self, chosen=None):
+        for tenant in [it for it in ([chosen] if chosen else self.tenants) if it.stack.in_progress]:
+            held = [machine["hostname"] for machine in self.held_by(tenant)]
+            for request in [("continue",), *(("approve", name) for name in held)]:
+                with contextlib.suppress(exception.HeatException):
+                    self.signal(tenant, *request)
+                    self.must_drain = {it for it in self.must_drain if it[0] not in request}
+
+    def resume_one(self):
+        if tenant := self.someone():
+            self.signal(tenant, "resume")
 
     def misconfigure(self):
         """For one operation, the url is another MAAS's or the key is an ordinary user's."""
