@@ -1,7 +1,8 @@
 """python -m tools.check_install: follow docs/install.md beside a separately installed Heat.
 
 The sandbox supplies Keystone, Heat's API, the database, the message bus, Swift and MAAS. Its own
-engine is replaced by the heat-engine command of a new virtual environment.
+engine is replaced by the heat-engine command of a new virtual environment. The page is followed,
+and the demo is run, from each form in which the package is distributed.
 """
 
 import configparser
@@ -16,7 +17,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from collections.abc import Mapping
 from pathlib import Path
 
 from heatclient import client, exc
@@ -58,6 +61,47 @@ def script(page: str, host: dict[str, object]) -> str:
     return "".join([first, *values, *rest])
 
 
+def isolated(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    """Without the variables through which another Python would find this working tree."""
+    return {k: v for k, v in environment.items() if k not in ("PYTHONPATH", "VIRTUAL_ENV")}
+
+
+def run(*command: str | Path, cwd: Path) -> None:
+    if subprocess.call(command, cwd=cwd, env=isolated()):
+        raise SystemExit(f"{shlex.join(map(str, command))} failed")
+
+
+def install(python: Path, *wanted: str) -> None:
+    commands = [[str(python), "-m", "pip", "install"]]
+    # uv is several times faster, but does not read pip's configuration of mirrors.
+    if uv := shutil.which("uv"):
+        commands.insert(0, [uv, "pip", "install", "--python", str(python)])
+    if all(subprocess.call([*each, "--quiet", *wanted], env=isolated()) for each in commands):
+        raise SystemExit(f"could not install {', '.join(wanted)}")
+
+
+def uninstall(python: Path) -> None:
+    run(python, "-m", "pip", "uninstall", "-qq", "--yes", "heat-plugins", cwd=python.parent)
+
+
+def commit_working_tree(clone: Path) -> None:
+    """Into a new repository, so that uncommitted edits and an unpacked sdist can be checked."""
+    clone.mkdir()
+    run("git", "init", "--quiet", cwd=clone)
+    run("git", f"--git-dir={clone}/.git", f"--work-tree={ROOT}", "add", "--all", cwd=ROOT)
+    author = ("-c", "user.name=check-install", "-c", "user.email=check-install@example.com")
+    run("git", *author, "commit", "--quiet", "--no-gpg-sign", "--message=Check", cwd=clone)
+    run("git", "reset", "--quiet", "--hard", cwd=clone)
+
+
+def distribute(python: Path, clone: Path, dist: Path) -> dict[str, str]:
+    """The URL of each form of the package. The wheel is built from the sdist."""
+    install(python, "build")
+    run(python, "-m", "build", "--quiet", "--outdir", dist, clone, cwd=clone.parent)
+    [sdist], [wheel] = dist.glob("*.tar.gz"), dist.glob("*.whl")
+    return {"sdist": sdist.as_uri(), "wheel": wheel.as_uri(), "git URL": f"git+{clone.as_uri()}"}
+
+
 class Host:
     """A Heat that was installed and configured before anyone had heard of heat-plugins."""
 
@@ -68,21 +112,13 @@ class Host:
         self.python = self.directory / "venv/bin/python"
         self.log = self.directory / "heat-engine.log"
         self.engine: subprocess.Popen[bytes] | None = None
-        self.environment = {
-            name: value
-            for name, value in sandbox.get(Heat).environment().items()
-            if name not in ("PYTHONPATH", "VIRTUAL_ENV")
-        }
+        self.environment = isolated(sandbox.get(Heat).environment())
 
     def install_heat(self) -> None:
         subprocess.run([sys.executable, "-m", "venv", self.directory / "venv"], check=True)
         # It must be the version of the API and the database that it joins.
-        wanted = [f"openstack-heat=={importlib.metadata.version('openstack-heat')}", "PyMySQL"]
-        commands = [[str(self.python), "-m", "pip", "install"]]
-        if uv := shutil.which("uv"):
-            commands.insert(0, [uv, "pip", "install", "--python", str(self.python)])
-        if all(subprocess.call([*c, "--quiet", *wanted], env=self.environment) for c in commands):
-            raise SystemExit("could not install Heat")
+        heat = f"openstack-heat=={importlib.metadata.version('openstack-heat')}"
+        install(self.python, heat, "PyMySQL")
 
     def configure_heat(self) -> None:
         conf = configparser.RawConfigParser(default_section="none")
@@ -131,19 +167,14 @@ class Host:
             self.engine.wait()
             self.engine = None
 
-    def clone(self) -> Path:
-        """The working tree's files, so that an edit is checked before it is committed."""
-        clone = self.directory / "clone"
-        command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-        for name in subprocess.check_output(command, cwd=ROOT, text=True).split("\0"):
-            if (ROOT / name).is_file():
-                (clone / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy(ROOT / name, clone / name)
-        return clone
+    def remove_plugins(self) -> None:
+        uninstall(self.python)
+        shutil.rmtree(self.etc / "heat.conf.d", ignore_errors=True)
 
-    def follow(self, page: str) -> None:
+    def follow(self, page: str, source: str, directory: Path) -> None:
         maas = self.sandbox.get(Maas)
         values: dict[str, object] = {
+            "SOURCE": source,
             "HEAT_PYTHON": self.python,
             "HEAT_ETC": self.etc,
             "HEAT_USER": getpass.getuser(),
@@ -153,7 +184,7 @@ class Host:
         }
         with subprocess.Popen(
             ["bash", "-euc", STAND_INS + script(page, values) + AFTERWARDS],
-            cwd=self.clone(),
+            cwd=directory,
             env=self.environment | {"RESTART": RESTART},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -170,7 +201,10 @@ class Host:
             raise SystemExit(f"{self.log.read_text()[-4000:]}\na command of {PAGE.name} failed")
 
 
-def main() -> None:
+def check_page(clone: Path, sources: Mapping[str, str]) -> None:
+    page = PAGE.read_text("utf-8")
+    # The later sections need a clone.
+    first_install = page[: page.index("\n## Upgrade\n")]
     with Sandbox.temporary() as sandbox:
         print("Starting the sandbox, and installing Heat apart from it", flush=True)
         sandbox.up(["maas", "swift", "production"])
@@ -182,7 +216,12 @@ def main() -> None:
         try:
             if "OS::MAAS::Deployment" in host.restart():
                 raise SystemExit("the engine has the plugins before they are installed")
-            host.follow(PAGE.read_text("utf-8"))
+            for form, url in sources.items():
+                print(f"Following {PAGE.name} from the {form}", flush=True)
+                host.follow(first_install, url, host.directory)
+                host.remove_plugins()
+            print(f"Following {PAGE.name} from a clone", flush=True)
+            host.follow(page, ".", clone)
         finally:
             host.stop()
         after = host.packages()
@@ -190,6 +229,26 @@ def main() -> None:
         raise SystemExit(f"installing changed {', '.join(changed)}")
     added = ", ".join(sorted(after.keys() - before.keys()))
     print(f"{PAGE.name} works. It added {added}, and changed none of {len(before)} packages.")
+
+
+def check_demo(python: Path, sources: Mapping[str, str]) -> None:
+    for form, url in sources.items():
+        print(f"Running the demo from the {form}", flush=True)
+        install(python, f"heat-plugins[sandbox] @ {url}")
+        run(python.with_name("heat-plugins"), "demo", cwd=python.parent)
+        uninstall(python)
+    print(f"The demo works from each of these: {', '.join(sources)}.")
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory(prefix="check-install-") as name:
+        directory = Path(name)
+        clone, python = directory / "clone", directory / "venv/bin/python"
+        commit_working_tree(clone)
+        run(sys.executable, "-m", "venv", "venv", cwd=directory)
+        sources = distribute(python, clone, directory / "dist")
+        check_page(clone, sources)
+        check_demo(python, sources)
 
 
 if __name__ == "__main__":
