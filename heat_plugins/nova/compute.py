@@ -1,10 +1,12 @@
 """OS::Nova::Compute."""
 
 import copy
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from heat.common import config as heat_config
 from heat.common import exception
 from heat.engine import function
 from oslo_config import cfg
@@ -277,9 +279,12 @@ class Compute(heat_server.Bridge):
         nova, glance = self.client_plugin(), self.client_plugin("glance")
         return Choices(self.ledger, nova, glance, self.stack.tenant_id)
 
-    @property
+    @functools.cached_property
     def _neutron(self) -> Neutron:
-        return Neutron(self.client("neutron"), self.stack.tenant_id)
+        # Heat's own connection of openstacksdk ignores the endpoint_type of heat.conf.
+        region = heat_server.region_name(self.client_plugin("neutron"))
+        interface = heat_config.get_client_option("neutron", "endpoint_type")
+        return Neutron(self.context.keystone_session, self.stack.tenant_id, region, interface)
 
     @property
     def _interfaces(self) -> Interfaces:

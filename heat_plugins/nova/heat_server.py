@@ -79,3 +79,8 @@ class Bridge(server.Server):
         if name in server.Server.attributes_schema:
             return super()._resolve_attribute(name)
         return None if self.resource_id is None else self.attribute(name)
+
+
+def region_name(client_plugin: Any) -> str | None:
+    """The region in which Heat's own server looks for that service."""
+    return client_plugin._get_region_name()

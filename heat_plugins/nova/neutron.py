@@ -1,14 +1,17 @@
 """The few things that we ask of Neutron, with its failures classified."""
 
-import copy
+import atexit
+import contextlib
 import dataclasses
+import functools
 import ipaddress
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from neutronclient.common import exceptions as neutron_errors
+import openstack.connection
+import openstack.exceptions
 
-from heat_plugins.core import keystone, marks
+from heat_plugins.core import http, keystone, marks
 from heat_plugins.core.errors import RemoteError, Verdict
 
 Record = dict[str, Any]
@@ -75,14 +78,25 @@ def fixed_ips(ports: Iterable[Record]) -> list[FixedIP]:
 
 
 class Neutron:
-    """One project's view, even with an admin's token. The client follows Neutron's pages."""
+    """One project's view, even with an admin's token. openstacksdk follows Neutron's pages."""
 
-    def __init__(self, client: Any, project_id: str) -> None:
-        # Heat's client sends a dropped request again, which would hide that the first may yet land.
-        self._client = copy.copy(client)
-        self._client.httpclient = copy.copy(client.httpclient)
-        self._client.httpclient.connect_retries = 0
+    def __init__(
+        self, session: Any, project_id: str, region: str | None = None, interface: str = "public"
+    ) -> None:
         self._project_id = project_id
+        self._place: dict[str, Any] = {"region_name": region, "interface": interface}
+        self._cloud = openstack.connection.Connection(session=session, **self._place)
+        # Older releases would keep every connection until the process ends.
+        atexit.unregister(self._cloud.close)
+
+    @property
+    def _network(self) -> Any:
+        # Raises if the catalog lacks it, where openstacksdk would return a proxy that cannot work.
+        self._cloud.session.get_endpoint(service_type="network", **self._place)
+        proxy: Any = self._cloud.network
+        # Older releases send a dropped request again, which hides that the first may yet land.
+        proxy.request = functools.partial(type(proxy).request, proxy, connect_retries=0)
+        return proxy
 
     def ports(self, server_id: str) -> list[Record]:
         return self._list("ports", device_id=server_id)
@@ -92,7 +106,7 @@ class Neutron:
 
     def external_networks(self) -> list[Record]:
         """The default one first."""
-        found = self._list("networks", **{"router:external": True})
+        found = self._list("networks", is_router_external=True)
         return sorted(found, key=lambda net: (not net.get("is_default"), net["name"], net["id"]))
 
     def gateways(self, fixed: FixedIP) -> list[str]:
@@ -104,21 +118,20 @@ class Neutron:
             for each in fixed_ips([port])
             if each.subnet_id == fixed.subnet_id
         }
-        subnets = self._list("subnets", id=fixed.subnet_id) if len(routers) > 1 else []
-        default = [subnet["gateway_ip"] for subnet in subnets]
+        subnet = self._get("subnet", fixed.subnet_id) if len(routers) > 1 else None
+        default = subnet and subnet["gateway_ip"]
         return [
             router["external_gateway_info"]["network_id"]
-            for address in sorted(routers, key=lambda address: (address not in default, address))
-            for router in self._list("routers", id=routers[address])
-            if router["external_gateway_info"]
+            for address in sorted(routers, key=lambda address: (address != default, address))
+            if (router := self._get("router", routers[address])) and router["external_gateway_info"]
         ]
 
     def floating_ips(self) -> list[FloatingIP]:
-        return list(map(FloatingIP.parse, self._list("floatingips", project_id=self._project_id)))
+        return list(map(FloatingIP.parse, self._list("ips", project_id=self._project_id)))
 
     def floating_ips_on(self, port_ids: list[str]) -> list[FloatingIP]:
         # An empty filter is no filter.
-        found = self._list("floatingips", port_id=port_ids) if port_ids else []
+        found = self._list("ips", port_id=port_ids) if port_ids else []
         return list(map(FloatingIP.parse, found))
 
     def allocate(self, network_id: str, fixed: FixedIP, description: str) -> FloatingIP:
@@ -130,40 +143,55 @@ class Neutron:
             "fixed_ip_address": fixed.address,
             "description": description,
         }
-        what = f"allocate a floating IP on network {network_id}"
-        reply = _call(what, lambda: self._client.create_floatingip({"floatingip": body}), True)
-        return FloatingIP.parse(reply["floatingip"])
+        with _translating(f"allocate a floating IP on network {network_id}", writes=True):
+            return _written(self._network.create_ip(**body))
 
     def change(self, floating: FloatingIP, **changes: Any) -> FloatingIP:
         """Neutron refuses if anyone has changed it since we read it."""
-        # As text, since the client drops the condition for 0, the revision of every unused one.
-        revision = None if floating.revision is None else str(floating.revision)
-        reply = _call(
-            f"change floating IP {floating.address}",
-            lambda: self._client.update_floatingip(floating.id, {"floatingip": changes}, revision),
-            True,
-        )
-        return FloatingIP.parse(reply["floatingip"])
+        with _translating(f"change floating IP {floating.address}", writes=True):
+            return _written(self._network.update_ip(floating.id, floating.revision, **changes))
 
     def free(self, floating: FloatingIP) -> None:
-        what = f"free floating IP {floating.address}"
-        _call(what, lambda: self._client.delete_floatingip(floating.id), True)
+        with _translating(f"free floating IP {floating.address}", writes=True):
+            self._network.delete_ip(floating.id, ignore_missing=False)
 
     def _list(self, kind: str, **filters: Any) -> list[Record]:
-        listing = getattr(self._client, f"list_{kind}")
-        return _call(f"list {kind}", lambda: listing(**filters), False)[kind]
+        with _translating(f"list {'floating IPs' if kind == 'ips' else kind}", writes=False):
+            return list(map(_record, getattr(self._network, kind)(**filters)))
+
+    def _get(self, kind: str, identifier: str) -> Record | None:
+        """None if it is hidden. Older releases list them all to filter these kinds by id."""
+        with (
+            _translating(f"read {kind} {identifier}", writes=False),
+            contextlib.suppress(openstack.exceptions.NotFoundException),
+        ):
+            return _record(getattr(self._network, f"get_{kind}")(identifier))
+        return None
 
 
-def _call(what: str, request: Callable[[], Any], writes: bool) -> Any:
+def _record(resource: Any) -> Record:
+    return resource.to_dict(original_names=True, computed=False)
+
+
+def _written(resource: Any) -> FloatingIP:
+    # Given a success that is not JSON, openstacksdk returns the fields that it sent.
+    if not resource.floating_ip_address:
+        raise ValueError("no address")
+    return FloatingIP.parse(_record(resource))
+
+
+@contextlib.contextmanager
+def _translating(what: str, *, writes: bool) -> Iterator[None]:
     unclear = Verdict.UNCLEAR if writes else Verdict.RETRY
     try:
         with keystone.translating("Neutron", writing=writes):
-            return request()
-    except neutron_errors.ConnectionFailed as error:
-        message = f"could not {what}: Neutron did not answer ({error})"
-        raise RemoteError(message, unclear, request=what) from None
-    except neutron_errors.NeutronClientException as error:
-        status, detail = error.status_code, str(error).partition("\n")[0]
+            yield
+        return
+    except ValueError:
+        message = f"could not {what}: the reply is not what Neutron's API sends"
+        raise RemoteError(message, unclear, request=what, patience=4) from None
+    except openstack.exceptions.HttpException as error:
+        status, detail = error.status_code or 0, http.readable(error.details or "")
     message = f"could not {what}: Neutron answered {status}: {detail}"
     if status == 404 and "is not reachable from subnet" in detail:
         raise Unrouted(message, Verdict.FINAL, status=status)

@@ -150,6 +150,8 @@ class MemoryNeutron(JsonService):
             return 201, {one: self.add_port(body[one]["network_id"])}
         if request.method == "POST":
             return 201, {one: self.add_floating(**body[one])}
+        if kind == "routers" and self.routers_are_hidden:
+            raise Refusal(404, f"Router {path[1]} could not be found")
         record = self._get(kind, path[1])
         if request.method == "DELETE":
             self.delete_port(path[1]) if kind == "ports" else self.floating.pop(path[1])

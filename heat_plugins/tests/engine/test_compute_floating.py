@@ -3,7 +3,7 @@
 import ddt
 
 from heat_plugins.core import marks
-from heat_plugins.tests.engine import faults
+from heat_plugins.tests.engine import faults, network
 from heat_plugins.tests.engine.identity import MEMBER
 from heat_plugins.tests.engine.nova import ComputeTestCase, compute, template
 from heat_plugins.tests.engine.stack import hot
@@ -39,6 +39,20 @@ class Attaching(ComputeTestCase):
     def test_automatic_finds_a_route_whose_router_is_hidden(self):
         self.neutron.routers_are_hidden = True
         self.assertEqual(["203.0.113.2"], self.attached(self.create(auto_floating_ip=True)))
+
+    def test_neutron_is_reached_on_the_interface_that_heat_conf_names(self):
+        self.heat.internal_catalog["network"] = "http://inside.test"
+        self.heat.network.mount("http://inside.test", self.neutron)
+        self.heat.configure("clients_neutron", endpoint_type="internalURL")
+        self.assertEqual(["203.0.113.2"], self.attached(self.create(auto_floating_ip=True)))
+        self.assertEqual([], [each for each in self.heat.network.sent if "neutron." in each.url])
+
+    def test_neutron_is_looked_for_in_heats_region(self):
+        stack = self.create(auto_floating_ip=True)
+        self.heat.configure(
+            region_name_for_shared_services="Elsewhere", shared_services_types=["network"]
+        )
+        self.assertFailed(stack.delete(), "Elsewhere")
 
     def test_the_routed_interface_gets_it_even_if_it_is_not_the_first(self):
         self.neutron.add_network("storage", "10.9.0.0/24")
@@ -260,6 +274,26 @@ class Faults(ComputeTestCase):
         self.assertComplete(stack.delete())
         fault.finish()
         self.assertEqual({}, self.neutron.floating)
+
+    def test_a_dropped_allocation_is_not_sent_again_before_a_look(self):
+        faults.ALL["reply-lost"](self.heat, floating_write)
+        self.create(auto_floating_ip=True)
+        self.assertEqual(1, len(list(filter(floating_write, self.heat.network.sent))))
+
+    @ddt.data("GET", "POST")
+    def test_a_proxys_page_is_not_taken_for_neutrons_reply(self, method):
+        def garble(request, send):
+            response = send()
+            if "/floatingips" in request.url and request.method == method:
+                stop()
+                return network.reply(request, 200, "<p>Welcome</p>", {"Content-Type": "text/html"})
+            return response
+
+        stop = self.heat.network.intercept(garble)
+        stack = self.create(auto_floating_ip=True)
+        self.assertEqual(["203.0.113.2"], self.allocated())
+        self.assertEqual("203.0.113.2", stack.outputs["public_ip"])
+        self.assertFalse(stop())
 
     def test_sweep(self):
         def set_up():

@@ -17,7 +17,7 @@ import fixtures
 import psutil
 import yaml
 from keystoneauth1 import adapter
-from neutronclient.v2_0 import client as neutron_client
+from openstack import connection
 
 from heat_plugins.core import marks
 from heat_plugins.core.errors import RemoteError
@@ -57,8 +57,8 @@ class Servers(base.FunctionalTest):
         self.nova = adapter.Adapter(
             self.member.session, service_type="compute", default_microversion="2.47"
         )
-        self.neutron = neutron_client.Client(session=self.member.session)
-        self.networks = {net["name"]: net["id"] for net in self.neutron.list_networks()["networks"]}
+        self.neutron = connection.Connection(session=self.member.session).network
+        self.networks = {net["name"]: net["id"] for net in self.neutron.networks()}
 
     def create_stack(self, template, **arguments):
         return super().create_stack(template, user=self.member, **arguments)
@@ -73,14 +73,13 @@ class Servers(base.FunctionalTest):
         return image
 
     def spare(self, network):
-        body = {"floatingip": {"floating_network_id": self.networks[network]}}
-        made = self.neutron.create_floatingip(body)["floatingip"]
-        self.addCleanup(self.neutron.delete_floatingip, made["id"])
+        made = self.neutron.create_ip(floating_network_id=self.networks[network])
+        self.addCleanup(self.neutron.delete_ip, made["id"], ignore_missing=False)
         return made[ADDRESS]
 
     def floating(self):
         """Each floating IP of the project, with the fixed address that it leads to."""
-        found = self.neutron.list_floatingips()["floatingips"]
+        found = self.neutron.ips()
         return {each[ADDRESS]: each["fixed_ip_address"] for each in found}
 
     def assert_nothing_left(self, *spares):
@@ -177,10 +176,10 @@ class Servers(base.FunctionalTest):
         self.spare("public")
         ports = []
         for _ in range(2):
-            made = self.neutron.create_port({"port": {"network_id": self.networks["private"]}})
-            self.addCleanup(self.neutron.delete_port, made["port"]["id"])
-            ports.append(made["port"])
-        neutron = Neutron(self.neutron, self.member.project_id)
+            made = self.neutron.create_port(network_id=self.networks["private"])
+            self.addCleanup(self.neutron.delete_port, made["id"], ignore_missing=False)
+            ports.append(made)
+        neutron = Neutron(self.member.session, self.member.project_id)
         [seen] = neutron.floating_ips()
         self.assertEqual(0, seen.revision)
         neutron.change(seen, port_id=ports[0]["id"])
