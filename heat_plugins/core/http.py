@@ -9,6 +9,7 @@ import json
 import os
 import re
 import socket
+import ssl
 import threading
 import urllib.parse
 from collections.abc import Iterable, Mapping
@@ -26,6 +27,26 @@ CONNECT_TIMEOUT = 10.0
 LARGEST_REPLY = 256 * 2**20
 LONGEST_RETRY_AFTER = 600.0
 LONGEST_DETAIL = 600
+
+#: OpenSSL's reasons for which a connection is never made, so that no request can have landed.
+_TLS_REFUSALS = {
+    "SSLV3_ALERT_BAD_CERTIFICATE",
+    "SSLV3_ALERT_CERTIFICATE_EXPIRED",
+    "SSLV3_ALERT_CERTIFICATE_REVOKED",
+    "SSLV3_ALERT_CERTIFICATE_UNKNOWN",
+    "SSLV3_ALERT_HANDSHAKE_FAILURE",
+    "SSLV3_ALERT_UNSUPPORTED_CERTIFICATE",
+    "TLSV13_ALERT_CERTIFICATE_REQUIRED",
+    "TLSV1_ALERT_PROTOCOL_VERSION",
+    "TLSV1_ALERT_UNKNOWN_CA",
+    "UNSUPPORTED_PROTOCOL",
+    # The file of trusted authorities holds none.
+    "NO_CERTIFICATE_OR_CRL_FOUND",
+    # The port does not speak TLS. Later OpenSSL gives the second, for which Python may lack a name.
+    "WRONG_VERSION_NUMBER",
+    "RECORD_LAYER_FAILURE",
+    None,
+}
 
 
 def new_session() -> requests.Session:
@@ -235,7 +256,13 @@ def _root_cause(error: BaseException) -> str:
 
 def _refused_by_tls(error: BaseException) -> bool:
     """A failed handshake, as opposed to an established connection that broke."""
-    return bool(re.search("CERTIFICATE|WRONG_VERSION|HANDSHAKE|match|record layer", str(error)))
+    for cause in _causes(error):
+        # Both ssl and urllib3 raise a ValueError for a certificate that they do not accept.
+        if isinstance(cause, ValueError):
+            return True
+        if isinstance(cause, ssl.SSLError):
+            return type(cause) is ssl.SSLError and getattr(cause, "reason", "") in _TLS_REFUSALS
+    return False
 
 
 def _never_connected(error: BaseException) -> bool:

@@ -2,11 +2,12 @@
 
 import contextlib
 import socket
+import ssl
 from pathlib import Path
-from unittest import mock
 
 import ddt
 import fixtures
+import mock
 import testtools
 import urllib3
 
@@ -31,6 +32,7 @@ class ClientTestCase(testtools.TestCase):
         return self.assertRaises(RemoteError, call, *args, **kwargs)
 
 
+@ddt.ddt
 class Tls(ClientTestCase):
     def test_a_private_ca_is_refused_until_ca_file_names_it(self):
         pem = self.useFixture(fixtures.TempDir()).join("maas.pem")
@@ -41,6 +43,35 @@ class Tls(ClientTestCase):
         self.assertIn("set ca_file in [maas]", str(error))
         self.assertEqual("3.7.3", self.connect(url, ca_file=pem).get("version")["version"])
         self.assertEqual("3.7.3", self.connect(url, insecure=True).get("version")["version"])
+
+    def test_a_certificate_for_another_name_fails_for_good(self):
+        pem = self.useFixture(fixtures.TempDir()).join("maas.pem")
+        Path(pem).write_bytes(self_signed())
+        control, url = self.serve(certfile=pem, keyfile=pem)
+        maas = self.connect(url.replace("127.0.0.1", "localhost"), ca_file=pem)
+        error = self.failure(maas.post, "machines", op="allocate")
+        self.assertEqual((Verdict.FINAL, []), (error.verdict, control.journal()))
+        self.assertIn("failed TLS", str(error))
+
+    def test_a_ca_file_without_a_certificate_fails_for_good(self):
+        pem = self.useFixture(fixtures.TempDir()).join("maas.pem")
+        Path(pem).write_text("no certificate")
+        _, url = self.serve()
+        maas = self.connect(url.replace("http", "https"), ca_file=pem)
+        self.assertEqual(Verdict.FINAL, self.failure(maas.get, "version").verdict)
+
+    @ddt.data(
+        (ssl.SSLEOFError, None),
+        (ssl.SSLError, "DECRYPTION_FAILED_OR_BAD_RECORD_MAC"),
+    )
+    @ddt.unpack
+    def test_a_connection_that_breaks_leaves_a_write_unclear_whatever_its_path(self, kind, reason):
+        broken = kind(1, "the connection broke")
+        broken.reason = reason
+        _, url = self.serve()
+        with mock.patch("http.client.HTTPConnection.getresponse", side_effect=broken):
+            error = self.failure(self.connect(url).post, ("tags", "match"), op="rebuild")
+        self.assertEqual(Verdict.UNCLEAR, error.verdict)
 
     def test_https_to_a_plain_port_fails_for_good(self):
         _, url = self.serve()
