@@ -8,6 +8,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import prettytable
+
 
 def add_format_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -40,20 +42,13 @@ def printable(text: str) -> str:
     return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
 
 
-def _width(text: str) -> int:
-    return sum(
-        0 if unicodedata.combining(each) else 2 if unicodedata.east_asian_width(each) in "WF" else 1
-        for each in text
-    )
-
-
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    lines = [[one_line(cell) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     # Under cron the locale may be unable to spell a name.
     encoding = sys.stdout.encoding or "utf-8"
-    for line in lines:
-        cells = (
-            cell + " " * (wide - _width(cell)) for cell, wide in zip(line, widths, strict=True)
-        )
-        print_line("  ".join(cells).rstrip().encode(encoding, "backslashreplace").decode(encoding))
+    table = prettytable.PrettyTable(header=False, border=False, padding_width=0)
+    for row in (headings, *rows):
+        cells = (one_line(cell).encode(encoding, "backslashreplace") for cell in row)
+        table.add_row([cell.decode(encoding) for cell in cells])
+    table.align = "l"
+    for line in table.get_string(right_padding_width=2).split("\n"):
+        print_line(line.rstrip())

@@ -1,6 +1,5 @@
 """Reading one template or environment file, however its editor saved it."""
 
-import codecs
 import collections
 import json
 import re
@@ -55,9 +54,8 @@ def read(url: str) -> bytes:
 
 
 def decode(content: bytes, name: str) -> str:
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise PluginError(f"{name}, line {line}: not UTF-8; save the file as UTF-8") from None
@@ -102,6 +100,8 @@ def parse(content: bytes, name: str, *, as_text: bool = False) -> dict[str, Any]
     loader, number = (_TextLoader, str) if as_text else (_Loader, None)
     try:
         try:
+            # PyYAML cannot stand in for this: it refuses JSON that is indented with tabs, and reads
+            # 1e3 as text.
             document = json.loads(
                 text,
                 object_pairs_hook=lambda pairs: _unique(pairs, name),

@@ -1,4 +1,9 @@
-"""A template with its environments, parameters and every file they name, as Heat takes them."""
+"""A template with its environments, parameters and every file they name, as Heat takes them.
+
+heatclient's ``template_utils`` does not fit. It names files by absolute URL, so a checkout in
+another directory would be a change; it lets a template at a URL read local files; and it merges the
+inside of a parameter's value, which Heat replaces whole.
+"""
 
 import base64
 import contextlib
@@ -9,18 +14,20 @@ import urllib.parse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from heatclient.common import environment_format
+
 from heat_plugins.cli.stacks import documents
 from heat_plugins.core.errors import PluginError
 
 VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion", "AWSTemplateFormatVersion")
-STRATEGIES = "parameter_merge_strategies"
+STRATEGIES = environment_format.PARAMETER_MERGE_STRATEGIES
 SECTIONS = {
-    "parameters": dict,
-    "parameter_defaults": dict,
-    "resource_registry": dict,
+    environment_format.PARAMETERS: dict,
+    environment_format.PARAMETER_DEFAULTS: dict,
+    environment_format.RESOURCE_REGISTRY: dict,
     STRATEGIES: dict,
-    "encrypted_param_names": list,
-    "event_sinks": list,
+    environment_format.ENCRYPTED_PARAM_NAMES: list,
+    environment_format.EVENT_SINKS: list,
 }
 
 

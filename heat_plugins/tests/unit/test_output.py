@@ -1,6 +1,7 @@
 """What commands print."""
 
 import contextlib
+import io
 import os
 
 import testtools
@@ -8,7 +9,26 @@ import testtools
 from heat_plugins.cli import output
 
 
+def printed(headings, rows, encoding="utf-8"):
+    with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO(), encoding)) as stream:
+        output.print_table(headings, rows)
+    return stream.buffer.getvalue().decode(encoding).splitlines()
+
+
 class OutputTest(testtools.TestCase):
+    def test_columns_line_up_whatever_the_cells_hold(self):
+        rows = [["節点", None, ["a"]], ["e\u0301", 12345, "two\nlines"], ["", "", ""]]
+        self.assertEqual(
+            ["NAME  N      N", '節点         ["a"]', "e\u0301     12345  two lines", ""],
+            printed(["NAME", "N", "N"], rows),
+        )
+
+    def test_a_table_without_rows_has_its_headings(self):
+        self.assertEqual(["NAME  ZONE"], printed(["NAME", "ZONE"], []))
+
+    def test_a_name_that_the_locale_cannot_spell_is_escaped_and_still_lines_up(self):
+        self.assertEqual(["A     B", "\\xfc  b"], printed(["A", "B"], [["ü", "b"]], "ascii"))
+
     def test_what_a_closed_pipe_cannot_take_is_dropped(self):
         reader, writer = os.pipe()
         os.close(reader)
