@@ -9,6 +9,7 @@ from http.client import RemoteDisconnected
 from typing import TYPE_CHECKING, Any
 
 import requests
+import six
 import urllib3
 from requests.adapters import HTTPAdapter
 
@@ -33,10 +34,7 @@ class Adapter(HTTPAdapter):
     def send(
         self, request: requests.PreparedRequest, *args: Any, **kwargs: Any
     ) -> requests.Response:
-        headers = {
-            name: value.decode() if isinstance(value, bytes) else value
-            for name, value in request.headers.items()
-        }
+        headers = {name: six.ensure_text(value) for name, value in request.headers.items()}
         outcome = self.simulator.handle(
             request.method or "GET", request.path_url, headers, _bytes(request.body), self.on_hold
         )
@@ -73,6 +71,6 @@ class _Endless(io.RawIOBase):
 def _bytes(body: Any) -> bytes:
     if hasattr(body, "read"):
         body = body.read()
-    if body is None or isinstance(body, str):
-        return (body or "").encode()
-    return bytes(body) if isinstance(body, bytes | bytearray | memoryview) else b"".join(body)
+    if body is None or isinstance(body, str | bytes):
+        return six.ensure_binary(body or b"")
+    return bytes(body) if isinstance(body, bytearray | memoryview) else b"".join(body)

@@ -8,6 +8,7 @@ import threading
 import urllib.parse
 
 import requests
+import six
 import urllib3
 
 from heat_plugins.tests.engine.timeline import Killed
@@ -36,7 +37,7 @@ class Sent:
 def reply(request, status, body=b"", headers=None):
     """A response for a hook or an adapter to return."""
     raw = urllib3.HTTPResponse(
-        io.BytesIO(body.encode() if isinstance(body, str) else body),
+        io.BytesIO(six.ensure_binary(body)),
         headers=headers,
         status=status,
         preload_content=False,

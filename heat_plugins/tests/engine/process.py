@@ -8,8 +8,8 @@ import json
 import shutil
 import tempfile
 from pathlib import Path
-from unittest import mock
 
+import mock
 from heat.common import messaging, policy
 from heat.engine import resources, service
 from heat.rpc import api as rpc_api

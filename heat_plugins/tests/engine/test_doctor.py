@@ -7,10 +7,10 @@ import os
 import time
 import types
 from pathlib import Path
-from unittest import mock
 
 import ddt
 import fixtures
+import mock
 from heat.engine import clients, resources
 
 from heat_plugins import catalog

@@ -3,9 +3,9 @@
 import inspect
 import re
 from pathlib import Path
-from unittest import mock
 
 import ddt
+import mock
 from heat.engine import check_resource, resource
 
 import heat_plugins

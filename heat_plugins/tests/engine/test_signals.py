@@ -2,10 +2,10 @@
 
 import json
 import re
-from unittest import mock
 
 import ddt
 import keystoneauth1.exceptions
+import mock
 
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase

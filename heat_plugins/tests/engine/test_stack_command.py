@@ -5,10 +5,10 @@ import io
 import json
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import ddt
 import fixtures
+import mock
 from heat.objects import stack as stack_objects
 
 from heat_plugins.cli.main import main

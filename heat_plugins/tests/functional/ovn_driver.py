@@ -9,8 +9,8 @@ import os
 import sys
 import types
 import uuid
-from unittest import mock
 
+import mock
 from octavia_lib.api.drivers import data_models as models
 
 from heat_plugins.tests.functional.stack import wait_for

@@ -4,8 +4,8 @@ import json
 import subprocess
 import sys
 import threading
-from unittest import mock
 
+import mock
 import requests
 
 from heat_plugins.core.errors import RemoteError

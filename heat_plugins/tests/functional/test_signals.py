@@ -6,9 +6,9 @@ Most cases run Heat's engine in process, where waiting takes no time, with a rea
 
 import json
 import threading
-from unittest import mock
 
 import ddt
+import mock
 import requests
 
 from heat_plugins.swift import body, collector

@@ -10,6 +10,7 @@ from pathlib import Path
 import ddt
 import fixtures
 import hypothesis
+import six
 import testtools
 import yaml
 from hypothesis import strategies
@@ -45,7 +46,7 @@ class StateTestCase(testtools.TestCase):
 
     def read(self, content, *words):
         path = self.directory / "state"
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        path.write_bytes(six.ensure_binary(content))
         return run_import("terraform", path, *words)
 
     def converted(self, state, *words):

@@ -3,9 +3,9 @@
 import contextlib
 import itertools
 import json
-from unittest import mock
 
 import ddt
+import mock
 import testtools
 
 from heat_plugins.core import http, ledger, marks

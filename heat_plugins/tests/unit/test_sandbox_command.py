@@ -4,10 +4,10 @@ import contextlib
 import io
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import ddt
 import fixtures
+import mock
 import testtools
 
 from heat_plugins.cli.main import main

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import ddt
 import fixtures
+import six
 import testtools
 
 from heat_plugins.cli.stacks import inputs
@@ -36,7 +37,7 @@ class InputsTest(testtools.TestCase):
     def write(self, name, content):
         path = self.directory / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        path.write_bytes(six.ensure_binary(content))
         return str(path)
 
     def gather(self, template, *environments, **parameters):

@@ -10,8 +10,8 @@ import os
 import random
 import re
 import sys
-from unittest import mock
 
+import mock
 from heat.common import exception
 from testtools import content
 

@@ -1,6 +1,6 @@
 """Every fault at every request: nothing leaks, is allocated or installed twice, or is touched."""
 
-from unittest import mock
+import mock
 
 from heat_plugins.deployment import allocator, ownership
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group

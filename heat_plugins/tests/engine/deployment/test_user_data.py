@@ -2,9 +2,9 @@
 
 import base64
 import gzip
-from unittest import mock
 
 import ddt
+import mock
 
 from heat_plugins.deployment import user_data
 from heat_plugins.tests.engine.deployment.base import DEPLOYMENT, GROUP, deployment, group

@@ -2,7 +2,8 @@
 
 import io
 import re
-from unittest import mock
+
+import mock
 
 from heat_plugins.core import heat_internals
 from heat_plugins.tests.engine.deployment.base import deployment, group

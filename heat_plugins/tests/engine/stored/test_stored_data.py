@@ -3,9 +3,9 @@
 import contextlib
 import json
 from pathlib import Path
-from unittest import mock
 
 import ddt
+import mock
 
 from heat_plugins import catalog
 from heat_plugins.core import ledger

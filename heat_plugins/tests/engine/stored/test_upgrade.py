@@ -2,9 +2,9 @@
 
 import json
 from pathlib import Path
-from unittest import mock
 
 import ddt
+import mock
 
 from heat_plugins import catalog
 from heat_plugins.core.errors import PluginError
