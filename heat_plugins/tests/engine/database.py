@@ -29,7 +29,7 @@ class Database:
         engine = sqlalchemy.create_engine(
             "sqlite://",
             creator=lambda: self._connection,
-            poolclass=sqlalchemy.StaticPool,
+            poolclass=sqlalchemy.pool.StaticPool,
             pool_reset_on_return=None,
         )
         exc_filters.register_engine(engine)
