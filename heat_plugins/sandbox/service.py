@@ -9,18 +9,32 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Protocol, TypeVar
 
 from heat_plugins.sandbox.errors import SandboxError
+from heat_plugins.sandbox.identity import Identity
 from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.process import Process
 from heat_plugins.sandbox.request_log import RequestLog
-
-if TYPE_CHECKING:
-    from heat_plugins.sandbox.sandbox import Sandbox
+from heat_plugins.sandbox.state import State
 
 Sections = Mapping[str, Mapping[str, Any]]
 PACKAGE = Path(__file__).resolve().parents[1]
+S = TypeVar("S", bound="Service")
+
+
+class Surroundings(Protocol):
+    """The sandbox, as far as a service may use it."""
+
+    directory: Path
+    state: State
+    identity: Identity
+
+    def get(self, kind: type[S]) -> S: ...
+    def has(self, name: str) -> bool: ...
+    def setting(self, name: str, default: Any = None) -> Any: ...
+    def service(self, name: str) -> Service: ...
+    def services(self) -> list[Service]: ...
 
 
 def ini(*layers: Sections) -> str:
@@ -60,7 +74,7 @@ class Service:
     #: Seconds between SIGTERM and SIGKILL. A service that keeps nothing in memory needs none.
     grace: ClassVar[float] = 0
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Surroundings) -> None:
         self.sandbox = sandbox
         self.etc = sandbox.directory / "etc" / self.name
         #: The process's working directory, and the place for its state.

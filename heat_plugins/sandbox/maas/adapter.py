@@ -6,17 +6,18 @@ import io
 from collections.abc import Callable
 from http import HTTPStatus
 from http.client import RemoteDisconnected
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import requests
 import six
 import urllib3
 from requests.adapters import HTTPAdapter
 
-if TYPE_CHECKING:
-    from heat_plugins.sandbox.maas.simulator import Simulator
+from heat_plugins.sandbox.maas.faults import Outcome
 
 OnHold = Callable[[dict[str, Any]], None]
+#: Takes a request's method, target, headers and body.
+Handler = Callable[[str, str, dict[str, str], bytes, OnHold | None], Outcome]
 
 
 class Adapter(HTTPAdapter):
@@ -26,16 +27,16 @@ class Adapter(HTTPAdapter):
     in one thread end the client just before or after MAAS acts.
     """
 
-    def __init__(self, simulator: Simulator, on_hold: OnHold | None = None) -> None:
+    def __init__(self, handle: Handler, on_hold: OnHold | None = None) -> None:
         super().__init__()
-        self.simulator = simulator
+        self._handle = handle
         self.on_hold = on_hold
 
     def send(
         self, request: requests.PreparedRequest, *args: Any, **kwargs: Any
     ) -> requests.Response:
         headers = {name: six.ensure_text(value) for name, value in request.headers.items()}
-        outcome = self.simulator.handle(
+        outcome = self._handle(
             request.method or "GET", request.path_url, headers, _bytes(request.body), self.on_hold
         )
         if (reply := outcome.reply) is None:

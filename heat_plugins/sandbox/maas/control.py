@@ -4,25 +4,42 @@ from __future__ import annotations
 
 import copy
 import json
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from heat_plugins.sandbox.maas import journal, request, routing, truth
-from heat_plugins.sandbox.maas.faults import Fault
+from heat_plugins.sandbox.maas.faults import Fault, Hold
 from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, lookup, networking, seed
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, MACHINE, Inventory, Node
 from heat_plugins.sandbox.maas.model.world import DURATIONS, VERSIONS, OrderedFailure, World
 from heat_plugins.sandbox.maas.replies import PREFIX
 
-if TYPE_CHECKING:
-    from heat_plugins.sandbox.maas.simulator import Simulator
+
+class Controlled(Protocol):
+    """The simulator, as far as Control reads and changes it."""
+
+    api_key: str
+    version: str
+    clock: Callable[[], float]
+    durations: dict[str, float | None]
+    latency: str
+    changed: threading.Condition
+    world: World
+    journal: journal.Journal
+    faults: list[Fault]
+    holds: list[Hold]
+    outage: bool
+
+    def present(self) -> AbstractContextManager[World]: ...
 
 
 class Control:
     """A machine is given by hostname or system id. A wrong argument raises ValueError."""
 
-    def __init__(self, simulator: Simulator) -> None:
+    def __init__(self, simulator: Controlled) -> None:
         self._simulator = simulator
 
     def reset(self, machines: int = 0, **durations: float | None) -> None:

@@ -59,7 +59,7 @@ class Simulator:
         self.control.reset(machines)
 
     def adapter(self, on_hold: OnHold | None = None) -> Adapter:
-        return Adapter(self, on_hold)
+        return Adapter(self.handle, on_hold)
 
     @contextmanager
     def present(self) -> Iterator[World]:

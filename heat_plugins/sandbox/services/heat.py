@@ -12,18 +12,14 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.identity import REGION, STACK_DOMAIN
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import PACKAGE, Sections, Service, ini
+from heat_plugins.sandbox.service import PACKAGE, Sections, Service, Surroundings, ini
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.mariadb import MariaDB
 from heat_plugins.sandbox.services.rabbitmq import RabbitMQ
-
-if TYPE_CHECKING:
-    from heat_plugins.sandbox.sandbox import Sandbox
 
 WORKERS = 2
 _LOG_FORMAT = "%(asctime)s.%(msecs)03d %(process)d %(levelname)s %(name)s %(message)s"
@@ -50,7 +46,7 @@ class Heat(Service):
     name = "heat"
     modules = ("heat", "cheroot")
 
-    def __init__(self, sandbox: Sandbox) -> None:
+    def __init__(self, sandbox: Surroundings) -> None:
         super().__init__(sandbox)
         self.production = sandbox.has(HeatApi.name)
         self.python: str = sandbox.setting("heat_python", sys.executable)
