@@ -50,6 +50,8 @@ class InputsTest(testtools.TestCase):
     @ddt.data(
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.encode("utf-16-be"),
+        TEXT.encode("utf-32"),
         TEXT.replace("\n", "\r\n").encode(),
         f"---\n{TEXT}---\n".encode(),
         json.dumps(PARSED, indent="\t").encode("utf-8-sig"),
