@@ -44,8 +44,8 @@ resources:
         case $version in *[!0-9.]*) echo "no such version" >&2; exit 1 ;; esac
         printf %s "$token" >/etc/cluster-token
         umask 022
-        echo "$node $version" >/var/www/html/index.new
-        mv /var/www/html/index.new /var/www/html/index.html
+        echo "$node $version" >/var/www/html/name.new
+        mv /var/www/html/name.new /var/www/html/name
 
   drain:
     type: OS::Heat::SoftwareConfig
