@@ -25,7 +25,7 @@ DRAIN = 12
 CLIENTS = (
     Clients("new connections", 4),
     Clients("keep-alive", 4, keep_alive=True),
-    Clients("8 s downloads", 12, download=8),
+    Clients("7 s downloads", 12, download=7),
 )
 _MONITOR = {"type": "HTTP", "url_path": "/name", "delay": 3, "timeout": 3, "max_retries": 1}
 _CAST = """\

@@ -74,7 +74,8 @@ class _Client:
         self._headers: dict[str, str] = {}
         self._path = "/name"
         if kind.download:
-            self._path = f"/download?rate={round(_DOWNLOAD_BYTES / kind.download)}"
+            # nginx sends the first second's share at once.
+            self._path = f"/download?rate={round(_DOWNLOAD_BYTES / (kind.download + 1))}"
 
     def run(self, exchanges: list[Exchange], stop: threading.Event) -> None:
         # Staggered, so that at any moment some download has only just begun.

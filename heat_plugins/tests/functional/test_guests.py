@@ -25,7 +25,7 @@ from heat_plugins.tests.functional.stack import Stack
 from heat_plugins.tests.functional.test_sandbox_command import heat_plugins
 
 ADDRESS = "198.51.100.80"
-DOWNLOAD = 6
+DOWNLOAD = 5
 DRAIN = 8
 
 
