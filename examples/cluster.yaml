@@ -9,8 +9,9 @@ parameters:
   pool:
     type: string
     description: An Octavia pool with a health monitor, by name or id.
-  workers:
+  count:
     type: number
+    description: How many workers.
     default: 6
   series:
     type: string
@@ -69,7 +70,7 @@ resources:
   workers:
     type: OS::MAAS::DeploymentGroup
     properties:
-      count: {get_param: workers}
+      count: {get_param: count}
       distro_series: {get_param: series}
       spread: ZONE
       on_change: REDEPLOY
