@@ -6,10 +6,10 @@ import io
 import os
 import shutil
 from pathlib import Path
-from unittest import mock
 
 import ddt
 import fixtures
+import mock
 import requests
 import testtools
 from oauthlib import oauth1
