@@ -114,7 +114,9 @@ def failed_a_check_in_parent(stack: StackRow) -> bool:
     """Whether a check of the parent, and not ``mark unhealthy``, found this stack at fault."""
     row = _resource_in_parent(stack)
     failed = row is not None and (row.action, row.status) == ("CHECK", "FAILED")
-    return failed and "CHECK failed" in row.status_reason
+    # Heat 22 gives only the path of the resource that failed.
+    signs = ("CHECK failed", f"resources.{stack.name_in_parent}.resources.")
+    return failed and any(sign in row.status_reason for sign in signs)
 
 
 def _own_events(root_stack_id: str, actions: list[str]) -> list[tuple[str, str]]:

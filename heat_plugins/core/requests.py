@@ -16,7 +16,7 @@ from oslo_context import context as oslo_context
 from heat_plugins.core import clock, heat_internals, policy
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.heat_internals import StackRow
-from heat_plugins.core.preview import CONVERGE_FILE, SIGNAL_FILE
+from heat_plugins.core.preview import SIGNAL_FILE
 
 RESUME = "resume"
 #: Seconds for which a resumed update is left alone, as its resource may still look stalled.
@@ -88,8 +88,6 @@ def at_rest(resource: Any) -> Iterator[StackRow]:
 def start(resource: Any, root: StackRow, request: Request) -> None:
     fields = dataclasses.asdict(dataclasses.replace(request, follows=root.template))
     files = {SIGNAL_FILE: json.dumps(fields)}
-    if request.action != RESUME:
-        files[CONVERGE_FILE] = ""
     stack = dict(identifier.HeatIdentifier(root.project, root.name, root.id))
     resource.rpc_client().update_stack(resource.context, stack, None, {}, files, {"existing": True})
 

@@ -62,7 +62,6 @@ class Reconciler(heat_internals.Bridge):
 
     support_status = schema.since("0.1.0")
     always_replace_on_check_failed = False
-    signal_needs_metadata_updates = False
 
     #: During ``reconcile``: the user marked the resource unhealthy.
     unhealthy = False
@@ -396,17 +395,20 @@ class Reconciler(heat_internals.Bridge):
         self.unhealthy = failed_check and not self.has_failed_its_own_check()
         if self.action == self.INIT:
             return changed
+        worth_a_look = (
+            self.ledger.get("unfinished")
+            or self.ledger.get("outstanding")
+            or self.converge
+            or (not self.is_previewing and asks_to_converge(self.stack))
+            or cfg.CONF.observe_on_update
+        )
         due = bool(
             changed
             or self.status != self.COMPLETE
             # A resume that failed elsewhere in the stack has not reached this resource.
             or self.action == self.SUSPEND
-            or self.ledger.get("unfinished")
-            or self.ledger.get("outstanding")
-            or self.converge
-            or (not self.is_previewing and asks_to_converge(self.stack))
-            or cfg.CONF.observe_on_update
             or after.deletion_policy() != self.t.deletion_policy()
+            or (worth_a_look and (self.is_previewing or not requests.current(self.stack)))
         )
         if due and self.stack.owner_id and after == self.t:
             self.stale = heat_internals.is_stale_in_scaling_group(self.stack, self.name)
@@ -543,7 +545,10 @@ class Reconciler(heat_internals.Bridge):
     # Signals.
 
     def accept_signal(self, details: Any) -> None:
+        if type(self).handle_signal is not Reconciler.handle_signal:
+            return  # A type outside this package gives signals a meaning of its own.
         requests.authorize(self)
+        self.signal_needs_metadata_updates = False
         actions = (*self.REQUESTS, requests.RESUME)
         try:
             if not isinstance(details, dict) or details.get("action") not in actions:

@@ -1,5 +1,6 @@
 """Reading a service's key from heat.conf or from the file that it names."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,7 @@ def api_key(section: Any, source: str) -> str:
             raise NotConfigured(
                 f"cannot read the api_key_file of {source}, {error.filename}: {error.strerror}"
             ) from None
-        utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-        key = raw.decode("utf-16" if utf16 else "utf-8-sig", "replace")
+        key = raw.decode(json.detect_encoding(raw), "replace")
     if not key.strip():
         raise NotConfigured(f"{source} needs a key in api_key or api_key_file")
     return key.strip()
