@@ -11,7 +11,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from heat.common import exception, identifier
-from oslo_context import context as oslo_context
 
 from heat_plugins.core import clock, heat_internals, policy
 from heat_plugins.core.errors import PluginError
@@ -57,8 +56,8 @@ def current(stack: Any) -> Request | None:
 
 def authorize(resource: Any) -> None:
     """Heat lets readers and a stack's own machines signal, and then acts as the stack's owner."""
-    caller, project = oslo_context.get_current(), resource.stack.tenant_id
-    if caller is None or caller.request_id != resource.context.request_id:
+    caller, project = heat_internals.signaller(), resource.stack.tenant_id
+    if caller is None:
         raise exception.Forbidden(action="requests whose sender is not known")
     rules = ["context_is_admin", *["stacks:update_patch"] * (caller.project_id == project)]
     if not any(policy.allows(caller, rule, project) for rule in rules):

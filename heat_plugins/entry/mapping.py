@@ -20,6 +20,7 @@ def resource_mapping() -> dict[str, Any]:
         LOG.exception("heat-plugins could not register its policy, so its types are disabled")
         return {}
     dry_run.install()
+    heat_internals.remember_signallers()
     return types
 
 

@@ -29,6 +29,11 @@ def box(**properties):
 
 
 class PlanTestCase(MachineCommandTestCase):
+    def reset(self):
+        super().reset()
+        # So that the first member is always node-001.
+        self.heat.serialize_pools()
+
     def lines(self, plan):
         self.assertIsNone(plan.error, self.heat.log)
         return [
