@@ -88,9 +88,11 @@ class Supervisor:
         for stack in (each for each in stacks if each["stack_status"] in _RESUMABLE):
             with self.going_on(stack["stack_name"]):
                 stalled = next(resources.stalled(self._heat, cloud.path_of(stack)), None)
-                if stalled and self._ask(stalled, "resume") is None:
-                    output.print_line(f"resumed {stack['stack_name']} ({stack['id']})")
-                    sys.stdout.flush()
+                name = f"{stack['stack_name']} ({stack['id']})"
+                if stalled and (refusal := self._ask(stalled, "resume")):
+                    print(output.one_line(f"not resuming {name}: {refusal}"), file=sys.stderr)
+                elif stalled:
+                    print(f"resumed {name}", flush=True)
         return stacks
 
     def _repair(self, stack: Stack) -> bool:

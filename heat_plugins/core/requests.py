@@ -88,6 +88,8 @@ def start(resource: Any, root: StackRow, request: Request) -> None:
     fields = dataclasses.asdict(dataclasses.replace(request, follows=root.template))
     files = {SIGNAL_FILE: json.dumps(fields)}
     stack = dict(identifier.HeatIdentifier(root.project, root.name, root.id))
+    # On Heat 22 the owner's context has no roles until something asks for its domain.
+    resource.context.to_policy_values()
     resource.rpc_client().update_stack(resource.context, stack, None, {}, files, {"existing": True})
 
 
