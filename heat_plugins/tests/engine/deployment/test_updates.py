@@ -16,6 +16,19 @@ EDITS = {
     "distro_series": ({"distro_series": "jammy"}, False),
     "hwe_kernel": ({"hwe_kernel": "hwe-24.04"}, False),
     "user_data": ({"user_data": "other"}, False),
+    "user_data_encoding": ({"user_data_encoding": "base64", "user_data": "YWJj"}, False),
+    "placeholders": ({"placeholders": ["signal_url"]}, True),
+    "enable_hw_sync": ({"enable_hw_sync": True}, False),
+    "enable_kernel_crash_dump": ({"enable_kernel_crash_dump": False}, False),
+    "license_key": ({"license_key": "-".join(["ABCDE"] * 5)}, False),
+    "bridge_all": ({"bridge_all": True}, False),
+    "software_config_transport": ({"software_config_transport": "POLL_TEMP_URL"}, False),
+    "software_configs": ({"software_configs": []}, True),
+    "before_release": ({"before_release": {"timeout": 5}}, True),
+    "repair": ({"repair": {"after": 0, "steps": ["REINSTALL"]}}, True),
+    "failed_machines": ({"failed_machines": "MARK_BROKEN"}, True),
+    "spread": ({"spread": "ZONE"}, True),
+    "rolling_update": ({"rolling_update": {"canary": 1}}, True),
     "ephemeral": ({"ephemeral": True}, False),
     "interfaces": ({"interfaces": [{"name": "eth1", "links": [{"subnet": SUBNET}]}]}, False),
     "address_subnet": ({"address_subnet": SUBNET}, True),
@@ -50,7 +63,7 @@ class EveryProperty(FleetTestCase):
         stack = self.create(make(**BASE))
         resource, (change, passes) = stack["box"], EDITS[name]
         stack.update(make(**BASE | change))
-        self.assertComplete(stack) if passes else self.assertFailed(stack, name)
+        self.assertComplete(stack) if passes else self.assertFailed(stack, name.removesuffix("_encoding"))
         machine = self.simulator.machine("node-001")
         self.assertEqual(
             ("Deployed", 1, 0), (machine["status"], machine["installs"], machine["releases"])
