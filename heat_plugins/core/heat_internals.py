@@ -12,7 +12,7 @@ from heat.common import context as heat_context
 from heat.common import exception, service_utils
 from heat.common import policy as heat_policy
 from heat.db import api as db_api
-from heat.db import models
+from heat.db import models, types
 from heat.engine import function, resource, stk_defn, template
 from heat.engine import stack as heat_stack
 from heat.objects import event as event_objects
@@ -194,8 +194,35 @@ def locked_root(stack_id: str) -> Iterator[StackRow]:
         stack_lock.StackLock.release(context, root.id, ours)
 
 
-# Heat's own queries join each data value to the resource's properties, and decode those anew for
-# every one. These read only the columns that they need.
+_reading = threading.local()
+#: Characters of JSON from which decoding costs more than comparing.
+_LARGE = 50_000
+
+
+@contextlib.contextmanager
+def reading_only() -> Iterator[None]:
+    """Decode a large value once, for resources that are loaded here and never changed.
+
+    Heat's query repeats a resource's properties beside each data value, and decodes every copy.
+    """
+    types.loads = _loads
+    _reading.decoded = {}
+    try:
+        yield
+    finally:
+        _reading.decoded = None
+
+
+def _loads(text: str, original: Any = types.loads) -> Any:
+    decoded = getattr(_reading, "decoded", None)
+    if decoded is None or len(text) < _LARGE:
+        return original(text)
+    if text not in decoded:
+        decoded[text] = original(text)
+    return decoded[text]
+
+
+# For the same reason, these read only the columns that they need.
 
 
 @contextlib.contextmanager

@@ -2,6 +2,7 @@
 
 import dataclasses
 import enum
+import functools
 from typing import Any, NamedTuple
 
 from typing_extensions import Self
@@ -20,7 +21,12 @@ class _Stored(enum.Enum):
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> Self:
-        return next(each for each in cls if all(map(entries.get, each.value)))
+        return next(each for each, keys in cls._keys() if all(map(entries.get, keys)))
+
+    @classmethod
+    @functools.cache
+    def _keys(cls) -> list[tuple[Any, tuple[str, ...]]]:
+        return [(each, each.value) for each in cls]
 
 
 class Ownership(_Stored):
@@ -134,7 +140,7 @@ class MemberState:
 
     @property
     def is_configuring(self) -> bool:
-        return any("outputs" not in entry for entry in (self.configs or {}).values())
+        return bool(self.configs and any("outputs" not in it for it in self.configs.values()))
 
     @property
     def may_be_free(self) -> bool:

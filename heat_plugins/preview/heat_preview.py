@@ -3,6 +3,7 @@
 Every stored resource here is a copy of our own, so changing one in memory affects nothing.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -36,7 +37,15 @@ def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], N
             extend(stored, new, attach)
         return actions
 
-    update.StackUpdate.preview = preview
+    begin = getattr(update.StackUpdate.__init__, "__wrapped__", update.StackUpdate.__init__)
+
+    @functools.wraps(begin)
+    def load(task: Any, stored: Any, *args: Any, **kwargs: Any) -> None:
+        # Under convergence Heat makes a StackUpdate only for a dry run.
+        with heat_internals.reading_only() if stored.convergence else contextlib.nullcontext():
+            begin(task, stored, *args, **kwargs)
+
+    update.StackUpdate.preview, update.StackUpdate.__init__ = preview, load
 
 
 def on_create_preview(extend: Callable[[Any], dict[str, Any]]) -> None:
@@ -78,9 +87,10 @@ class Stored:
     def _load(self, row: Any) -> Any:
         if row.action == "INIT" or (row.action, row.status) == ("DELETE", "COMPLETE"):
             return None
-        found, definition, stack = resource.Resource.load(
-            self._stack.context, row.id, None, False, {}
-        )
+        with heat_internals.reading_only():
+            found, definition, stack = resource.Resource.load(
+                self._stack.context, row.id, None, False, {}
+            )
         self._stacks += [stack, definition]
         return found
 

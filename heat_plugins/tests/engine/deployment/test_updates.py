@@ -63,7 +63,9 @@ class EveryProperty(FleetTestCase):
         stack = self.create(make(**BASE))
         resource, (change, passes) = stack["box"], EDITS[name]
         stack.update(make(**BASE | change))
-        self.assertComplete(stack) if passes else self.assertFailed(stack, name.removesuffix("_encoding"))
+        self.assertComplete(stack) if passes else self.assertFailed(
+            stack, name.removesuffix("_encoding")
+        )
         machine = self.simulator.machine("node-001")
         self.assertEqual(
             ("Deployed", 1, 0), (machine["status"], machine["installs"], machine["releases"])
