@@ -21,12 +21,13 @@ class _Stored(enum.Enum):
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> Self:
-        return next(each for each, keys in cls._keys() if all(map(entries.get, keys)))
+        return next(each for each, keys in _choices(cls) if all(map(entries.get, keys)))
 
-    @classmethod
-    @functools.cache
-    def _keys(cls) -> list[tuple[Any, tuple[str, ...]]]:
-        return [(each, each.value) for each in cls]
+
+@functools.cache
+def _choices(kind: Any) -> list[tuple[Any, tuple[str, ...]]]:
+    """Going through an enum is slow, and a large group does it for every member."""
+    return [(each, each.value) for each in kind]
 
 
 class Ownership(_Stored):
