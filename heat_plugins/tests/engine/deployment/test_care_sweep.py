@@ -70,7 +70,7 @@ class Care(Sweeps, CareTestCase):
     def test_a_machine_that_is_marked_broken(self):
         def set_up():
             self.populate()
-            self.simulator.fail("deployment", "node-001")
+            self.simulator.fail("deployment")
 
         def check(run):
             ours = [m for m in self.simulator.machines() if m["hostname"] not in BYSTANDERS]
