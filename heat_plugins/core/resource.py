@@ -236,6 +236,19 @@ class Reconciler(heat_internals.Bridge):
     def rules(cls) -> list[Any]:
         return [*policy.type_rules(cls.TYPE_NAME, cls.POLICY), *cls.RULES]
 
+    @classmethod
+    def resource_to_template(cls, resource_type: str, template_type: str = "cfn") -> Any:
+        """Heat has no kind of parameter for a value of any type, and text will do for all."""
+        described = {
+            name: schema.text(it.description, blank=True, longest=None, required=it.required)
+            if it.type == schema.Schema.ANY
+            else it
+            for name, it in cls.properties_schema.items()
+        }
+        schemas = {"properties_schema": described, "attributes_schema": cls.attributes_schema}
+        stand_in: Any = type(cls.__name__, (heat_resource.Resource,), schemas)
+        return stand_in.resource_to_template(resource_type, template_type)
+
     def authorize(self) -> None:
         rules = policy.type_rules(self.TYPE_NAME, self.POLICY)
         policy.require(self.context, rules, self.TYPE_NAME, self.stack.tenant_id)

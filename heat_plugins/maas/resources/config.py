@@ -16,7 +16,6 @@ from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Values
 from heat_plugins.maas.objects.table import without_credentials
-from heat_plugins.maas.resource import MaasResource
 
 _REPOSITORIES = "package-repositories"
 
@@ -51,16 +50,6 @@ class Config(RegionObject):
         ),
     }
     ATTRIBUTES = {"value": schema.attribute("The value as text, unless it is a secret.")}
-
-    @classmethod
-    def resource_to_template(cls, resource_type: str, template_type: str = "cfn") -> Any:
-        """Heat has no kind of parameter for a value of any type, and text will do for all."""
-        value = schema.text(cls.FIELDS["value"].schema.description, blank=True, required=True)
-        as_text = {"properties_schema": cls.properties_schema | {"value": value}}
-        stand_in: Any = type(
-            cls.__name__, (MaasResource,), as_text | {"attributes_schema": cls.attributes_schema}
-        )
-        return stand_in.resource_to_template(resource_type, template_type)
 
     @classmethod
     def fetch(cls, directory: Directory, identity: str) -> Record | None:
