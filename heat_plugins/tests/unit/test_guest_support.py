@@ -2,6 +2,7 @@
 
 import base64
 import contextlib
+import importlib.util
 import io
 import os
 import shutil
@@ -127,6 +128,7 @@ def run(*words):
     return status, said.getvalue()
 
 
+@testtools.skipUnless(importlib.util.find_spec("keystone"), "needs the sandbox extra")
 @ddt.ddt
 class RefusalTest(testtools.TestCase):
     def assertRefused(self, phrase, *words):

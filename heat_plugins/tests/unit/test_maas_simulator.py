@@ -12,6 +12,7 @@ from pathlib import Path
 import ddt
 import fixtures
 import requests
+import urllib3
 from hypothesis import given, settings, strategies
 from oauthlib import oauth1
 from oslotest import base
@@ -319,6 +320,8 @@ class FaultsInProcessTest(SimulatorTestCase):
     )
     @ddt.unpack
     def test_broken_connections(self, kind, error, carried_out):
+        if kind == "cut-short" and urllib3.__version__.startswith("1."):
+            self.skipTest("this urllib3 takes a short body for a whole one")
         self.control.fault(kind)
         self.assertRaises(error, self.client.allocate)
         self.assertEqual(carried_out, self.allocated())

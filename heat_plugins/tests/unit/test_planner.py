@@ -15,7 +15,7 @@ from heat_plugins.deployment.ownership import GONE, Holder, Observation
 from heat_plugins.deployment.phases import Phase
 from heat_plugins.deployment.plan import STAYING, Action
 from heat_plugins.deployment.spec import GroupSpec, OnChange, Size
-from heat_plugins.deployment.state import MemberState, Ownership, Signal, Stage
+from heat_plugins.deployment.state import Clearance, MemberState, Ownership, Signal, Stage
 from heat_plugins.maas.api.images import Image
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
@@ -204,6 +204,8 @@ class Phases(testtools.TestCase):
         for stage, signal, holder, status in itertools.product(Stage, Signal, Holder, Status):
             state = MemberState(0, stage=stage, signal=signal, nonce="n")
             found.add(phases.phase_of(state, Observation(holder, machine("m", status))))
+        for hook in ({"clearance": Clearance.AWAITED}, {"configs": {"digest": {"run": "r"}}}):
+            found.add(phases.phase_of(*member(0, **hook)))
         self.assertEqual(set(Phase), found)
         self.assertEqual(set(Phase), {each for edge in phases.TRANSITIONS for each in edge[:2]})
 
@@ -211,6 +213,7 @@ class Phases(testtools.TestCase):
         self.assertIs(Phase.LOST, phases.phase_of(member(0)[0], GONE))
 
     def test_every_state_is_stored_and_read_back_whole(self):
-        for values in itertools.product(Ownership, Stage, Signal):
-            state = member(0, **dict(zip(("ownership", "stage", "signal"), values, strict=True)))[0]
+        for values in itertools.product(Ownership, Stage, Signal, Clearance):
+            names = ("ownership", "stage", "signal", "clearance")
+            state = member(0, **dict(zip(names, values, strict=True)))[0]
             self.assertEqual(state, MemberState.load(state.dump()))

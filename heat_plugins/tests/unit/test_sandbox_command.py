@@ -1,6 +1,7 @@
 """What `heat-plugins sandbox` refuses, before it starts anything."""
 
 import contextlib
+import importlib.util
 import io
 import shutil
 from pathlib import Path
@@ -14,6 +15,7 @@ from heat_plugins.cli.main import main
 from heat_plugins.tests.functional.base import real_maas
 
 
+@testtools.skipUnless(importlib.util.find_spec("keystone"), "needs the sandbox extra")
 @ddt.ddt
 class RefusalTest(testtools.TestCase):
     def setUp(self):
