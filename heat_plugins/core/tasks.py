@@ -17,6 +17,8 @@ SLICE = 2.0
 HEARTBEAT = 0.25
 #: Real seconds after which a step is taken to be waiting for a reply, and the next one starts.
 HEAD_START = 0.025
+#: How many of the newest steps a heartbeat waits for.
+WAITED_ON = 64
 #: For ``for_each``: calls at a time, and seconds of them before Heat gets a chance to cancel.
 WORKERS = 8
 WORKERS_SLICE = 10.0
@@ -97,7 +99,8 @@ def run_group(
                 idle, new_poll = waiting, False
                 if not busy:
                     break
-                futures.wait(busy, timeout=HEARTBEAT)
+                # The pool takes them in order, and waiting on thousands costs more than their work.
+                futures.wait(list(busy)[-WAITED_ON:], timeout=HEARTBEAT)
             if idle or busy:
                 yield None
     finally:
