@@ -17,6 +17,13 @@ from heat_plugins.sandbox.maas.faults import Outcome
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.simulator import Simulator
 
+#: Controls that change nothing that is saved. Saving a large region holds every request up.
+_UNSAVED = (
+    *("machine", "machines", "installs", "timeline", "snapshot", "faults"),
+    *("journal", "counters", "clear_journal"),
+    "set_latency",
+)
+
 
 class Server(socketserver.ThreadingTCPServer):
     """Listens once made. ``with`` or ``start`` serves in a thread; ``serve_forever`` blocks."""
@@ -104,7 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         else:
             headers = dict(self.headers.items())
             outcome = self.server.simulator.handle(self.command, self.path, headers, body)
-        if self.command != "GET":
+        if self.command != "GET" and self.path.partition(control_client.PATH)[2] not in _UNSAVED:
             self.server.written.set()
         self._send(outcome)
 
