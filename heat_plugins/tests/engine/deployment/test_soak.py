@@ -26,7 +26,7 @@ from heat_plugins.tests.engine.probe import TYPE, probe, probe_type
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.swift import MemorySwift
 
-STEPS, MOST_STACKS, CI_SEEDS = 60, 3, 3
+STEPS, MOST_STACKS, CI_SEEDS = 60, 3, 4
 LINKED = [{"name": "eth1", "links": [{"subnet": SUBNET}]}]
 MISSPELT = {"get_attr": ["settings", "value", "cuont"]}
 CARED_FOR = AGENT | {
@@ -336,10 +336,16 @@ class Soak(FleetTestCase):
         return self.wish(tenant.make, user_data=text, on_change="REDEPLOY", protect=False, **size)
 
     def roll_and_regret(self):
-        if tenant := self.someone():
+        """By preference in a group that has a second member to spare."""
+        groups = [it for it in self.tenants if it.make is group and not it.deleting]
+        if tenant := self.dice.choice(groups) if groups else self.someone():
+            if groups and (tenant.stack.in_progress or len(self.held_by(tenant)) < 2):
+                self.send(tenant, self.roll(tenant))
+                self.heat.advance(45)
             self.send(tenant, self.roll(tenant))
             self.heat.advance(self.dice.choice([1, 3, 6, 12]))
-            self.dice.choice([self.cancel_one, self.cancel_one, self.undo, self.let_pass])(tenant)
+            regrets = [self.cancel_one, self.cancel_one, self.cancel_one, self.undo, self.let_pass]
+            self.dice.choice(regrets)(tenant)
 
     def slip(self):
         """Only where there are machines to lose: a null on a new stack drops no value."""
