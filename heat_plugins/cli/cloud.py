@@ -93,6 +93,12 @@ class Heat:
             raise
         return self.show(target[0])
 
+    def require(self, name_or_id: str) -> dict[str, Any]:
+        """As ``find``, for a command that cannot go on without the stack."""
+        if (stack := self.find(name_or_id)) is None:
+            raise PluginError(f"there is no stack {name_or_id}")
+        return stack
+
     def show(self, path: str, *, outputs: bool = False) -> dict[str, Any] | None:
         """The stack at a ``path_of``, or None once it is deleted."""
         try:

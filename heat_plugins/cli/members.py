@@ -48,8 +48,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     heat = cloud.Heat(args)
-    if (stack := heat.find(args.stack)) is None:
-        raise PluginError(f"there is no stack {args.stack}")
+    stack = heat.require(args.stack)
     path = cloud.path_of(stack)
     if args.action == "log":
         return _print_log(heat, path, args.name)

@@ -13,14 +13,12 @@ from heat_plugins.core import clock, http
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment import cloud_init
-from heat_plugins.deployment.arrivals import Arrivals
+from heat_plugins.deployment.arrivals import GRACE, Arrivals
 from heat_plugins.deployment.configs import Config
 from heat_plugins.swift import body
 
 #: The agent trims its result to just under this.
 LARGEST_RESULT = 2**20
-#: Seconds for which a failing Swift may still be hiding a result.
-GRACE = 30.0
 _LINES_SHOWN = 3
 #: Shorter values would mask ordinary words and numbers.
 _SHORTEST_SECRET = 6

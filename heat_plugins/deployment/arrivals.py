@@ -11,6 +11,8 @@ from heat_plugins.swift.store import Entry
 
 #: Seconds between listings.
 POLL_INTERVAL = 2.0
+#: Seconds past a deadline for which a failing Swift may still be hiding what was sent.
+GRACE = 30.0
 
 
 @dataclasses.dataclass(eq=False)

@@ -144,9 +144,7 @@ class Operator:
 
     def stop(self) -> Outcome:
         """Cancel without rollback, and wait for the machines that are being worked on."""
-        stack = self.heat.find(self.name)
-        if stack is None:
-            raise PluginError(f"there is no stack {self.name}")
+        stack = self.heat.require(self.name)
         path, status = path_of(stack), stack["stack_status"]
         stoppable = status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
         if _in_progress(stack) and not stoppable:
@@ -165,8 +163,7 @@ class Operator:
 
     def pass_canary(self) -> Outcome:
         """It returns at once, as another group of the stack may have a canary of its own."""
-        if (stack := self.heat.find(self.name)) is None:
-            raise PluginError(f"there is no stack {self.name}")
+        stack = self.heat.require(self.name)
         passed = False
         for _, resource in resources.deployments(self.heat, path_of(stack)):
             if resource["resource_status"].endswith("IN_PROGRESS"):
@@ -182,8 +179,7 @@ class Operator:
 
     def request(self, resource: dict[str, Any], request: dict[str, Any]) -> Outcome:
         """Signal a resource, and follow the update that this starts."""
-        if (stack := self.heat.find(self.name)) is None:
-            raise PluginError(f"there is no stack {self.name}")
+        stack = self.heat.require(self.name)
         self.progress.begin(path_of(stack))
         resources.signal(self.heat, resource, request)
         self._await_start(stack)

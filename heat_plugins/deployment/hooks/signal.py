@@ -6,7 +6,7 @@ import json
 from heat_plugins.core import clock
 from heat_plugins.core.errors import Overdue, RemoteError
 from heat_plugins.core.steps import Steps, pause
-from heat_plugins.deployment.arrivals import POLL_INTERVAL, Arrivals
+from heat_plugins.deployment.arrivals import GRACE, POLL_INTERVAL, Arrivals
 from heat_plugins.deployment.hooks import Hook, NotReady
 from heat_plugins.deployment.machine import MemberMachine
 from heat_plugins.deployment.spec import OnChange
@@ -15,8 +15,6 @@ from heat_plugins.maas.api.models import Machine
 from heat_plugins.swift import body
 from heat_plugins.swift.store import Entry
 
-#: Seconds past the timeout for which a failing Swift may still be hiding a signal.
-GRACE = 30.0
 #: Bytes of a signal's data that are kept for the attribute.
 MOST_DATA = 8000
 
