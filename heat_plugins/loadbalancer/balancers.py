@@ -71,7 +71,7 @@ def balancer_for(resource: Any, props: Mapping[str, Any], *, leaving: bool = Fal
         number = str(int(props["load_balancer"]))
         backend = LoadBalancer(config.connect(), number)
         return Balancer(backend, {"load_balancer": number}, props["port"])
-    session = Session.of(resource, "octavia", "load-balancer")
+    session = Session.of(resource)
     pool_id = names.pool_id(session, props["pool"], missing_ok=leaving)
     subnet = None if leaving else props.get("subnet")
     subnet = subnet and names.subnet_id(resource, subnet)

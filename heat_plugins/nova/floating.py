@@ -8,8 +8,9 @@ from typing import Any
 from heat_plugins.core import clock, marks, pending, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.ledger import ResourceLedger
+from heat_plugins.core.neutron import Record, Unrouted
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.nova.neutron import FixedIP, FloatingIP, Neutron, Record, Unrouted, fixed_ips
+from heat_plugins.nova.neutron import FixedIP, FloatingIP, Neutron, fixed_ips
 from heat_plugins.nova.ownership import Ownership, Usage
 
 

@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from heat_plugins.core.errors import PluginError
-from heat_plugins.nova.neutron import Neutron, Record, fixed_ips
+from heat_plugins.core.neutron import Record
+from heat_plugins.nova.neutron import Neutron, fixed_ips
 
 
 class Interfaces:

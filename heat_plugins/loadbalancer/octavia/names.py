@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from heat_plugins.core import neutron
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.loadbalancer.octavia.session import Session, fault
 
@@ -13,15 +14,15 @@ NO_POOL = "00000000-0000-0000-0000-000000000000"
 def pool_id(session: Session, reference: str, *, missing_ok: bool = False) -> str:
     if is_id(reference):
         return reference.lower()
-    found = _named(session, "/lbaas/pools", reference)
+    found = _pools_named(session, reference)
     return NO_POOL if missing_ok and not found else _only(found, "pool", reference)
 
 
 def subnet_id(resource: Any, reference: str) -> str:
     if is_id(reference):
         return reference.lower()
-    session = Session.of(resource, "neutron", "network")
-    return _only(_named(session, "/subnets", reference), "subnet", reference)
+    listed = neutron.Client.of(resource).listed("subnets", name=reference)
+    return _only(_ids(listed, reference), "subnet", reference)
 
 
 def is_id(reference: str) -> bool:
@@ -30,16 +31,19 @@ def is_id(reference: str) -> bool:
     )
 
 
-def _named(session: Session, path: str, name: str) -> list[str]:
-    reply = session.request("GET", path, params={"name": name, "fields": ["id", "name"]})
+def _pools_named(session: Session, name: str) -> list[str]:
+    reply = session.request("GET", "/lbaas/pools", params={"name": name, "fields": ["id", "name"]})
     if not reply.ok:
         raise reply.error(fault(reply))
     try:
-        # An operator can turn Octavia's filters off, and MySQL's ignore case.
-        listed = reply.json()[path.rpartition("/")[2]]
-        return [each["id"] for each in listed if each["name"] == name]
+        return _ids(reply.json()["pools"], name)
     except (KeyError, TypeError):
         raise reply.garbled() from None
+
+
+def _ids(listed: list[dict[str, Any]], name: str) -> list[str]:
+    """An operator can turn a service's filters off, and MySQL's ignore case."""
+    return [each["id"] for each in listed if each["name"] == name]
 
 
 def _only(found: list[str], kind: str, name: str) -> str:

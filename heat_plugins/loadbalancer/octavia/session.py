@@ -1,4 +1,4 @@
-"""Requests to an OpenStack service as the stack's user."""
+"""Requests to Octavia as the stack's user."""
 
 import contextlib
 import re
@@ -13,26 +13,25 @@ TIMEOUT = 60.0
 
 
 class Session:
-    def __init__(self, service: str, url: str, session: Any, user: Hashable, login: Hashable):
-        self.service = service
+    def __init__(self, url: str, session: Any, user: Hashable, login: Hashable) -> None:
         self.url = re.sub(r"/v2(\.0)?$", "", url.rstrip("/")) + "/v2.0"
         self.user = user
         self.login = login
         self._keystone = session
 
     @classmethod
-    def of(cls, resource: Any, client: str, service_type: str) -> "Session":
+    def of(cls, resource: Any) -> "Session":
         context = resource.context
-        url = keystone.endpoint(resource, client, service_type)
-        with keystone.translating(service_type):
+        url = keystone.endpoint(resource, "octavia", "load-balancer")
+        with keystone.translating("load-balancer"):
             roles = frozenset(context.roles or ())
         user = (context.project_id, context.user_id, context.username, context.trust_id, roles)
-        return cls(client.title(), url, keystone.Session(resource), user, context.auth_token)
+        return cls(url, keystone.Session(resource), user, context.auth_token)
 
     def request(self, method: str, path: str, **options: Any) -> http.Reply:
         """The reply, whatever its status."""
         return keystone.send(
-            self._keystone, self.service, lambda token: self._send(method, path, token, options)
+            self._keystone, "Octavia", lambda token: self._send(method, path, token, options)
         )
 
     def _send(
@@ -42,7 +41,7 @@ class Session:
             shared.get("openstack connections", _connections),
             method,
             self.url + path,
-            service=self.service,
+            service="Octavia",
             timeout=TIMEOUT,
             tls_advice="Set ca_file in [clients_keystone] or [clients] of heat.conf.",
             headers=headers | {"Accept": "application/json"},
