@@ -22,7 +22,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.api.status import Status, Transition
-from heat_plugins.maas.enlistment import bmc, commissioning, entry, tags
+from heat_plugins.maas.enlistment import bmc, commissioning, entry, rules, tags
 from heat_plugins.maas.enlistment.settings import Settings, has_mac
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.storage import disks, layout
@@ -34,12 +34,6 @@ _TEXT_FIELDS = ("description", "min_hwe_kernel")
 _NO_MACHINE = dict.fromkeys(
     ("mac", "adopted", "asked", "taken", "power", "storage", "filled", "recommission")
 )
-
-
-def relation_in(ledger: Ledger) -> Relation:
-    if ledger.get("adopted"):
-        return Relation.ADOPTED
-    return Relation.MADE if ledger.get("taken") is None else Relation.TAKEN
 
 
 def found_unmarked(machine: Machine) -> str:
@@ -78,7 +72,7 @@ class Enlistment:
 
     @property
     def relation(self) -> Relation:
-        return relation_in(self.ledger)
+        return rules.relation_in(self.ledger)
 
     def bring_up(self) -> Steps[Machine]:
         """Enlist the machine or take it over, commission it, and lay out its storage."""
@@ -92,8 +86,9 @@ class Enlistment:
         due = yield from self._commissioning_is_due(machine)
         if storage and not due and machine.status not in Transition.COMMISSION.working:
             layout.require_possible(machine, storage, self.ledger)
-            if self.ledger.get("storage") not in (None, "", storage.digest):
-                self._require_replaceable(f"replace the storage of {machine}")
+            rules.require_storage_allowed(
+                machine, storage, self.ledger, may_replace=self.may_replace
+            )
         machine = yield from self._update_fields(machine)
         taking_over = self.ledger.get("taken") is False
         wanted_tags = self.wanted["tags"] or []
@@ -116,8 +111,8 @@ class Enlistment:
         machine = self._find_ours()
         if machine and entry.mark_on(machine) != self.mark:
             return
-        going_back = self.operation.is_rollback or self.ledger.get("taken") is False
-        if machine and not keep and ownership.is_deleted(self.relation, going_back=going_back):
+        going_back = self.operation.is_rollback
+        if machine and not keep and rules.is_deleted(self.ledger, going_back=going_back):
             yield from self._delete_once_released(machine)
         elif machine:
             if self.ledger.get("taken"):
@@ -262,7 +257,8 @@ class Enlistment:
         if self._earlier_run is None:
             self._earlier_run, self._earlier_tests = run, machine.testing
             if self.unhealthy:
-                self._require_replaceable(f"commission {machine} again")
+                if not self.may_replace:
+                    raise policy.restricted(f"commission {machine} again")
                 yield from self.ledger.save(recommission=run)
         superseded = self.ledger.get("recommission")
         # A commission request that fails half-way leaves the machine Ready, with an owner.
@@ -297,10 +293,6 @@ class Enlistment:
     def _is_awaited(self, machine: Machine) -> bool:
         asked = self.ledger.get("recommission") is not None or self.wanted["commission"]
         return asked and not occupancy.in_use(machine)
-
-    def _require_replaceable(self, what: str) -> None:
-        if not self.may_replace:
-            raise policy.restricted(what)
 
     # Other changes.
 

@@ -8,8 +8,8 @@ from heat_plugins.core.preview import Change
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.api.status import Status
-from heat_plugins.maas.enlistment import commissioning, entry
+from heat_plugins.maas.api.status import Status, Transition
+from heat_plugins.maas.enlistment import commissioning, entry, rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.provenance import Provenance
@@ -52,18 +52,23 @@ def _wipes(it: Enlistment, machine: Machine) -> tuple[str, ...]:
         return ()
     storage = storage_spec.parse(it.wanted["storage"])
     assert storage is not None
+    if machine.status in Transition.COMMISSION.working:
+        # The update waits for it, and lays the storage out if it is not as it should be.
+        changed = it.ledger.get("storage") != storage.digest
+        return (rules.STORAGE_IS_REPLACED,) if changed else ()
     layout.require_possible(machine, storage, it.ledger)
-    return ("its storage is replaced",) if layout.is_due(machine, storage, it.ledger) else ()
+    rules.require_storage_allowed(machine, storage, it.ledger, may_replace=it.may_replace)
+    return (rules.STORAGE_IS_REPLACED,) if layout.is_due(machine, storage, it.ledger) else ()
 
 
 def take_down(it: Enlistment) -> list[Change]:
     machine = machines.read(it.maas, it.system_id) if it.system_id else None
     if machine is None:
         return []
-    if entry.mark_on(machine) != it.mark or it.ledger.get("taken") is False:
+    if entry.mark_on(machine) != it.mark or not rules.is_deleted(it.ledger, going_back=False):
         return [Change(machine.hostname, "RETAIN", False)]
     deleted = Change(machine.hostname, "RELEASE", True, ("it is deleted from MAAS",))
-    if not occupancy.in_use(machine):
+    if not rules.is_too_busy_to_delete(machine):
         return [deleted]
     if Provenance.on(machine).mark:
         return [deleted.possibly("if its deployment is deleted first")]

@@ -7,6 +7,7 @@ from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.preview import Change
 from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.inventory import sheet
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group.state import RowState
@@ -46,9 +47,18 @@ class Line:
     reasons: tuple[str, ...] = ()
     #: Another row needs its hostname or BMC, so it is deleted or renamed before the rest start.
     goes_first: bool = False
+    #: Working on it replaces the storage of a machine that is Ready.
+    lays_out: bool = False
 
     def but(self, action: Action, *reasons: str) -> "Line":
         return dataclasses.replace(self, action=action, reasons=reasons)
+
+    def shown(self) -> Change:
+        name = str(self.row or self.state)
+        if self.lays_out and self.action in WORKING:
+            return Change(name, "REINSTALL", True, (rules.STORAGE_IS_REPLACED, *self.reasons))
+        action = Action.RETAIN if self.action is Action.LEAVE else self.action
+        return Change(name, action.value, action is Action.RELEASE, self.reasons)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,13 +75,4 @@ class Plan:
         return None
 
     def changes(self) -> list[Change]:
-        return [
-            Change(
-                machine=str(line.row or line.state),
-                action=Action.RETAIN.value if line.action is Action.LEAVE else line.action.value,
-                wipes=line.action is Action.RELEASE,
-                reasons=line.reasons,
-            )
-            for line in self.lines
-            if line.action not in (Action.KEEP, Action.FORGET)
-        ]
+        return [it.shown() for it in self.lines if it.action not in (Action.KEEP, Action.FORGET)]

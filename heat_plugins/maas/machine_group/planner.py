@@ -12,7 +12,7 @@ from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
-from heat_plugins.maas.enlistment import commissioning, entry, lifecycle, settings
+from heat_plugins.maas.enlistment import commissioning, entry, lifecycle, rules, settings
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group import interfaces, matching
@@ -95,8 +95,7 @@ class _Planner:
             return line
         if spec.rollback and not spec.deleting and state.operation != spec.operation:
             return line.but(Action.LEAVE, "the update that is rolled back did not add it")
-        going_back = spec.going_back or state.ledger.get("taken") is False
-        deleted = ownership.is_deleted(lifecycle.relation_in(state.ledger), going_back=going_back)
+        deleted = rules.is_deleted(state.ledger, going_back=spec.going_back)
         if not deleted or entry.mark_on(machine) != spec.mark:
             return line.but(Action.RETAIN, "it is not this group's to delete")
         why = "the group is deleted" if spec.deleting else "its row is not in the inventory"
@@ -112,7 +111,7 @@ class _Planner:
             return "protect forbids it; first lift protect, in an update that deletes nothing"
         if not (spec.may_replace or spec.deleting):
             return str(policy.restricted("destroy a machine"))
-        if occupancy.in_use(machine) and machine.status not in Transition.RELEASE.working:
+        if rules.is_too_busy_to_delete(machine):
             return f"{occupancy.describe(machine)}; release it first"
         return None
 
@@ -183,7 +182,9 @@ class _Planner:
             return line.but(Action.ADD, "it has this group's mark")
         if self._acquire(row, machine) is Relation.ADOPTED:
             return line.but(Action.ADD, "it is in MAAS, and is used as it is")
-        self._require_possible(row, RowState(state.index), machine)
+        fresh = RowState(state.index)
+        self._require_possible(row, fresh, machine)
+        line = dataclasses.replace(line, lays_out=_lays_out(row, fresh, machine))
         return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
 
     def _held(self, line: Line, row: Row, machine: Machine) -> Line:
@@ -195,7 +196,7 @@ class _Planner:
         first = machine.system_id in self._giving_way
         line = dataclasses.replace(line, state=state, goes_first=first)
         again = [] if state.ready and not state.failure else ["its last attempt did not finish"]
-        relation = lifecycle.relation_in(state.ledger)
+        relation = rules.relation_in(state.ledger)
         marked = entry.mark_on(machine) == spec.mark
         if not marked:
             if relation is Relation.ADOPTED and if_exists == IfExists.ADOPT:
@@ -210,6 +211,7 @@ class _Planner:
                 holder = other if spec.access.reaches(other) else "another machine"
                 raise InvalidProperty("pxe_mac" if by_mac else "hostname", f"is taken by {holder}")
         self._require_possible(row, state, machine)
+        line = dataclasses.replace(line, lays_out=_lays_out(row, state, machine))
         if _needs_commissioning(row, machine):
             line = dataclasses.replace(line, state=dataclasses.replace(state, ready=False))
         if not marked or state.ledger.get("taken") is False:
@@ -243,13 +245,17 @@ class _Planner:
             # A fault in the disks of a row that is not ready fails that row alone.
             if state.ready or occupancy.in_use(machine):
                 layout.require_possible(machine, storage, state.ledger)
-            replaced = state.ledger.get("storage") not in (None, "", storage.digest)
-            if replaced and not self._spec.may_replace:
-                raise policy.restricted(f"replace the storage of {machine}")
+            may_replace = self._spec.may_replace
+            rules.require_storage_allowed(machine, storage, state.ledger, may_replace=may_replace)
         wanted = row.wanted["interfaces"]
         if occupancy.in_use(machine) and interfaces.differences(machine, wanted, state.ledger):
             cause = f"cannot change while {occupancy.describe(machine)}; {interfaces.ADVICE}"
             raise InvalidProperty("interfaces", cause)
+
+
+def _lays_out(row: Row, state: RowState, machine: Machine) -> bool:
+    storage = storage_spec.parse(row.wanted["storage"])
+    return storage is not None and layout.is_due(machine, storage, state.ledger)
 
 
 def _needs_commissioning(row: Row, machine: Machine) -> bool:

@@ -381,6 +381,17 @@ class DryRuns(RackTestCase):
         self.assertEqual({"n3": ("REFUSE", False, True)}, self.lines(stack.plan(rack(1, 2))))
         self.assertEqual(before, stack["rack"].data)
 
+    def test_new_storage_is_a_wipe_as_it_is_for_a_machine(self):
+        self.add()
+        flat, lvm = {"layout": "flat"}, {"layout": "lvm"}
+        stack, wiped = self.up(1, storage=flat), ("REINSTALL", True, True)
+        self.assertEqual({}, self.lines(stack.plan(rack(1, storage=flat))))
+        plan = stack.plan(rack(1, storage=flat, tags=["t"]))
+        self.assertEqual({"n1": ("CONFIGURE", False, True)}, self.lines(plan))
+        for if_exists, line in (("TAKE_OVER", wiped), ("ADOPT", ("ADD", False, True))):
+            plan = stack.plan(rack(1, "m1,,", storage=lvm, if_exists=if_exists))
+            self.assertEqual({"n1": wiped, "m1": line}, self.lines(plan))
+
     def test_a_sorted_sheet_puts_nothing_in_the_cluster_at_risk(self):
         stack = self.up(1, 2, beside=cluster(**FED))
         self.assertEqual({}, self.lines(stack.plan(rack(2, 1, beside=cluster(**FED)))))

@@ -31,6 +31,31 @@ class Plans(HardwareTestCase):
         for plan in (stack.plan(alone(machine(storage={"layout": "lvm"}))), stack.plan_delete()):
             self.assertIn("Deployed", plan.refusal)
 
+    def test_a_machine_that_is_being_released_is_waited_for_and_deleted(self):
+        stack = self.create(machine())
+        self.deploy("n1")
+        self.by_hand("n1", "release")
+        self.assertEqual([("RELEASE", True)], [it[:2] for it in self.lines(stack.plan_delete())])
+        self.assertComplete(stack.delete())
+        self.assertEqual([], self.hostnames())
+
+    def test_a_commissioning_under_way_is_no_refusal(self):
+        stack = self.create(machine())
+        self.by_hand("n1", "commission")
+        template = alone(machine(storage={"layout": "lvm"}))
+        plan = stack.plan(template)
+        self.assertEqual([("REINSTALL", True, "its storage is replaced")], self.lines(plan))
+        self.assertComplete(stack.update(template))
+
+    def test_restricted_actions_refuses_a_new_layout_as_the_update_does(self):
+        stack = self.create(machine(storage={"layout": "flat"}))
+        registry = {"resource_registry": {"resources": {"it": {"restricted_actions": "replace"}}}}
+        template = alone(machine(storage={"layout": "lvm"}))
+        self.assertIn(
+            "restricted_actions", stack.plan(template, environment=registry).refusal or ""
+        )
+        self.assertFailed(stack.update(template, environment=registry), "restricted_actions")
+
     def test_an_adopted_machine_is_never_wiped(self):
         self.add()
         self.assertEqual(0, self.create(existing("ADOPT")).plan_delete().wipes)

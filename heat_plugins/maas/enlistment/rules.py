@@ -1,0 +1,36 @@
+"""What may be destroyed of an enlisted machine. Dry runs, plans and actions all ask here."""
+
+from heat_plugins.core import ownership, policy
+from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.ownership import Relation
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Transition
+from heat_plugins.maas.storage.spec import Storage
+
+STORAGE_IS_REPLACED = "its storage is replaced"
+
+
+def relation_in(ledger: Ledger) -> Relation:
+    if ledger.get("adopted"):
+        return Relation.ADOPTED
+    return Relation.MADE if ledger.get("taken") is None else Relation.TAKEN
+
+
+def is_deleted(ledger: Ledger, *, going_back: bool) -> bool:
+    """Whether letting go of the machine deletes it. An unfinished take-over is only undone."""
+    going_back = going_back or ledger.get("taken") is False
+    return ownership.is_deleted(relation_in(ledger), going_back=going_back)
+
+
+def is_too_busy_to_delete(machine: Machine) -> bool:
+    """A release that is under way is waited for."""
+    return occupancy.in_use(machine) and machine.status not in Transition.RELEASE.working
+
+
+def require_storage_allowed(
+    machine: Machine, storage: Storage, ledger: Ledger, *, may_replace: bool
+) -> None:
+    """``restricted_actions`` forbids replacing a layout of ours, but not making the first."""
+    if not may_replace and ledger.get("storage") not in (None, "", storage.digest):
+        raise policy.restricted(f"replace the storage of {machine}")
