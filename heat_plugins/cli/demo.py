@@ -3,6 +3,7 @@
 import argparse
 import json
 
+from heat_plugins.cli import arguments
 from heat_plugins.core.errors import PluginError
 from heat_plugins.sandbox.demo.live import LiveTour
 from heat_plugins.sandbox.demo.tour import Tour
@@ -10,13 +11,13 @@ from heat_plugins.sandbox.sandbox import Sandbox
 
 _MACHINES = 12
 # Three are out of service at a time, and each of the others needs some memory and CPU.
-_SIZES = range(4, 51)
+_SIZE = arguments.whole("a number of guests", 4, 50)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--live", action="store_true", help="reinstall guests under real traffic; needs root")
-    add("--machines", type=_size, metavar="N", help=f"how many guests (default {_MACHINES})")
+    add("--machines", type=_SIZE, metavar="N", help=f"how many guests (default {_MACHINES})")
     add("--record", type=argparse.FileType("w"), metavar="FILE", help="save every request as JSON")
 
 
@@ -32,9 +33,3 @@ def run(args: argparse.Namespace) -> int:
         with args.record:
             json.dump(record, args.record)
     return 1 if any(exchange["error"] for exchange in record["exchanges"]) else 0
-
-
-def _size(text: str) -> int:
-    if not text.isdecimal() or int(text) not in _SIZES:
-        raise argparse.ArgumentTypeError(f"{text} is not from {_SIZES[0]} to {_SIZES[-1]}")
-    return int(text)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from oslo_config import cfg
 
-from heat_plugins.cli import cloud, output
+from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.checks import engine, installation, maas, policy, rackspace, running, swift
 from heat_plugins.cli.checks.finding import Check, Finding, Findings, Result
 from heat_plugins.cli.checks.site import Site
@@ -33,12 +33,6 @@ OF_HEAT: dict[str, Examination] = {
 }
 
 
-def _count(text: str) -> int:
-    if not re.fullmatch("[1-9][0-9]{0,5}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 1 to 999999")
-    return int(text)
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     for option, kind, default in (
         ("--config-file", "FILE", "/etc/heat/heat.conf"),
@@ -52,7 +46,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         )
     parser.add_argument(
         "--in-progress",
-        type=_count,
+        type=arguments.whole("a whole number", 1, 999_999),
         default=64,
         metavar="N",
         help="resources that this host should be able to work on at once (default: 64)",

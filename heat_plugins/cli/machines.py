@@ -3,11 +3,10 @@
 import argparse
 import dataclasses
 import re
-import sys
 from collections.abc import Callable
 from typing import Any
 
-from heat_plugins.cli import cloud, maas_login, output
+from heat_plugins.cli import arguments, cloud, maas_login, output
 from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge, State
 from heat_plugins.cli.fleet.release import Release
@@ -18,6 +17,7 @@ from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 
 TIMEOUT = 3600.0
+LONGEST_WAIT = 10_000_000
 #: Failures whose last events are fetched, at a request each.
 MOST_EXPLAINED = 10
 ERASE = {
@@ -32,15 +32,6 @@ def _status_name(text: str) -> Status:
         return Status.parse(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(f"{error}; try Ready or Deployed") from None
-
-
-def _seconds(least: float) -> Callable[[str], float]:
-    def seconds(text: str) -> float:
-        if not re.fullmatch(r"[0-9]{1,7}(\.[0-9]+)?", text) or float(text) < least:
-            raise argparse.ArgumentTypeError(f"{text!r} is not {least:g} to 9999999 seconds")
-        return float(text)
-
-    return seconds
 
 
 def _word(text: str) -> str:
@@ -104,14 +95,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for command in (wait, orphans):
         command.add_argument(
             "--timeout",
-            type=_seconds(0),
+            type=arguments.seconds(0, LONGEST_WAIT),
             default=TIMEOUT,
             metavar="SECONDS",
             help=f"how long to wait (default: {TIMEOUT:g})",
         )
         command.add_argument(
             "--poll",
-            type=_seconds(0.1),
+            type=arguments.seconds(0.1, LONGEST_WAIT),
             metavar="SECONDS",
             help="the time between questions to MAAS (default: poll_interval, 5)",
         )
@@ -122,10 +113,6 @@ def run(args: argparse.Namespace) -> int:
     if args.poll:
         maas = Maas(dataclasses.replace(maas.settings, poll_interval=args.poll))
     return args.act(maas, args)
-
-
-def _say(line: str) -> None:
-    print(f"heat-plugins: {output.one_line(line)}", file=sys.stderr)
 
 
 def _chosen(maas: Maas, args: argparse.Namespace) -> list[Machine]:
@@ -170,15 +157,17 @@ def _wait(maas: Maas, args: argparse.Namespace) -> int:
 
     for index, machine in enumerate(failed):
         brief = f"{machine} is {machine.status_name}"
-        _say(machines.explain(maas, machine) if index < MOST_EXPLAINED else brief)
+        output.warn(machines.explain(maas, machine) if index < MOST_EXPLAINED else brief)
     for machine in outcome.deleted:
-        _say(f"{machine} was deleted from MAAS, or taken by another MAAS user")
+        output.warn(f"{machine} was deleted from MAAS, or taken by another MAAS user")
     if outcome.stragglers:
         late = ", ".join(f"{each.hostname} is {each.status_name}" for each in outcome.stragglers)
         why = "stopped" if failed or outcome.deleted else "timed out"
-        _say(f"{why} waiting for {args.status.filter_name.replace('_', ' ').capitalize()}: {late}")
+        output.warn(
+            f"{why} waiting for {args.status.filter_name.replace('_', ' ').capitalize()}: {late}"
+        )
     if outcome.outage:
-        _say(f"those statuses may be out of date: {outcome.outage}")
+        output.warn(f"those statuses may be out of date: {outcome.outage}")
     return int(any(amiss.values()))
 
 
@@ -206,9 +195,9 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
         keys = ("hostname", "system_id", "status", "state", "stack", "resource", "reason")
         listing.print_rows(rows, *keys)
     if others := states.count(State.ELSEWHERE):
-        _say(f"not judged: {others} marked by a Heat other than {judge.endpoint}")
+        output.warn(f"not judged: {others} marked by a Heat other than {judge.endpoint}")
     if unknown := states.count(State.UNKNOWN):
-        _say(f"could not tell for {unknown} of the marked machines")
+        output.warn(f"could not tell for {unknown} of the marked machines")
     return int(bool(unknown))
 
 

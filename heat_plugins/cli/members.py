@@ -70,7 +70,7 @@ def _members(heat: cloud.Heat, path: str) -> Iterator[tuple[Row, Row]]:
         rows = resources.attribute(heat, resource, MEMBERS_ATTRIBUTE)
         known = resource["resource_type"] in resources.DEPLOYMENTS
         if rows is None and known and not resource["resource_status"].startswith("DELETE"):
-            print(f"heat-plugins: the engine could not read the members of {name}", file=sys.stderr)
+            output.warn(f"the engine could not read the members of {name}")
         yield from ((resource, {"resource": name, **row}) for row in rows or ())
 
 
@@ -149,7 +149,7 @@ def _print_log(heat: cloud.Heat, path: str, name: str) -> int:
         cause = reply["error"] if reply else "the engine could not reach MAAS"
         raise PluginError(f"cannot read the log of {name}: {cause}")
     if not reply["log"]:
-        print(f"heat-plugins: MAAS has no log of {name} yet", file=sys.stderr)
+        output.warn(f"MAAS has no log of {name} yet")
     for line in reply["log"].splitlines():
         output.print_line(output.printable(line))
     return 0

@@ -26,6 +26,10 @@ def print_line(line: str = "") -> None:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
+def warn(text: str) -> None:
+    print(f"heat-plugins: {one_line(text)}", file=sys.stderr, flush=True)
+
+
 def print_json(document: Any) -> None:
     print_line(json.dumps(document, indent=2))
 

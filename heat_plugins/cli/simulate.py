@@ -9,7 +9,7 @@ from pathlib import Path
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
-from heat_plugins.sandbox.maas.journal import LATENCIES
+from heat_plugins.sandbox.maas.latency import PROFILES
 from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, VERSIONS
 from heat_plugins.sandbox.maas.store import Store
 
@@ -25,7 +25,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         option = "--" + name.replace("_", "-")
         add(option, type=float, default=seconds, metavar="S", help="(default: %(default)s)")
     add("--api-key", default=API_KEY, help="the administrator's key (default: %(default)s)")
-    add("--latency", choices=LATENCIES, default="none", help="real: as slow as a real MAAS")
+    add("--latency", choices=PROFILES, default="none", help="real: as slow as a real MAAS")
     add("--maas-version", choices=list(VERSIONS), default=NEWEST, help="(default: %(default)s)")
     add("--state", type=Path, metavar="FILE", help="keep the region here from one run to the next")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")

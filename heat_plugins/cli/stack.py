@@ -5,7 +5,7 @@ import dataclasses
 import re
 import sys
 
-from heat_plugins.cli import cloud, output
+from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.stacks import documents, inputs
 from heat_plugins.cli.stacks.operations import Operator, Outcome
 from heat_plugins.cli.stacks.plan import Guards, Plan
@@ -26,24 +26,6 @@ def _assignment(text: str) -> tuple[str, str]:
         # What was typed may be a password, so it is not repeated.
         raise argparse.ArgumentTypeError("expected NAME=VALUE")
     return name, value
-
-
-def _minutes(text: str) -> int:
-    if not re.fullmatch(r"0*[1-9][0-9]{0,5}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of minutes, 1 to 999999")
-    return int(text)
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch(r"[0-9]{1,9}", text):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of machines")
-    return int(text)
-
-
-def _seconds(text: str) -> float:
-    if not re.fullmatch(r"[0-9]*\.?[0-9]+", text) or not 0.1 <= float(text) <= 3600:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, 0.1 to 3600")
-    return float(text)
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -77,13 +59,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rollback", action="store_true", help="undo a failed create or update")
     parser.add_argument(
         "--timeout",
-        type=_minutes,
+        type=arguments.whole("a whole number of minutes", 1, 999_999),
         metavar="MINUTES",
         help="the stack's timeout (default: as it is, or Heat's own)",
     )
     parser.add_argument(
         "--poll",
-        type=_seconds,
+        type=arguments.seconds(0.1, 3600),
         nargs="?",
         default=2.0,
         const=2.0,
@@ -98,7 +80,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="only say what would change")
     parser.add_argument(
         "--max-wipes",
-        type=_count,
+        type=arguments.whole("a number of machines", 0, 999_999_999),
         metavar="N",
         help="send nothing if the plan wipes more machines than this",
     )
@@ -170,7 +152,7 @@ def _print_table(outcome: Outcome, dry_run: bool) -> None:
 
 def print_failure(outcome: Outcome) -> None:
     summary = f"{outcome.name} is {outcome.status or 'absent'}: {outcome.reason}"
-    print(f"heat-plugins: {output.one_line(summary)}", file=sys.stderr)
+    output.warn(summary)
     for failure in outcome.failures:
         line = "{resource} {status}: {reason}".format_map(failure)
         print(f"  {output.one_line(line)}", file=sys.stderr)

@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from heat_plugins.cli import cloud, output
+from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.stacks import resources
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError, RemoteError
@@ -23,17 +23,11 @@ REST_AFTER_LOOK = 2.5
 _RESUMABLE = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
 
-def _seconds(text: str) -> int:
-    if not (text.isdecimal() and 1 <= int(text) <= 86400):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of seconds, 1 to 86400")
-    return int(text)
-
-
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--once", action="store_true", help="look at every stack once, and end")
     parser.add_argument(
         "--interval",
-        type=_seconds,
+        type=arguments.whole("a number of seconds", 1, 86400),
         default=30,
         metavar="SECONDS",
         help="the pause between rounds (default: 30)",
@@ -65,7 +59,7 @@ class Supervisor:
             yield
         except PluginError as error:
             self.failed = True
-            print(output.one_line(f"heat-plugins: {subject}: {error}"), file=sys.stderr, flush=True)
+            output.warn(f"{subject}: {error}")
 
     def round(self) -> None:
         stacks, resumed_at = self._resume_all(), clock.now()

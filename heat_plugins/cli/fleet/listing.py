@@ -11,22 +11,29 @@ from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.provenance import Provenance, with_promises
 
 Row = dict[str, Any]
 
 
 def choose(maas: Maas, names: Sequence[str], filters: Mapping[str, Any]) -> list[Machine]:
     """The named machines, or all, that pass MAAS's list filters. An unknown name is an error."""
+    return _in_order(retry.read(lambda: with_promises(maas, _find(maas, names, filters))))
+
+
+def read(maas: Maas, system_ids: Sequence[str]) -> dict[str, Machine]:
+    found = retry.read(lambda: with_promises(maas, machines.by_ids(maas, system_ids)))
+    return {machine.system_id: machine for machine in found}
+
+
+def _find(maas: Maas, names: Sequence[str], filters: Mapping[str, Any]) -> Iterable[Machine]:
     if not names:
-        return _in_order(retry.read(lambda: machines.select(maas, **filters)))
-    found = retry.read(lambda: machines.resolve_all(maas, names))
+        return machines.select(maas, **filters)
+    found = machines.resolve_all(maas, names)
     if unknown := [name for name in names if name not in found]:
         raise PluginError(f"MAAS has no machine {', '.join(map(repr, unknown))}")
     named = {machine.system_id: machine for machine in found.values()}
-    if not filters:
-        return _in_order(named.values())
-    return _in_order(retry.read(lambda: list(machines.by_ids(maas, named, **filters))))
+    return machines.by_ids(maas, named, **filters) if filters else named.values()
 
 
 def without(maas: Maas, chosen: list[Machine], ignore: Sequence[str]) -> list[Machine]:

@@ -42,8 +42,7 @@ class Release:
         return [rows[system_id] for system_id in named]
 
     def _vet(self, system_ids: list[str]) -> dict[str, Machine]:
-        found = retry.read(lambda: list(machines.by_ids(self._maas, system_ids)))
-        by_id = {machine.system_id: machine for machine in found}
+        by_id = listing.read(self._maas, system_ids)
         objections = []
         for system_id in system_ids:
             if (machine := by_id.get(system_id)) is None:
@@ -66,7 +65,7 @@ class Release:
         self._judge.forget()
         if objection := self._objection(machine):
             raise PluginError(objection)
-        now = retry.read(lambda: machines.read(self._maas, machine.system_id))
+        now = listing.read(self._maas, [machine.system_id]).get(machine.system_id)
         if now is None or _tenancy(now) != _tenancy(machine):
             raise PluginError("it changed a moment ago, so it was left alone")
         if objection := self._objection(now):

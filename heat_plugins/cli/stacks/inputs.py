@@ -9,13 +9,13 @@ import base64
 import contextlib
 import json
 import os.path
-import sys
 import urllib.parse
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heatclient.common import environment_format
 
+from heat_plugins.cli import output
 from heat_plugins.cli.stacks import documents
 from heat_plugins.core.errors import PluginError
 
@@ -134,7 +134,7 @@ class _Bundle:
                 environment[section] = self._registry(entries, url) if is_registry else entries
         if not environment:
             # A redirection that failed leaves such a file, and parameters return to their defaults.
-            print(f"heat-plugins: warning: {name} is empty, so it sets nothing", file=sys.stderr)
+            output.warn(f"warning: {name} is empty, so it sets nothing")
         return environment
 
     def _registry(self, registry: dict[str, Any], base: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.maas import addresses
 from heat_plugins.maas.api.models import (
     AUTO,
     DHCP,
@@ -113,11 +114,9 @@ def _prose(mode: str, subnet: str | None, address: str | None) -> str:
 
 def _address(text: str, where: str) -> str:
     try:
-        if "%" not in text:  # Python would take the rest for an IPv6 scope.
-            return str(ipaddress.ip_address(text.strip()))
-    except ValueError:
-        pass
-    raise InvalidProperty(f"{where}ip_address", f"{text!r} is not an IP address")
+        return addresses.ip(text)
+    except ValueError as error:
+        raise InvalidProperty(f"{where}ip_address", str(error)) from None
 
 
 def _require_inside(address: str, cidr: str, where: str) -> None:

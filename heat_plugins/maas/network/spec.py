@@ -9,6 +9,7 @@ from typing import Any
 
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.maas import addresses
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import AUTO, DHCP, LINK_UP, STATIC
 from heat_plugins.maas.network import links
@@ -148,11 +149,10 @@ def digest(specs: Sequence[InterfaceSpec]) -> str:
 
 
 def mac_address(text: str, where: str) -> str:
-    mac = names.as_mac(text)
-    if mac is None:
-        hint = "; put it in quotes, or YAML reads it as a number" if text.isdigit() else ""
-        raise InvalidProperty(where, f"{text!r} is not a MAC address{hint}")
-    return mac
+    try:
+        return addresses.mac(text)
+    except ValueError as error:
+        raise InvalidProperty(where, str(error)) from None
 
 
 def _vet_stacking(specs: Sequence[InterfaceSpec], listed: dict[str, InterfaceSpec]) -> None:
@@ -256,12 +256,12 @@ class _Entry:
                 del link["ip_address"]
             specs.append(LinkSpec.parse(link, f"{self.where}.links[{index}]."))
         modes = [spec.mode for spec in specs]
-        addresses = [spec.address for spec in specs if spec.address]
+        static = [spec.address for spec in specs if spec.address]
         if LINK_UP in modes and len(modes) > 1:
             raise self._refuse("links", "LINK_UP must be an interface's only link")
         if modes.count(DHCP) > 1:
             raise self._refuse("links", "an interface takes one DHCP link")
-        if len(set(addresses)) < len(addresses):
+        if len(set(static)) < len(static):
             raise self._refuse("links", "an address is listed twice")
         return tuple(specs)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from heat_plugins.core import marks, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.maas import addresses
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects.directory import Directory, Reference
@@ -143,20 +144,11 @@ def matching(pattern: str, rule: str) -> Callable[[str], str]:
 
 
 def ip_address(value: str) -> str:
-    # Python would take what follows a percent sign for an IPv6 scope.
-    if value := plain(value):
-        try:
-            return str(ipaddress.ip_address(value.replace("%", " ")))
-        except ValueError:
-            raise ValueError(f"{value!r} is not an IP address") from None
-    return value
+    """It may be empty."""
+    return (value := plain(value)) and addresses.ip(value)
 
 
-def mac_address(value: str) -> str:
-    if mac := names.as_mac(value):
-        return mac
-    hint = "; put it in quotes, or YAML reads it as a number" if value.isdigit() else ""
-    raise ValueError(f"{value!r} is not a MAC address{hint}")
+mac_address = addresses.mac
 
 
 def text(description: str, **options: Any) -> Field:

@@ -35,10 +35,6 @@ class MariaDB(Service):
             f"mysql+pymysql://sandbox:{self._password}@{HOST}:{self.port}/{database}?charset=utf8"
         )
 
-    def create_database(self, database: str) -> None:
-        with self._connect() as connection, connection.cursor() as cursor:
-            cursor.execute(f"CREATE DATABASE IF NOT EXISTS `{database}` CHARACTER SET utf8")
-
     def check(self) -> None:
         super().check()
         _program("mariadbd")

@@ -21,7 +21,7 @@ from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.enlistment import entry, tags
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.objects.directory import Directory
-from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.provenance import Provenance, with_promises
 from heat_plugins.maas.resources.machine import MaasMachine
 
 
@@ -80,7 +80,8 @@ class FleetReader:
             filters = {"zone": zone, "pool": pool or None, "tags": list(chosen.tags) or None}
             select = functools.partial(machines.select, self._directory.maas, **filters)
             found |= {each.system_id: each.without_record() for each in retry.read(select)}
-        return sorted(found.values(), key=lambda machine: natural(machine.hostname))
+        listed = retry.read(lambda: with_promises(self._directory.maas, found.values()))
+        return sorted(listed, key=lambda machine: natural(machine.hostname))
 
     def _all(self, route: str) -> list[Any]:
         return retry.read(lambda: self._directory.listed(route))
