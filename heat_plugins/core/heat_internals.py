@@ -240,9 +240,15 @@ def tree_has_data(stack_id: str, key: str) -> bool:
 
 
 def resource_rows(stack_id: str) -> list[Any]:
-    names = "id name action status current_template_id replaced_by created_at updated_at"
+    names = "id uuid name action status current_template_id replaced_by created_at updated_at"
     with _query(*(getattr(models.Resource, name) for name in names.split())) as rows:
         return rows.filter_by(stack_id=stack_id).all()
+
+
+def updated_rows(stack: Any) -> set[int]:
+    """The ids of the resources that the stack's operation keeps or replaces."""
+    edges = (stack.current_deps or {}).get("edges", ())
+    return {node[0] for edge in edges for node in edge if node and node[1]}
 
 
 def unsettled_resources(root_stack_id: str) -> dict[int, str]:
@@ -331,9 +337,7 @@ def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
 class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
-    #: False for a type whose properties may hold passwords that no hidden parameter can carry.
-    EVENTS_SHOW_PROPERTIES = True
-    #: Events show no properties while one of these is set.
+    #: Those that may hold a password. Events show no properties while one of these is set.
     SECRET_PROPERTIES: tuple[str, ...] = ()
 
     _outdated = False
@@ -372,8 +376,7 @@ class Bridge(resource.Resource):
 
     def _add_event(self, action: str, status: str, reason: str) -> None:
         saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)
-        secret = any(map((saved[1] or {}).get, self.SECRET_PROPERTIES))
-        if secret or not self.EVENTS_SHOW_PROPERTIES:
+        if any(map((saved[1] or {}).get, self.SECRET_PROPERTIES)):
             self._rsrc_prop_data_id: Any = None
             self._stored_properties_data: Any = None
         try:

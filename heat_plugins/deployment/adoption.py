@@ -11,14 +11,15 @@ from heat_plugins.deployment.state import Member, Ownership, Stage
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Progress, Status, Transition
-from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.provenance import Provenance, with_promises
 
 
 def adopt(context: Context) -> Steps[None]:
     members = {m.state.system_id: m for m in context.store.members if m.state.system_id}
     if len(members) < sum(bool(m.state.system_id) for m in context.store.members):
         raise PluginError("the adopt data lists a machine twice")
-    found = {m.system_id: m.without_record() for m in machines.by_ids(context.maas, members)}
+    listed = (machine.without_record() for machine in machines.by_ids(context.maas, members))
+    found = {machine.system_id: machine for machine in with_promises(context.maas, listed)}
     work = []
     for system_id, member in members.items():
         machine = found.get(system_id)

@@ -216,9 +216,8 @@ class Allocator:
 
     def _ask(self, **more: str) -> Machine | None:
         options = self._context.spec.allocation_options
-        params = self._params | options | more | {"agent_name": self._context.mark}
         try:
-            machine = Machine.parse(self._context.maas.post("machines", params, op="allocate"))
+            machine = self._context.allocate(self._params | options | more)
         except RemoteError as error:
             if error.status == 409 and not error.transient:
                 return None

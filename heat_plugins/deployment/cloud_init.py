@@ -37,10 +37,13 @@ def agent_settings(url: str) -> dict[str, Any]:
 
 
 def with_agent(user_data: bytes, url: str) -> bytes:
-    lines = [
-        *("[DEFAULT]", "command = os-refresh-config", "collectors = request"),
-        *(f"polling_interval = {POLLING_INTERVAL}", "[request]", f"metadata_url = {url}"),
-    ]
+    settings = agent_settings(url)
+    sections = {"request": settings.pop("request")}
+    lines = []
+    for section, options in ({"DEFAULT": settings} | sections).items():
+        lines.append(f"[{section}]")
+        for name, value in options.items():
+            lines += [f"{name} = {it}" for it in (value if isinstance(value, list) else [value])]
     whole = MIMEMultipart()
     if user_data:
         whole.attach(_users_part(user_data))

@@ -51,6 +51,8 @@ class Context:
     #: Set where a member has Heat's agent, or is to get it.
     agent: Agent | None = None
     address_subnet: int | None = None
+    #: The keys of the members whose deploy is about to be sent.
+    starting: set[int] = dataclasses.field(default_factory=set)
     _explained: int = 0
 
     @property
@@ -68,6 +70,9 @@ class Context:
     def deadline(self) -> float:
         """For a wait that starts now."""
         return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
+
+    def allocate(self, params: dict[str, Any]) -> Machine:
+        return self.ownership.allocate(params | {"comment": self.provenance.promise()})
 
     def deploy_params(self, state: MemberState, machine: Machine) -> dict[str, Any]:
         signal_url = self.signal_url(state.nonce) if self.signal_url and state.nonce else ""

@@ -6,7 +6,7 @@ from heat_plugins.core import retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import attributes, user_data
+from heat_plugins.deployment import attributes, spares, user_data
 from heat_plugins.deployment import schema as common
 from heat_plugins.deployment.machine_spec import MachineSpec
 from heat_plugins.deployment.resource import GroupResource
@@ -99,6 +99,16 @@ class Deployment(GroupResource):
             return False
         machine = retry.read(lambda: machines.read(self.maas, state.system_id))
         return machine is not None and bool(wanted.changes(state.revision, machine))
+
+    def reconcile(self) -> Steps[None]:
+        if self.replaces and not self.places():
+            yield from spares.reclaim(self, self._context())
+        yield from super().reconcile()
+
+    def dispose(self) -> Steps[None]:
+        if self.places():
+            self.protected_by_successor = yield from spares.await_turn(self)
+        yield from super().dispose()
 
     def inspect(self) -> Steps[None]:
         if self.external_id is None:

@@ -2,18 +2,21 @@
 
 import secrets
 
+from heat_plugins.core import clock
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
 from heat_plugins.core.operation import Stopped
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import attributes, hooks, planner, release, takeover
 from heat_plugins.deployment.hooks import power
 from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.machine_spec import TRANSPORT
 from heat_plugins.deployment.ownership import Holder, Observation
 from heat_plugins.deployment.plan import Action, Line
 from heat_plugins.deployment.state import Ownership, Stage
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Progress, Status, Transition
 from heat_plugins.maas.network import plan as network
+from heat_plugins.maas.provenance import Provenance
 
 
 class Install:
@@ -86,14 +89,17 @@ class Install:
         if seen.status is not Status.DEPLOYED:
             installing = Transition.DEPLOY.progress(seen.status) is not Progress.FOREIGN
             self.may_retry = installing or self.not_started
-        machine.annotate(seen.machine)
         if self.not_started:
             seen = yield from self._deploy(seen.machine)
         if seen.status is Status.DEPLOYING:
             self._insist_on_kernel(seen.machine)
             self.not_started = False
             member.note(installation=seen.machine.installation, status=seen.machine.status_name)
-            seen = yield from self._await_deployed()
+            deadline = self._context.deadline()
+            yield from self._annotate_last(seen.machine, deadline)
+            seen = yield from self._await_deployed(deadline)
+        else:
+            machine.annotate(seen.machine)
         if seen.status is not Status.DEPLOYED:
             member.note(status=seen.machine.status_name)
             raise PluginError(self._context.explain(seen.machine, with_log=True))
@@ -142,12 +148,23 @@ class Install:
         if wipes:
             yield from context.operation.require_current()
         yield from hooks.withdraw(machine)
+        context.starting.add(member.key)
+        try:
+            return (yield from self._start(allocated, wipes=wipes))
+        finally:
+            context.starting.discard(member.key)
+
+    def _start(self, allocated: Machine, *, wipes: bool) -> Steps[Observation]:
+        context, machine, member = self._context, self._machine, self._member
+        # On a machine that is installing, an earlier holder's mark would read as a take-over.
+        if Provenance.on(allocated).mark:
+            machine.annotate(allocated)
         if self._spec.props["interfaces"] or network.pending(member):
             machine.confirm()
             interfaces = self._spec.interfaces(allocated)
             yield from network.apply(context.maas, allocated, interfaces, context.mark, member)
         nonce = (member.state.nonce or secrets.token_hex(8)) if context.signal_url else None
-        has_agent = self._spec.props["software_config_transport"]
+        has_agent = self._spec.props[TRANSPORT]
         agent = (member.state.agent or secrets.token_hex(8)) if has_agent else None
         member.note(nonce=nonce, agent=agent, broken=None)
         # Deploy allocates a machine that is free; if this one lands late, it carries our mark.
@@ -186,10 +203,18 @@ class Install:
                 f"{deploying}, so the deployment was stopped",
             )
 
-    def _await_deployed(self) -> Steps[Observation]:
+    def _annotate_last(self, deploying: Machine, deadline: float) -> Steps[None]:
+        """An annotation costs MAAS as much as an allocation, so every deploy goes before it."""
+        context = self._context
+        context.ownership.expect(self._member)
+        if context.starting:
+            yield lambda: not context.starting or clock.now() >= deadline
+        self._machine.annotate(deploying)
+
+    def _await_deployed(self, deadline: float) -> Steps[Observation]:
         context, machine = self._context, self._machine
         try:
-            seen = yield from machine.wait_while(Transition.DEPLOY.working, context.deadline())
+            seen = yield from machine.wait_while(Transition.DEPLOY.working, deadline)
         except Overdue:
             seen = machine.read()
             if seen.ours and seen.status is Status.DEPLOYING:

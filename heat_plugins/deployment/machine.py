@@ -53,7 +53,7 @@ class MemberMachine:
     def wait_while(self, statuses: frozenset[Status], deadline: float) -> Steps[Observation]:
         """Raises Overdue at the deadline."""
         watch = Watch.of(self.context.maas)
-        machine = yield from watch.until(self.state.system_id, statuses, deadline)
+        machine = yield from watch.until(self.state.system_id, statuses, deadline, records=False)
         return self.context.ownership.after_change(self.member, machine)
 
     def confirm(self) -> None:
@@ -90,9 +90,8 @@ class MemberMachine:
     def allocate(self, options: dict[str, Any] | None = None) -> Observation:
         """Take the member's own machine, which was free a moment ago."""
         context = self.context
-        params = (options or {}) | {"system_id": self.state.system_id, "agent_name": context.mark}
         try:
-            machine = Machine.parse(context.maas.post("machines", params, op="allocate"))
+            machine = context.allocate((options or {}) | {"system_id": self.state.system_id})
         except RemoteError as error:
             if error.transient or error.status != 409:
                 raise

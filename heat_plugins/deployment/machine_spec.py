@@ -93,12 +93,13 @@ class MachineSpec:
         to null or false, or every machine would seem to have changed.
         """
         series, crash_dump = self.props["distro_series"], self.props["enable_kernel_crash_dump"]
+        names = self._stable_names()
         values = {
             "distro_series": series and images.series_name(series),
             "hwe_kernel": self.props["hwe_kernel"],
             "ephemeral": self.props["ephemeral"],
-            "user_data": user_data.without_boundary(self._user_data(self._stable_names())),
-            "interfaces": substitute(self.props["interfaces"], self._stable_names()),
+            "user_data": user_data.without_boundary(self._user_data(names)),
+            "interfaces": substitute(self.props["interfaces"], names),
             **{name: self.props[name] for name in (*OPTIONS, TRANSPORT)},
             # False differs from MAAS's default, which may be true.
             "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),

@@ -11,6 +11,7 @@ from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.ownership import Observation
 from heat_plugins.deployment.spec import GroupSpec
 from heat_plugins.deployment.state import Member, MemberState, Ownership
+from heat_plugins.maas import provenance
 from heat_plugins.maas.api import images, machines, names
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.images import Image
@@ -119,10 +120,13 @@ def with_names(context: Context, observed: Observed) -> Observed:
     settled = {state.system_id for state in states.values() if not state.adopted}
     if spec.if_exists is not IfExists.TAKE_OVER:
         settled = {state.system_id for state in states.values()}
+    others = (m for m in named.values() if m.system_id not in settled)
+    busy = provenance.with_promises(
+        context.maas, (m for m in others if m.status is not Status.READY)
+    )
     holders = {
         machine.system_id: holder
-        for machine in named.values()
-        if machine.system_id not in settled and machine.status is not Status.READY
+        for machine in busy
         if (holder := takeover.other_holder(machine, context.provenance))
     }
     inherited = {

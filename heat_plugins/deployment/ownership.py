@@ -6,6 +6,7 @@ import itertools
 import math
 import threading
 from collections.abc import Sequence
+from typing import Any
 
 from heat_plugins.core import clock, marks
 from heat_plugins.core.errors import PluginError
@@ -35,7 +36,7 @@ class Lost(PluginError):
     """The machine is not ours any more."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Observation:
     holder: Holder
     found: Machine | None = None
@@ -171,9 +172,15 @@ class OwnershipCheck:
         return seen if seen.holder in (Holder.US, Holder.NOBODY) else self.look(member)
 
     def allocated(self, member: Member, machine: Machine) -> Observation:
-        """MAAS has just given us this machine, and a write to it will follow."""
+        """MAAS has given us this machine, and a write to it will follow."""
         self.expect(member)
-        return self._judge(member.state, machine, True, clock.now())
+        return Observation(Holder.US, machine.without_record())
+
+    def allocate(self, params: dict[str, Any]) -> Machine:
+        asked = clock.now()
+        machine = machines.allocate(self._maas, params | {"agent_name": self._mark})
+        self._confirmed[machine.system_id] = asked
+        return machine
 
     def expect(self, member: Member) -> None:
         """``confirm`` will follow, so another member's question can cover this one."""

@@ -41,7 +41,7 @@ STAYING = (
 DESTRUCTIVE = (Action.REINSTALL, Action.REPLACE, Action.RELEASE)
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
 class Line:
     action: Action
     #: The member's key, or None for one that is not stored yet.

@@ -4,6 +4,7 @@ A resource writes its claim and only then adds up everyone's. So of two that rac
 sees the other, whichever engines they are on.
 """
 
+import functools
 import random
 from collections.abc import Mapping
 from typing import Any
@@ -24,7 +25,11 @@ class Quota:
     def __init__(self, resource: Any, store: Store) -> None:
         self._resource, self._store = resource, store
         self._project, self._region = resource.stack.tenant_id, resource.region or ""
-        self.limit = config.project_quota(resource.region, self._project)
+
+    @functools.cached_property
+    def limit(self) -> int | None:
+        """Read only when it is needed, so that a mistake in the option blocks no delete."""
+        return config.project_quota(self._region or None, self._project)
 
     def __str__(self) -> str:
         return f"project_quotas lets this project hold {self.limit} machines in this MAAS"
@@ -49,7 +54,7 @@ class Quota:
 
     def claim(self, wanted: int) -> Steps[int]:
         """How many of ``wanted`` more machines may be taken."""
-        if self.limit is None or not wanted:
+        if not wanted or self.limit is None:
             return wanted
         limit = self.limit
         for tries_left in reversed(range(TRIES)):

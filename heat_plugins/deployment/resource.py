@@ -97,6 +97,8 @@ class GroupResource(MaasResource):
     NAMING: ClassVar[str]
     SINGLE: ClassVar[bool]
 
+    #: During a delete: the resource that takes this one's place has ``protect``.
+    protected_by_successor = False
     _failures: Failures | None = None
     #: The request that a dry run asks about.
     _foreseen_request: Request | None = None
@@ -187,8 +189,8 @@ class GroupResource(MaasResource):
         left = self._report_what_is_left(context, plan)
         context.members.save()
         kept = sorted(key for key, value in context.annotations.items() if value)
-        self.ledger.put(annotations=kept or None, operations=None, outstanding=left or None)
-        self.ledger.put(**{waves.CANARY: None})
+        over = dict.fromkeys(("operations", waves.CANARY))
+        self.ledger.put(annotations=kept or None, outstanding=left or None, **over)
         gates.forget_all(self)
 
     def _apply(self, context: Context, plan: Plan, observed: Observed) -> Steps[None]:
@@ -469,7 +471,7 @@ class GroupResource(MaasResource):
             single=self.SINGLE,
             mark=self.mark,
             project=self.stack.tenant_id,
-            protect=protect,
+            protect=protect or self.protected_by_successor,
             may_replace=self.may_replace,
             may_take_over=self._may_take_over(),
             unhealthy=self.unhealthy,

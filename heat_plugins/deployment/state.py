@@ -17,7 +17,10 @@ Revision = dict[str, str]
 
 
 class _Stored(enum.Enum):
-    """Each value is the stored keys that are true for it. The first that fits is meant."""
+    """Each value names the stored keys that are true for it. The first that fits is meant.
+
+    A tuple of keys would not do: Python 3.11.2, as in Debian 12, loses an empty one.
+    """
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> Self:
@@ -25,48 +28,48 @@ class _Stored(enum.Enum):
 
 
 @functools.cache
-def _choices(kind: Any) -> list[tuple[Any, tuple[str, ...]]]:
+def _choices(kind: Any) -> list[tuple[Any, list[str]]]:
     """Going through an enum is slow, and a large group does it for every member."""
-    return [(each, each.value) for each in kind]
+    return [(each, each.value.split()) for each in kind]
 
 
 class Ownership(_Stored):
     #: Adopted, and a take-over may have put our annotations on it.
-    TAKING_OVER = ("adopted", "found")
+    TAKING_OVER = "adopted found"
     #: Only used, and never written to.
-    ADOPTED = ("adopted",)
+    ADOPTED = "adopted"
     #: Ours by its annotations, and still with the install that it came with.
-    TAKEN_OVER = ("found", "taken")
+    TAKEN_OVER = "found taken"
     #: Ours by its annotations, as its ``agent_name`` is another resource's or was erased.
-    ANNOTATED = ("taken",)
+    ANNOTATED = "taken"
     #: Ours by its ``agent_name``.
-    ALLOCATED = ()
+    ALLOCATED = ""
 
 
 class Stage(_Stored):
     """The last turn that we gave the member. With MAAS's status it makes the phase."""
 
-    RELEASING = ("releasing",)
+    RELEASING = "releasing"
     #: The release has ended, and no install has begun since.
-    RELEASED = ("vacated",)
-    IN_SERVICE = ("complete",)
-    DRAINING = ("draining",)
-    PREPARING = ()
+    RELEASED = "vacated"
+    IN_SERVICE = "complete"
+    DRAINING = "draining"
+    PREPARING = ""
 
 
 class Signal(_Stored):
-    RECEIVED = ("ready",)
+    RECEIVED = "ready"
     #: It said FAILURE, or did not come within ``ready_timeout``.
-    FAILED = ("unready",)
-    AWAITED = ()
+    FAILED = "unready"
+    AWAITED = ""
 
 
 class Clearance(_Stored):
     """How far ``before_release`` has got."""
 
-    GIVEN = ("cleared",)
-    AWAITED = ("unapproved",)
-    NONE = ()
+    GIVEN = "cleared"
+    AWAITED = "unapproved"
+    NONE = ""
 
 
 class Request(NamedTuple):
@@ -76,7 +79,7 @@ class Request(NamedTuple):
     time: float
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class MemberState:
     index: int
     #: Empty until a machine is picked.
@@ -168,7 +171,7 @@ class MemberState:
         entries = {k: v for k, v in values if v is not None and v is not False and v != ""}
         if self.signal_data is not None:
             entries["signal_data"] = self.signal_data
-        return entries | {key: True for name in _ENUMS for key in getattr(self, name).value}
+        return entries | {key: True for name in _ENUMS for key in getattr(self, name).value.split()}
 
 
 _ENUMS: dict[str, type[_Stored]] = {

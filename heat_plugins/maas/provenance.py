@@ -2,17 +2,26 @@
 
 MAAS never returns ``agent_name`` and cannot set it on a deployed machine, so these are the
 mark that people, ``machines orphans`` and ``TAKE_OVER`` can read. Release clears them.
+
+They cost a request of their own, which waits until the installs have begun. Until then the comment
+of the allocation promises them, in MAAS's events.
 """
 
 import dataclasses
 import re
-from collections.abc import Mapping
+import urllib.parse
+from collections.abc import Iterable, Mapping
 
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 
 PREFIX = "heat-"
 #: It is set before ``protect`` locks a machine, and so tells that lock from a person's.
 PROTECT = "heat-protect"
+_PROMISE = "Allocated by Heat: "
+#: An install logs about a hundred events after its allocation.
+_EVENTS_SEARCHED = 1000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,7 +40,7 @@ class Provenance:
     @classmethod
     def on(cls, machine: Machine) -> "Provenance":
         """Its ``mark`` is empty for a machine that no Heat resource has annotated."""
-        return cls.parse(machine.annotations)
+        return cls.parse(machine.promised or machine.annotations)
 
     @classmethod
     def parse(cls, annotations: Mapping[str, str]) -> "Provenance":
@@ -41,8 +50,37 @@ class Provenance:
     def annotations(self) -> dict[str, str]:
         return {_key(name): value for name, value in dataclasses.asdict(self).items()}
 
+    def promise(self) -> str:
+        """The comment for an allocation."""
+        return _PROMISE + urllib.parse.urlencode(self.annotations(), safe=":/")
+
     def __str__(self) -> str:
         return f"resource {self.resource} of stack {self.stack_name} ({self.stack})"
+
+
+def with_promises(maas: Maas, found: Iterable[Machine]) -> list[Machine]:
+    """The same machines. For those that Heat has yet to annotate, ``Provenance.on`` then works."""
+    by_id = {machine.system_id: machine for machine in found}
+    bare = [
+        system_id
+        for system_id, machine in by_id.items()
+        if machine.owner and not any(key.startswith(PREFIX) for key in machine.annotations)
+    ]
+    # The usual answer is empty, as few other tools set an agent_name.
+    for system_id in [it.system_id for it in machines.by_ids(maas, bare, not_agent_name="")]:
+        if promised := _promised(maas, system_id):
+            by_id[system_id] = dataclasses.replace(by_id[system_id], promised=promised)
+    return list(by_id.values())
+
+
+def _promised(maas: Maas, system_id: str) -> dict[str, str] | None:
+    query = {"id": system_id, "level": "DEBUG", "limit": _EVENTS_SEARCHED}
+    events = maas.get("events", query, op="query")["events"]
+    newest = next((it["description"] for it in events if _PROMISE in it["description"]), "")
+    promised = dict(urllib.parse.parse_qsl(newest.partition(_PROMISE)[2]))
+    mark = Provenance.parse(promised).mark
+    # Events outlive the allocation, and anyone can write a comment.
+    return promised if mark and machines.select(maas, id=system_id, agent_name=mark) else None
 
 
 def is_protected(machine: Machine) -> bool:

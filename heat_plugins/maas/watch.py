@@ -35,6 +35,7 @@ Changes = dict[str, Machine | None]
 @dataclasses.dataclass(eq=False)
 class _Waiter(Waiter):
     passing: Mapping[str, frozenset[Status]]
+    records: bool
     changes: Changes = dataclasses.field(default_factory=dict)
 
 
@@ -50,20 +51,21 @@ class Watch(Poller[_Waiter]):
         return shared.get(("watch", maas), lambda: cls(maas))
 
     def until(
-        self, system_id: str, passing: frozenset[Status], deadline: float
+        self, system_id: str, passing: frozenset[Status], deadline: float, *, records: bool = True
     ) -> Steps[Machine | None]:
         """The machine once its status is none of ``passing``; None if it is gone."""
-        changes = yield from self.until_any({system_id: passing}, deadline)
+        changes = yield from self.until_any({system_id: passing}, deadline, records=records)
         return changes[system_id]
 
     def until_any(
-        self, passing: Mapping[str, frozenset[Status]], deadline: float
+        self, passing: Mapping[str, frozenset[Status]], deadline: float, *, records: bool = True
     ) -> Steps[Changes]:
         """Those of the machines that have left their statuses, as soon as there is one.
 
         An outage is waited out. At the deadline, after a last look, it raises Overdue.
+        Thousands can end in one round, so those who do not need whole ``records`` say so.
         """
-        waiter = _Waiter(passing)
+        waiter = _Waiter(passing, records)
         try:
             yield from self.wait(waiter, deadline, min(self._maas.settings.poll_interval, 0.5))
         finally:
@@ -102,6 +104,7 @@ class Watch(Poller[_Waiter]):
         for waiter in waiters:
             for system_id, statuses in waiter.passing.items():
                 questions[statuses][system_id] = None
+        whole = {system_id for waiter in waiters if waiter.records for system_id in waiter.passing}
         news: Changes = {}
         requests = 0
         try:
@@ -109,7 +112,9 @@ class Watch(Poller[_Waiter]):
                 requests += math.ceil(len(ids) / machines.IDS_PER_REQUEST)
                 not_status = sorted(status.filter_name for status in statuses)
                 for machine in machines.by_ids(self._maas, ids, not_status=not_status):
-                    news[machine.system_id] = machine
+                    news[machine.system_id] = (
+                        machine if machine.system_id in whole else machine.without_record()
+                    )
             silent = [each for ids in questions.values() for each in ids if each not in news]
             if audited := self._due_for_audit(silent):
                 requests += 1

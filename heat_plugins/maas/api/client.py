@@ -13,6 +13,7 @@ from oauthlib import oauth1
 
 from heat_plugins.core import http
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+from heat_plugins.maas.api.throttle import Throttle
 
 #: A route's segments: ``("nodes", system_id, "interfaces", 5)``. Each stays one segment.
 Route = str | Sequence[str | int]
@@ -53,6 +54,7 @@ class Maas:
         self._root = settings.url.rstrip("/").removesuffix("/api/2.0") + "/api/2.0/"
         self._session = http.new_session()
         self._has_answered = False
+        self.allocations = Throttle(settings.max_concurrent_requests)
         self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
 
     def get(self, route: Route, params: Params | None = None, **options: Any) -> Any:

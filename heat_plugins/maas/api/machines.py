@@ -80,6 +80,12 @@ def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = Non
     return Machine.parse(maas.post(("machines", system_id), params, op=op))
 
 
+def allocate(maas: Maas, params: dict[str, Any]) -> Machine:
+    return Machine.parse(
+        maas.allocations.send(lambda: maas.post("machines", params, op="allocate"))
+    )
+
+
 def event_text(event: dict[str, Any]) -> str:
     return ": ".join(filter(None, (event["type"], event["description"])))
 

@@ -155,6 +155,8 @@ class Machine(Node):
     description: str = ""
     tags: tuple[str, ...] = ()
     annotations: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: The annotations that its allocation promised. Only ``provenance.with_promises`` sets them.
+    promised: Mapping[str, str] | None = None
     locked: bool = False
     power_type: str = ""
     power_state: str | None = None

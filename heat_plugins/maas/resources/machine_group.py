@@ -55,7 +55,7 @@ class MachineGroup(MaasResource):
 
     NEVER_NULL = ("inventory", "columns", "min_count", "protect", "storage", "interfaces")
     NAMED_BY = ("inventory", "columns", "hostname")
-    EVENTS_SHOW_PROPERTIES = False
+    SECRET_PROPERTIES = ("inventory", "power_parameters")
 
     _failed: set[int] | None = None
 

@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from typing import Any, Protocol
 
-from heat_plugins.sandbox.maas import journal, metadata, request, routing, truth
+from heat_plugins.sandbox.maas import journal, latency, metadata, request, routing, truth
 from heat_plugins.sandbox.maas.faults import Fault, Hold
 from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, lookup, networking, seed
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, MACHINE, Inventory, Node
@@ -25,7 +25,7 @@ class Controlled(Protocol):
     version: str
     clock: Callable[[], float]
     durations: dict[str, float | None]
-    latency: str
+    region: latency.Region
     changed: threading.Condition
     world: World
     journal: journal.Journal
@@ -129,8 +129,8 @@ class Control:
             world.durations |= durations
 
     def set_latency(self, profile: str) -> None:
-        _check_choice("latency", profile, journal.LATENCIES)
-        self._simulator.latency = profile
+        _check_choice("latency", profile, latency.PROFILES)
+        self._simulator.region = latency.Region(profile)
 
     def hardware(self, what: str, machine: str = "", vlan: int | None = None) -> None:
         """Have something happen outside the API, now."""

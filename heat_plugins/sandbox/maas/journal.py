@@ -1,4 +1,4 @@
-"""The record of requests, and what they would cost a real MAAS in time."""
+"""The record of requests."""
 
 from collections import Counter
 from typing import Any
@@ -7,17 +7,6 @@ from heat_plugins.sandbox.maas.replies import PREFIX
 from heat_plugins.sandbox.maas.request import Request
 
 Entry = dict[str, Any]
-
-LATENCIES = ("none", "real")
-
-
-def real_seconds(entry: Entry) -> float:
-    """Fitted to MAAS 3.7 on two cores: a list of 100 machines took 3.7 s, and one of 500 18 s."""
-    if entry["method"] != "GET":
-        return 1.0
-    if entry["path"] == "machines/":
-        return 0.3 + 0.035 * entry["records"]
-    return 0.2 * entry["records"] or 0.025
 
 
 class Journal:

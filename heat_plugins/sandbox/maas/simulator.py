@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 
-from heat_plugins.sandbox.maas import api, journal, oauth, routing
+from heat_plugins.sandbox.maas import api, journal, oauth, replies, routing
 from heat_plugins.sandbox.maas import request as requests
 from heat_plugins.sandbox.maas.adapter import Adapter, OnHold
 from heat_plugins.sandbox.maas.control import Control
 from heat_plugins.sandbox.maas.faults import Fault, Hold, Outcome
 from heat_plugins.sandbox.maas.journal import Entry
+from heat_plugins.sandbox.maas.latency import Region
 from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, World
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.request import Request
@@ -30,6 +31,7 @@ class Simulator:
     """
 
     world: World
+    region: Region
 
     def __init__(
         self,
@@ -47,7 +49,6 @@ class Simulator:
         self.clock = clock
         self.sleep = sleep
         self.durations = DURATIONS | durations
-        self.latency = "none"
         self.changed = threading.Condition(threading.RLock())
         self.journal = journal.Journal()
         self.faults: list[Fault] = []
@@ -59,6 +60,10 @@ class Simulator:
         self.control = Control(self)
         self.control.set_latency(latency)
         self.control.reset(machines)
+
+    @property
+    def latency(self) -> str:
+        return self.region.profile
 
     def adapter(self, on_hold: OnHold | None = None) -> Adapter:
         return Adapter(self.handle, on_hold)
@@ -83,6 +88,7 @@ class Simulator:
             fault = None if self.outage else self._due_fault(request)
             kind = "outage" if self.outage else fault.kind if fault else None
             entry = self.journal.open(world.now, request, kind)
+            conflict = self.region.conflicts(entry)
             if fault and kind == "late":
                 world.later(fault.seconds, partial(self._carry_out, request, entry))
         if kind in ("outage", "drop", "late"):
@@ -90,6 +96,8 @@ class Simulator:
         reply: Reply | None
         if fault and kind in ("refuse", "html", "redirect"):
             reply = fault.reply()
+        elif conflict:
+            reply = replies.database_conflict().reply
         elif kind == "hold-before":
             with self._held(entry, on_hold) as hold:
                 reply = None if hold.discard else self._carry_out_now(request, entry)
@@ -102,8 +110,10 @@ class Simulator:
             reply = None
         elif fault and kind == "fail-after":
             reply = fault.reply()
-        if self.latency == "real":
-            self.sleep(journal.real_seconds(entry))
+        if self.latency != "none":
+            with self.changed:
+                seconds = self.region.seconds(entry, self.clock())
+            self.sleep(seconds)
         entry["status"] = reply.status if reply else None
         return Outcome(reply, kind == "cut-short", kind == "endless")
 

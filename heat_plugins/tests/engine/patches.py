@@ -12,7 +12,7 @@ from heat.db import api as db_api
 from heat.engine import dependencies, service, stack
 from oslo_service import threadgroup
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, tasks
 
 #: MariaDB cuts a value off at 64 KB, which SQLite hides; encryption and growth need the rest.
 MAX_DATA_BYTES = 32 * 1024
@@ -128,7 +128,12 @@ def for_pools(timeline):
             future.set_exception(error)
         return future
 
+    def monotonic():
+        """On a busy machine, a slice of real time would end at another request in each run."""
+        return 0 if timeline.serial_pools else time.monotonic()
+
     yield concurrent.futures.ThreadPoolExecutor, "submit", submit
+    yield tasks, "time", _Module(time, monotonic=monotonic)
 
 
 def for_services(bus, identity, network):

@@ -5,7 +5,7 @@ import json
 import ddt
 
 from heat_plugins.maas.provenance import Provenance
-from heat_plugins.tests.engine import network
+from heat_plugins.tests.engine import faults, network
 from heat_plugins.tests.engine.commands import CommandTestCase
 from heat_plugins.tests.engine.identity import ADMIN, MEMBER
 from heat_plugins.tests.engine.stack import hot
@@ -309,3 +309,34 @@ class ReleaseTest(MachinesTestCase):
         self.assertEqual(["releasing"], self.release(system_id, "--erase", "--timeout", "0"))
         self.assertEqual(["releasing"], self.release(system_id, "--timeout", "5", status=1))
         self.assertEqual(1, len(self.writes()))
+
+
+class Unannotated(MachinesTestCase):
+    """The engine died after the deploy, and before it could annotate the machine."""
+
+    def setUp(self):
+        super().setUp()
+        faults.DeathAfter(self.heat, lambda request: request.url.endswith("op=deploy"))
+        self.stack = self.heat.create(hot({"node": deployment("node-001")}), name="web")
+        self.heat.advance(10)
+        machine = self.simulator.machine("node-001")
+        self.assertEqual(("Deployed", {}), (machine["status"], machine["annotations"]))
+
+    def test_status_names_its_stack(self):
+        [row] = self.machines("status", "node-001")["machines"]
+        self.assertEqual(("web", self.stack.id), (row["stack"], row["stack_id"]))
+
+    def test_it_is_an_orphan_once_its_stack_is_gone(self):
+        self.assertEqual([], self.machines("orphans")["machines"])
+        self.stack.abandon()
+        [row] = self.machines("orphans")["machines"]
+        self.assertEqual(("node-001", "orphan"), (row["hostname"], row["state"]))
+        self.machines("orphans", "--release", row["system_id"])
+        self.assertEqual("Ready", self.status_of("node-001"))
+
+    def test_the_comment_of_an_earlier_allocation_counts_for_nothing(self):
+        self.by_hand("node-001", "release")
+        self.heat.advance(10)
+        self.by_hand("node-001", "deploy", agent_name="juju")
+        [row] = self.machines("status", "node-001")["machines"]
+        self.assertIsNone(row["stack"])

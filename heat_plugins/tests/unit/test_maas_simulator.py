@@ -229,7 +229,7 @@ class InspectionTest(SimulatorTestCase):
         self.client.get("machines/")
         self.client.get(self.first)
         self.client.allocate()
-        self.assertEqual([0.3, 0.405, 0.2, 1], [round(seconds, 3) for seconds in self.slept])
+        self.assertEqual([0.3, 0.405, 0.2, 0.281], [round(seconds, 3) for seconds in self.slept])
 
     def test_devices_and_controllers_are_filtered_like_machines(self):
         self.client.post("devices/", hostname="printer", mac_addresses="52:54:00:dd:00:01")

@@ -149,10 +149,7 @@ class BadHardware(GroupTestCase):
     def test_a_machine_taken_while_it_waits_its_turn_is_not_deployed(self):
         def steal(request, send):
             response = send()
-            if (
-                op("set_workload_annotations")(request)
-                and not self.simulator.machine("node-001")["releases"]
-            ):
+            if op("allocate")(request) and not self.simulator.machine("node-001")["releases"]:
                 self.by_hand("node-001", "release")
                 self.simulator.call(
                     "POST", "machines/?op=allocate", {"name": "node-001"}, user="other"

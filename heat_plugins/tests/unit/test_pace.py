@@ -1,0 +1,100 @@
+"""The width of allocations, and the simulator's times that it answers to."""
+
+import concurrent.futures
+import heapq
+import threading
+
+import fixtures
+import testtools
+
+from heat_plugins.core import clock
+from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.maas.api.throttle import Throttle
+from heat_plugins.sandbox.maas.latency import Region
+
+
+def write(op, now):
+    return {"method": "POST", "op": op, "time": now}
+
+
+class Latency(testtools.TestCase):
+    def play(self, op, width):
+        """Seconds and conflicts for 32 writes, as they were measured on a real MAAS."""
+        region, senders, conflicts = Region("real"), [0.0] * width, 0
+        for _ in range(32):
+            now = heapq.heappop(senders)
+            conflicts += region.conflicts(write(op, now))
+            heapq.heappush(senders, now + region.seconds(write(op, now), now) + 1e-6)
+        return round(max(senders)), conflicts
+
+    def test_allocations_that_overlap_take_longer_and_one_conflicts(self):
+        self.assertEqual((9, 0), self.play("allocate", 1))
+        self.assertEqual((13, 1), self.play("allocate", 8))
+
+    def test_annotations_gain_little_by_overlapping(self):
+        self.assertEqual((9, 0), self.play("set_workload_annotations", 1))
+        self.assertEqual((7, 0), self.play("set_workload_annotations", 8))
+
+
+class Width(testtools.TestCase):
+    """Eight senders, on a clock that moves only when every one of them is waiting."""
+
+    def play(self, reply, count=200):
+        """``reply`` takes a request's number and the time, and gives its seconds or an error."""
+        self.now, self.throttle = 0.0, Throttle(10)
+        self.useFixture(fixtures.MockPatchObject(clock, "now", lambda: self.now))
+        under_way, crowds, lock = [], [], threading.Lock()
+
+        def request():
+            with lock:
+                outcome = reply(len(crowds), self.now)
+                seconds = 1 if isinstance(outcome, Exception) else outcome
+                heapq.heappush(
+                    under_way, (self.now + seconds, len(crowds), end := threading.Event())
+                )
+                crowds.append(len(under_way))
+            end.wait(60)
+            if isinstance(outcome, Exception):
+                raise outcome
+
+        def all_wait(left):
+            with self.throttle._changed, lock:
+                queued, sent = len(self.throttle._queue), len(self.throttle._crowds)
+                full = not queued or sent >= self.throttle.width
+                return full and sent == len(under_way) and sent + queued == min(left, 8)
+
+        with concurrent.futures.ThreadPoolExecutor(8) as pool:
+            futures = [pool.submit(self.throttle.send, request) for _ in range(count)]
+            while left := sum(not future.done() for future in futures):
+                if all_wait(left):
+                    self.now, _, end = heapq.heappop(under_way)
+                    end.set()
+                else:
+                    threading.Event().wait(0.0005)
+        self.errors = [future.exception() for future in futures if future.exception()]
+        return crowds
+
+    def test_it_stays_near_one_where_allocations_only_collide(self):
+        region = Region("real")
+        crowds = self.play(lambda _, now: region.seconds(write("allocate", now), now))
+        self.assertLessEqual(max(crowds), 3)
+        self.assertGreater(crowds.count(1), 0.9 * len(crowds))
+
+    def test_it_widens_where_overlap_is_free(self):
+        self.assertEqual({8}, set(self.play(lambda *_: 1)[20:190]))
+
+    def test_it_narrows_when_maas_slows(self):
+        crowds = self.play(lambda number, _: 1 if number < 50 else 5)
+        self.assertEqual(8, crowds[49])
+        self.assertEqual(1, min(crowds[50:100]))
+
+    def test_a_conflict_narrows_it_and_is_sent_again(self):
+        conflict = RemoteError("a conflict", Verdict.RETRY, status=409)
+        crowds = self.play(lambda number, _: conflict if number == 50 else 1)
+        self.assertEqual((201, []), (len(crowds), self.errors))
+        self.assertEqual(1, min(crowds[50:70]))
+
+    def test_a_conflict_that_we_did_not_cause_is_the_callers_to_judge(self):
+        conflict = RemoteError("a conflict", Verdict.RETRY, status=409)
+        self.assertEqual([1], self.play(lambda *_: conflict, count=1))
+        self.assertEqual([conflict], self.errors)
