@@ -3,15 +3,19 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("fleet", "rack", "plan", "supervise", "signals", "nodes", "joining", "cycles")
+#: Those in one tuple run side by side. A roll only waits, and disturbs nothing.
+BENCHMARKS = (
+    ("fleet", "roll"),
+    *((name,) for name in ("rack", "plan", "supervise", "signals", "nodes", "joining", "cycles")),
+)
 
 
 def main() -> int:
     missed = []
-    for name in BENCHMARKS:
-        print(f"\n== {name}", flush=True)
-        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
-            missed.append(name)
+    for names in BENCHMARKS:
+        print(f"\n== {', '.join(names)}", flush=True)
+        runs = {it: subprocess.Popen([sys.executable, "-m", f"benchmarks.{it}"]) for it in names}
+        missed += [name for name, run in runs.items() if run.wait()]
     print(f"\nMissed a target: {', '.join(missed)}" if missed else "\nEvery target was met.")
     return 1 if missed else 0
 

@@ -4,16 +4,14 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from benchmarks.deployment import BASELINE_INTERVAL, Figures
+from benchmarks.deployment import Figures
 
 
 def draw(rows: list[Figures], path: Path) -> None:
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    sizes = sorted({row["size"] for row in rows})
-    baseline = [size / BASELINE_INTERVAL for size in sizes]
-    axes.plot(sizes, baseline, "--", color="grey", label="one GET a machine every 10 s")
     for form, label, marker in (
+        ("baseline", "One GET a machine every 10 s", "s"),
         ("group", "DeploymentGroup", "o"),
         ("separate", "Deployments", "x"),
     ):

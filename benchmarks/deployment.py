@@ -18,8 +18,6 @@ from heat_plugins.tests.functional.user import User
 Figures = dict[str, Any]
 
 DEPLOY_SECONDS = 120
-#: Other tools read each machine this often.
-BASELINE_INTERVAL = 10
 PATIENCE = 3000
 
 
@@ -28,7 +26,7 @@ class Case:
     #: "group" or "separate".
     form: str
     size: int
-    #: The simulator's profile: "none" or "real".
+    #: The simulator's profile: "none", "real" or "parallel".
     latency: str = "none"
     #: Time a one-resource stack alone, and while this one allocates and while it waits.
     neighbour: bool = False
@@ -94,8 +92,6 @@ def measure(sandbox: Sandbox, case: Case) -> Figures:
         if len(set(addresses)) != case.size or installs != [1] * case.size:
             raise RuntimeError(f"{case}: {len(set(addresses))} addresses, {sum(installs)} installs")
         figures["show_requests"] = maas.counters()["requests"]
-        figures["baseline_requests"] = case.size * (3 + DEPLOY_SECONDS // BASELINE_INTERVAL)
-        figures["baseline_records"] = case.size * (DEPLOY_SECONDS // BASELINE_INTERVAL)
         exported = user.heat.stacks.export(stack.path)["resources"].values()
         figures["largest_value"] = max(
             len(value) for each in exported for value in each["resource_data"].values()
@@ -140,7 +136,9 @@ def load_on_maas(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) 
     moments = sorted(each["time"] for each in (*timeline, *writes))
     begin, end = max(itertools.pairwise(moments), key=lambda gap: gap[1] - gap[0])
     idle = sum(begin < entry["time"] < end for entry in asked)
+    deploys = [position for position, entry in enumerate(writes, 1) if entry["op"] == "deploy"]
     return {
+        "writes_before_last_install": round(deploys[-1] / len(deploys), 2),
         "requests": len(asked),
         "records": sum(entry["records"] for entry in asked if entry["method"] == "GET"),
         "idle_rate": round(idle / (end - begin), 2) if end - begin > 10 else None,

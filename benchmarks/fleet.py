@@ -8,19 +8,25 @@ import queue
 import sys
 from pathlib import Path
 
-from benchmarks import chart
+from benchmarks import baseline, chart
 from benchmarks.deployment import DEPLOY_SECONDS, Case, Figures, measure
 from heat_plugins.sandbox.sandbox import Sandbox
 
 #: These mostly wait, so several sandboxes run them side by side; the longest come first.
 LIGHT = [
-    Case(form, size, latency)
-    for size in (500, 100, 10, 1)
-    for form in ("separate", "group")
-    for latency in ("real", "none")
+    Case("group", 500, "real"),
+    Case("group", 500, "parallel"),
     # 500 separate resources pass the 1,000 events at which Heat 27.0.1 stalls.
-    if size < 500 or (form, latency) == ("group", "real")
+    Case("separate", 100, "real"),
+    *(
+        Case(form, size, latency)
+        for size in (100, 10, 1)
+        for form in ("separate", "group")
+        for latency in ("real", "parallel", "none")
+        if (form, latency) != ("separate", "real")
+    ),
 ]
+BASELINES = [(size, latency) for size in (500, 100, 10, 1) for latency in ("real", "none")]
 #: These have targets, and the machine to themselves.
 HEAVY = [Case("group", 500, neighbour=True), Case("group", 5000)]
 LANES = 5
@@ -30,9 +36,8 @@ COLUMNS = {
     "latency": "Latency",
     "over_floor": "Seconds over the floor",
     "requests": "Requests",
-    "baseline_requests": "(baseline)",
+    "writes_before_last_install": "Writes a machine until the last install",
     "records": "Records read",
-    "baseline_records": "(baseline) ",
     "idle_rate": "Requests/s, idle",
     "cpu_seconds": "Engine CPU, s",
     "growth_mb": "Engine growth, MB",
@@ -59,6 +64,16 @@ def run_cases(cases: list[Case], lanes: int, *services: str) -> list[Figures]:
         return list(pool.map(one, cases))
 
 
+def run_light() -> list[Figures]:
+    with concurrent.futures.ThreadPoolExecutor(len(BASELINES) + 1) as pool:
+        least = pool.submit(baseline.least_seconds, LIGHT[0].size)
+        baselines = [pool.submit(baseline.polling, *each) for each in BASELINES]
+        rows = run_cases(LIGHT, LANES)
+    rows[0]["least_seconds"] = least.result()
+    print(f"MAAS needs {least.result()} s for {LIGHT[0].size} allocations and deploys alone")
+    return rows + [each.result() for each in baselines]
+
+
 def misses(rows: list[Figures]) -> list[str]:
     runs = {(row["form"], row["size"], row["latency"]): row for row in rows}
     targets = {}
@@ -81,14 +96,23 @@ def misses(rows: list[Figures]) -> list[str]:
                 "5,000 take at most 12 times the memory": large["growth_mb"]
                 <= 12 * row["growth_mb"],
             }
-    targets["no resource data value passes 32 KB"] = all(r["largest_value"] <= 32000 for r in rows)
+    if row := runs.get(("group", 500, "real")):
+        near = row["over_floor"] <= 1.15 * row["least_seconds"]
+        targets["within 1.15 times what MAAS needs for the allocations and deploys alone"] = near
+    groups = [row for row in rows if row["form"] == "group"]
+    targets["at most 2.1 writes a machine until a group's last install starts"] = all(
+        row["writes_before_last_install"] <= 2.1 for row in groups
+    )
+    targets["no resource data value passes 32 KB"] = all(
+        row["largest_value"] <= 32000 for row in rows if row["form"] != "baseline"
+    )
     return [target for target, met in targets.items() if not met]
 
 
 def table(rows: list[Figures]) -> str:
     lines = [list(COLUMNS.values()), ["---"] * len(COLUMNS)]
     for row in sorted(rows, key=lambda row: (row["form"], row["latency"], row["size"])):
-        values = (row[name] for name in COLUMNS)
+        values = (row.get(name) for name in COLUMNS)
         lines.append([f"{v:,}" if isinstance(v, int) else str(v or "-") for v in values])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
@@ -104,7 +128,7 @@ def main() -> int:
     if arguments.production:
         rows = run_cases(HEAVY[-1:], 1, "production")
     else:
-        rows = [] if arguments.only == "heavy" else run_cases(LIGHT, LANES)
+        rows = [] if arguments.only == "heavy" else run_light()
         rows += [] if arguments.only == "light" else run_cases(HEAVY, 1)
     print(table(rows))
     if arguments.plot:
