@@ -10,6 +10,7 @@ import fcntl
 import functools
 import os
 import signal
+import unittest
 import uuid
 
 import testtools
@@ -24,7 +25,8 @@ from heat_plugins.sandbox.services.heat import WORKERS, Heat
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.octavia import Octavia
 from heat_plugins.sandbox.services.rabbitmq import RabbitMQ
-from heat_plugins.tests.functional.stack import Stack, wait_for
+from heat_plugins.tests.functional.region import Region
+from heat_plugins.tests.functional.stack import REAL_MAAS, TIMEOUT, Stack, wait_for
 from heat_plugins.tests.functional.user import User
 
 PRODUCTION = os.environ.get("HEAT_PLUGINS_SHAPE") == "production"
@@ -55,6 +57,11 @@ def real_maas(environ=os.environ):
     return {"maas_url": url, "maas_api_key": key}
 
 
+def needs_simulator(purpose):
+    """Skip a test or a class on a real MAAS, before any service is started for it."""
+    return unittest.skipIf(REAL_MAAS, f"needs the simulator {purpose}, and this MAAS is real")
+
+
 class FunctionalTest(testtools.TestCase):
     """A test finds everything up, configured as its class says, and the simulator as new.
 
@@ -64,7 +71,7 @@ class FunctionalTest(testtools.TestCase):
 
     #: What is needed beside Keystone and Heat, by the names that ``sandbox up --with`` takes.
     services = ()
-    #: Ready machines in the simulator, named node-001 and so on.
+    #: Ready machines in the simulator, named node-001 and so on. See also ``Region.reserve``.
     machines = 3
     #: Arguments for ``configure_heat``. Tests in a row with the same ones share one restart.
     heat_configuration = {}
@@ -91,8 +98,8 @@ class FunctionalTest(testtools.TestCase):
         self.addCleanup(self.member.close)
         #: ``self.maas.request("GET", "machines/", hostname="x")`` calls MAAS as its admin.
         self.maas = self.sandbox.get(Maas)
-        if "maas" in self.services and self.maas.simulated:
-            self.maas.reset(self.machines)
+        if "maas" in self.services:
+            self._prepare_maas()
         if "octavia" in self.services:
             #: The provider's controls: ``set_delay``, ``set_status``, ``fail_members``.
             self.octavia = self.sandbox.get(Octavia)
@@ -107,9 +114,25 @@ class FunctionalTest(testtools.TestCase):
             self.skipTest("needs the simulator's controls, and this MAAS is real")
         return self.maas.control()
 
+    @contextlib.contextmanager
+    def assertMaasUnchanged(self):
+        """The simulator also knows of a write that changed nothing, or that was undone."""
+        before = self.region.snapshot(), self.region.machines()
+        asked = len(self.simulator.journal()) if self.maas.simulated else None
+        yield
+        self.assertEqual(before, (self.region.snapshot(), self.region.machines()))
+        if self.maas.simulated:
+            self.assertEqual(0, self.simulator.counters(asked)["writes"])
+
+    def assertAllReady(self):
+        statuses = [machine["status"] for machine in self.region.machines()]
+        self.assertEqual(["Ready"] * len(self.region.ready), statuses)
+
     def create_stack(self, template, *, user=None, name=None, fails=False, wait=True, **fields):
         """Create a stack from a dict or YAML text, to be deleted after the test. See Stack."""
         heat = (user or self.admin).heat
+        if REAL_MAAS:
+            fields.setdefault("timeout_mins", TIMEOUT // 60)
         stack = Stack(heat, name or f"test-{uuid.uuid4().hex[:8]}", template, **fields)
         self.addCleanup(self._discard, stack)
         if wait:
@@ -185,6 +208,19 @@ class FunctionalTest(testtools.TestCase):
             if PRODUCTION or os.environ.get("CI"):
                 raise
             self.skipTest(str(error))
+
+    def _prepare_maas(self):
+        if self.maas.simulated:
+            self.maas.reset(self.machines)
+        #: What any MAAS can tell and do. A test that needs no more also runs on a real one.
+        self.region = Region(self.maas, self.skipTest)
+        self.region.setUp()
+        if not self.maas.simulated:
+            found = self.region.snapshot()
+            self.addCleanup(
+                lambda: self.assertEqual(found, self.region.snapshot(), "MAAS was left changed")
+            )
+        self.addCleanup(self.region.cleanUp)
 
     def _write_heat_files(self, options=None, environment=None, policy=None):
         if environment and not isinstance(environment, str):

@@ -6,8 +6,9 @@ import time
 from heatclient import exc
 from keystoneauth1 import exceptions as keystone_exceptions
 
-# Real hardware is slow.
-TIMEOUT = 3600 if os.environ.get("HEAT_PLUGINS_WIPE_MAAS") else 300
+REAL_MAAS = bool(os.environ.get("HEAT_PLUGINS_WIPE_MAAS"))
+# One operation may erase and install in turn, and MAAS allows an hour for an install alone.
+TIMEOUT = 4 * 3600 if REAL_MAAS else 300
 
 
 def wait_for(condition, what, timeout=TIMEOUT):
@@ -18,7 +19,7 @@ def wait_for(condition, what, timeout=TIMEOUT):
         if time.monotonic() > deadline:
             raise AssertionError(f"waited {timeout} s for {what() if callable(what) else what}")
         time.sleep(pause)
-        pause = min(pause * 1.1, 1)
+        pause = min(pause * 1.1, 5 if REAL_MAAS else 1)
     return value
 
 

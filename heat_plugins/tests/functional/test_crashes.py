@@ -8,6 +8,7 @@ from heat_plugins.tests.functional import base
 WRITES = ("allocate", "set_workload_annotations", "deploy", "release")
 
 
+@base.needs_simulator("to hold requests")
 @ddt.ddt
 class Crashes(base.FunctionalTest):
     """Each stack is brought to its own point, so that one kill and one recovery test them all."""

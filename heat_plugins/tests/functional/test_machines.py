@@ -14,6 +14,7 @@ PARAMETERS = {
 }
 
 
+@base.needs_simulator("to be a server that is not enlisted yet")
 class Machines(base.FunctionalTest):
     services = ("maas",)
 

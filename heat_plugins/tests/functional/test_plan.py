@@ -27,7 +27,10 @@ class Plans(base.FunctionalTest):
 
     def test_both_dry_runs_name_the_wipes_of_a_nested_group(self):
         self.directory = Path(self.useFixture(fixtures.TempDir()).path)
-        before, after = nested(fleet("a", count=2)), nested(fleet("b", count=2))
+        names = [machine["hostname"] for machine in self.region.reserve(2)]
+        before, after = (
+            nested(fleet(text, count=2, constraints=self.region.constraints)) for text in "ab"
+        )
         files = {name: json.dumps(content) for name, content in before["files"].items()}
         stack = self.create_stack(before["template"], files=files)
         for name, content in (after["files"] | {"top.yaml": after["template"]}).items():
@@ -35,12 +38,14 @@ class Plans(base.FunctionalTest):
         dry_run = (stack.name, "-t", "top.yaml", "--dry-run")
 
         ours = self.run_command("heat-plugins", "stack", "present", *dry_run)
-        self.assertIn("! outer/inner/box: REINSTALL node-002, user_data changed", ours)
+        for name in names:
+            self.assertIn(f"! outer/inner/box: REINSTALL {name}, user_data changed", ours)
         theirs = self.run_command("openstack", "stack", "update", *dry_run, "--show-nested")
         self.assertEqual(2, theirs.count('"action": "REINSTALL"'))
         self.assertIn(
             "2 machines wiped", self.run_command("heat-plugins", "stack", "absent", *dry_run)
         )
         listed = self.run_command("heat-plugins", "members", "list", stack.name)
-        self.assertRegex(listed, "outer/inner/box +node-001 +in service")
-        self.assertEqual([0, 0], [machine["releases"] for machine in self.simulator.machines()])
+        for name in names:
+            self.assertRegex(listed, f"outer/inner/box +{name} +in service")
+        self.assertEqual(0, self.region.total("releases"))

@@ -42,6 +42,7 @@ class Machines(threading.Thread):
                 requests.put(url, timeout=60).raise_for_status()
 
 
+@base.needs_simulator("to fail an install and to show the user data")
 class Rolling(base.FunctionalTest):
     services = ("maas", "swift", "octavia")
     machines = 12

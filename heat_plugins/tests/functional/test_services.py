@@ -138,6 +138,7 @@ class OctaviaTest(base.FunctionalTest):
         self.assertRaises(exceptions.NotFound, balancers.members, pool.id)
 
 
+@base.needs_simulator("as the thing that it tests")
 class SimulatorTest(base.FunctionalTest):
     services = ("maas",)
 

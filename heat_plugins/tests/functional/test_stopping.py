@@ -5,69 +5,83 @@ from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional import base
 
 
-def fleet(text):
-    return group(count=4, user_data=text, on_change="REDEPLOY")
-
-
 class Stopping(base.FunctionalTest):
     services = ("maas",)
     machines = 5
 
-    def wipes(self):
-        return sum(machine["releases"] for machine in self.simulator.machines())
+    def fleet(self, text):
+        constraints = self.region.constraints
+        return group(
+            count=self.count, user_data=text, on_change="REDEPLOY", constraints=constraints
+        )
 
-    def installed(self):
-        return sorted(machine["user_data"] for machine in self.simulator.machines("Deployed"))
+    def assertInstalled(self, wipes, texts):
+        """Every wipe was of one member. Only the simulator tells what user data a machine got."""
+        deployed = self.region.machines("Deployed")
+        self.assertEqual(wipes, self.region.total("releases"))
+        self.assertEqual(
+            [1] * (self.count - 1) + [1 + wipes], sorted(each["installs"] for each in deployed)
+        )
+        if self.maas.simulated:
+            served = [machine["user_data"] for machine in self.simulator.machines("Deployed")]
+            self.assertEqual(texts, sorted(served))
+
+    def prolong_installs(self):
+        """Until ``finish``, so that a slow test cannot miss one. Real ones last long enough."""
+        if self.maas.simulated:
+            self.simulator.set_durations(deploy_seconds=None)
 
     def roll_until_the_first_install(self, stack, template):
-        """The install lasts until ``finish``, so that a slow test cannot miss it."""
-        self.simulator.set_durations(deploy_seconds=None)
+        self.prolong_installs()
         stack.update(template, wait=False)
-        self.wait_for(lambda: self.simulator.machines("Deploying"), "the first reinstall")
+        self.wait_for(lambda: self.region.machines("Deploying"), "the first reinstall")
 
     def finish(self, stack):
-        self.simulator.set_durations(deploy_seconds=1)
-        for machine in self.simulator.machines("Deploying"):
-            self.simulator.hardware("deployed", machine["hostname"])
+        if self.maas.simulated:
+            self.simulator.set_durations(deploy_seconds=1)
+            for machine in self.simulator.machines("Deploying"):
+                self.simulator.hardware("deployed", machine["hostname"])
         self.wait_for(
             lambda: "PROGRESS" not in str([stack.status, stack.statuses()]), "every resource to end"
         )
 
     def test_a_cancel_finishes_one_member_and_touches_no_other(self):
-        stack = self.create_stack(fleet("a"))
-        self.roll_until_the_first_install(stack, fleet("b"))
+        self.count = len(self.region.reserve(2, 4))
+        stack = self.create_stack(self.fleet("a"))
+        self.roll_until_the_first_install(stack, self.fleet("b"))
         stack.cancel()
         stack.wait(fails=True)
         self.finish(stack)
-        self.assertEqual((1, ["a", "a", "a", "b"]), (self.wipes(), self.installed()))
+        self.assertInstalled(1, ["a", "a", "a", "b"])
 
     def test_a_rollback_or_the_old_value_reinstalls_only_that_member(self):
-        stack = self.create_stack(fleet("a"))
-        self.roll_until_the_first_install(stack, fleet("b"))
+        self.count = len(self.region.reserve(2, 4))
+        stack = self.create_stack(self.fleet("a"))
+        self.roll_until_the_first_install(stack, self.fleet("b"))
         stack.cancel(rollback=True)
         self.wait_for(lambda: stack.status == "ROLLBACK_IN_PROGRESS", "the rollback")
         self.finish(stack)
         self.assertEqual("ROLLBACK_COMPLETE", stack.status)
-        self.assertEqual((2, ["a"] * 4), (self.wipes(), self.installed()))
+        self.assertInstalled(2, ["a"] * 4)
 
-        self.roll_until_the_first_install(stack, fleet("b"))
-        stack.update(fleet("a"), wait=False)
+        self.roll_until_the_first_install(stack, self.fleet("b"))
+        stack.update(self.fleet("a"), wait=False)
         self.finish(stack)
         self.assertEqual("UPDATE_COMPLETE", stack.status)
-        self.assertEqual((4, ["a"] * 4), (self.wipes(), self.installed()))
+        self.assertInstalled(4, ["a"] * 4)
 
     def test_no_member_starts_once_a_sibling_has_refused(self):
         def template(text):
-            return hot(
-                fleet(text)["resources"] | {"one": deployment(user_data=text)["resources"]["box"]}
-            )
+            one = deployment(user_data=text, constraints=self.region.constraints)
+            return hot(self.fleet(text)["resources"] | {"one": one["resources"]["box"]})
 
+        self.count = len(self.region.reserve(3, 5)) - 1
         stack = self.create_stack(template("a"))
-        self.simulator.set_durations(deploy_seconds=None)
+        self.prolong_installs()
         self.assertIn("This resource was not changed", stack.update(template("b"), fails=True))
         self.finish(stack)
-        self.assertLessEqual(self.wipes(), 1)
-        self.assertEqual(5, len(self.installed()))
+        self.assertLessEqual(self.region.total("releases"), 1)
+        self.assertEqual(self.count + 1, len(self.region.machines("Deployed")))
 
 
 class StoppingOnTwoWorkers(Stopping):

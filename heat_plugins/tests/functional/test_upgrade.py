@@ -16,6 +16,7 @@ FIRST_RELEASE = "0685fe5"
 BOND = {"name": "bond0", "type": "bond", "parents": ["eth0", "eth1"], "links": [{"subnet": SUBNET}]}
 
 
+@base.needs_simulator("to hold requests")
 class Upgrade(base.FunctionalTest):
     services = ("maas",)
     machines = 0
