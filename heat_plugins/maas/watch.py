@@ -20,8 +20,8 @@ LOG = log.getLogger(__name__)
 
 #: The least time that a round leaves for each of its requests.
 SECONDS_PER_REQUEST = 1.25
-#: The rest after a round, as a multiple of the time that MAAS took over it.
-REST = 2.0
+#: The rest after a slow round, as a multiple of the time that MAAS took beyond the usual.
+USUAL_SECONDS, REST = 1.0, 2.0
 LONGEST_REST = 60.0
 #: The shared question is silent about a deleted machine, so every so often the few that have
 #: been silent longest are read in full.
@@ -87,7 +87,11 @@ class Watch(Poller[_Waiter]):
     def ask(self, waiters: list[_Waiter]) -> float:
         started = clock.now()
         try:
-            least = self._ask(waiters) * SECONDS_PER_REQUEST
+            requests = self._ask(waiters)
+            # In a roll one change leads to the next, so asking about releases too must not slow it.
+            if any(waiter.done for waiter in waiters):
+                requests = _requests_for(sum(len(waiter.passing) for waiter in waiters))
+            least = requests * SECONDS_PER_REQUEST
             self._failures = 0
         except RemoteError as error:
             LOG.warning("Could not ask about %d waiting resources: %s", len(waiters), error)
@@ -96,7 +100,7 @@ class Watch(Poller[_Waiter]):
                 waiter.fail(error)
         took = clock.now() - started
         interval = max(self._maas.settings.poll_interval, least)
-        return max(interval - took, min(took * REST, LONGEST_REST))
+        return max(interval - took, min((took - USUAL_SECONDS) * REST, LONGEST_REST))
 
     def _ask(self, waiters: list[_Waiter]) -> int:
         """One round. Returns how many requests it took."""
@@ -109,7 +113,7 @@ class Watch(Poller[_Waiter]):
         requests = 0
         try:
             for statuses, ids in questions.items():
-                requests += math.ceil(len(ids) / machines.IDS_PER_REQUEST)
+                requests += _requests_for(len(ids))
                 not_status = sorted(status.filter_name for status in statuses)
                 for machine in machines.by_ids(self._maas, ids, not_status=not_status):
                     news[machine.system_id] = (
@@ -142,3 +146,7 @@ class Watch(Poller[_Waiter]):
             self._next_audit = now + AUDIT_INTERVAL
             seen |= dict.fromkeys(stale, now)
         return stale
+
+
+def _requests_for(machine_count: int) -> int:
+    return math.ceil(machine_count / machines.IDS_PER_REQUEST)
