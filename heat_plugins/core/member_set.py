@@ -10,6 +10,7 @@ from oslo_log import log
 from heat_plugins.core import clock, retry, tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.history import History
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.members import MemberStore, S
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Steps
@@ -21,7 +22,6 @@ T = TypeVar("T")
 #: Progress is an event at most this often, and at most once for each such share of the work.
 PROGRESS_SECONDS = 10.0
 PROGRESS_SHARE = 0.2
-REASONS_SHOWN = 3
 
 
 class MemberSet(Generic[S]):
@@ -123,16 +123,4 @@ class MemberSet(Generic[S]):
         if reasons:
             what = failure or f"could not be {outcome}"
             lead = f"{len(reasons)} of {len(group)} machines {what}: " if len(group) > 1 else ""
-            raise PluginError(lead + summarize(reasons))
-
-
-def summarize(reasons: Iterable[str], separator: str = "; ") -> str:
-    """The first few that differ, and how many more there are."""
-    distinct = list(dict.fromkeys(reasons))
-    more = len(distinct) - REASONS_SHOWN
-    shown = distinct[:REASONS_SHOWN]
-    # A remedy that all of them end with is given once.
-    endings = {reason.partition("; ")[2] for reason in shown}
-    remedy = [*filter(None, endings)] if len(endings) == 1 else []
-    shown = [reason.partition("; ")[0] for reason in shown] if remedy else shown
-    return separator.join(shown + [f"and {more} more"] * (more > 0) + remedy)
+            raise PluginError(lead + summarize(sorted(reasons)))

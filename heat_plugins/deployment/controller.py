@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.member_set import summarize
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import planner, release, safeguards
 from heat_plugins.deployment.allocator import Allocator
@@ -168,9 +168,8 @@ class Controller:
 
     def _failure(self) -> PluginError:
         plan, failures = self._plan, self._failures
-        reasons = summarize(
-            [*failures.fatal, *failures.by_index.values(), *self._allocator.shortfall]
-        )
+        in_order = (reason for _, reason in sorted(failures.by_index.items()))
+        reasons = summarize([*failures.fatal, *in_order, *self._allocator.shortfall])
         if self._spec.single:
             return PluginError(reasons)
         serving = len(self._places_in_service())

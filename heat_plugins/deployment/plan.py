@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.member_set import summarize
+from heat_plugins.core.listing import summarize
 from heat_plugins.deployment.ownership import Observation
 from heat_plugins.deployment.state import MemberState
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from heat_plugins.core import ownership
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.member_set import summarize
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.deployment import placement, safeguards
 from heat_plugins.deployment.observe import Observed

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from heat_plugins.core import clock, gates, ledger, requests, retry
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.heat_internals import StackRow
-from heat_plugins.core.member_set import summarize
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.preview import NO_CANARY, NO_REPAIR
 from heat_plugins.core.requests import Request
 from heat_plugins.deployment import repair, watching, waves

@@ -10,7 +10,8 @@ from heat.common import exception
 
 from heat_plugins.core import gates, keystone, marks, policy, requests, retry
 from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError, RemoteError
-from heat_plugins.core.member_set import MemberSet, summarize
+from heat_plugins.core.listing import summarize
+from heat_plugins.core.member_set import MemberSet
 from heat_plugins.core.members import MemberStore
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE, Change

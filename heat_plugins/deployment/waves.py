@@ -8,7 +8,7 @@ from heat_plugins.core import clock, gates
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.gates import Gates
 from heat_plugins.core.ledger import ResourceLedger
-from heat_plugins.core.member_set import summarize
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.deployment import health
 from heat_plugins.deployment.context import Context

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from heat_plugins.core.listing import first_few
 from heat_plugins.swift.body import Signal, quotable
 from heat_plugins.swift.journal import Record
 
@@ -52,8 +53,7 @@ class Summary:
 
 def reasons(signals: list[Signal]) -> str:
     quoted = [quotable(s.reason or f"Signal {s.id} received") for s in signals[:MOST_REASONS]]
-    more = len(signals) - len(quoted)
-    return ";".join(quoted) + (f" and {more} more" if more else "")
+    return first_few(quoted, MOST_REASONS, ";", total=len(signals))
 
 
 def _text(identity: object) -> str:

@@ -10,6 +10,7 @@ from heat_plugins.cli.checks.finding import Check, Findings
 from heat_plugins.cli.checks.installation import CLIENTS
 from heat_plugins.cli.checks.site import CREDENTIALS, RESTART, Site
 from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.listing import first_few
 
 
 def types(site: Site, check: Check) -> Findings:
@@ -27,8 +28,7 @@ def types(site: Site, check: Check) -> Findings:
         return
 
     def some(state: str) -> str:
-        names = found[state]
-        return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
+        return first_few(found[state], 3)
 
     everywhere = "install this version of heat-plugins on every engine host"
     if found["absent"]:

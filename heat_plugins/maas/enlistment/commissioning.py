@@ -5,6 +5,7 @@ from typing import Any
 
 from heat_plugins.core import http, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
@@ -102,8 +103,5 @@ def explain(maas: Maas, machine: Machine) -> str:
         ]
     except (PluginError, KeyError, TypeError):
         return story
-    if len(notable) > SCRIPTS_SHOWN:
-        notable[SCRIPTS_SHOWN:] = [f"{len(notable) - SCRIPTS_SHOWN} more"]
-    return (
-        f"{story.rstrip('.')}. Scripts: {http.readable(', '.join(notable))}" if notable else story
-    )
+    scripts = http.readable(first_few(notable, SCRIPTS_SHOWN))
+    return f"{story.rstrip('.')}. Scripts: {scripts}" if notable else story

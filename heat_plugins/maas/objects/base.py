@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from heat_plugins.core import ownership, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
@@ -257,10 +258,9 @@ class RegionObject(OwnedObject):
 
     def discard(self, directory: Directory, record: Record) -> None:
         if others := self.dependants(directory, record):
-            named = ", ".join(others[:MOST_NAMED])
-            more = f" and {len(others) - MOST_NAMED} more" if len(others) > MOST_NAMED else ""
+            named = first_few(others, MOST_NAMED)
             raise PluginError(
-                f"{self.label(record)} is still used by {named}{more}, which deleting it would "
+                f"{self.label(record)} is still used by {named}, which deleting it would "
                 "remove or move; see to those first, or keep it with deletion_policy Retain"
             )
         try:

@@ -11,7 +11,8 @@ from heat.engine import function
 from heat_plugins.core import clock, nulls, pending, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import Ledger
-from heat_plugins.core.member_set import MemberSet, summarize
+from heat_plugins.core.listing import summarize
+from heat_plugins.core.member_set import MemberSet
 from heat_plugins.core.members import MemberStore
 from heat_plugins.core.preview import Change
 from heat_plugins.core.resource import Properties

@@ -8,6 +8,7 @@ from heat.common import exception
 
 from heat_plugins.core import policy, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
@@ -107,9 +108,9 @@ class MachineWait(MaasResource):
 
     def _stragglers(self, system_ids: list[str]) -> str:
         late = machines.by_ids(self.maas, system_ids[:MOST_NAMED])
-        named = ", ".join(f"{each.hostname} is {each.status_name}" for each in late)
-        more = f", and {len(system_ids) - MOST_NAMED} more" if len(system_ids) > MOST_NAMED else ""
-        return f"timed out waiting for {self.wanted['status']}: {named}{more}"
+        states = [f"{each.hostname} is {each.status_name}" for each in late]
+        named = first_few(states, MOST_NAMED, total=len(system_ids))
+        return f"timed out waiting for {self.wanted['status']}: {named}"
 
     def dispose(self) -> Steps[None]:
         yield from nothing()

@@ -10,6 +10,7 @@ from heat_plugins.cli.importing.terraform import user_data, variables
 from heat_plugins.cli.importing.terraform.attributes import Attributes
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
+from heat_plugins.core.listing import first_few
 from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.deployment.user_data import LARGEST
@@ -78,14 +79,13 @@ def _add(job: Conversion, members: list[_Member], *, whole: bool) -> None:
         kind, given = DeploymentGroup, {**properties, "machines": entries}
     label = first.resource_label if whole else first.label
     hostnames = [each.instance.attributes.text("hostname") or each.instance.id for each in members]
-    more = f" and {len(members) - _MOST_NAMED} more" if members[_MOST_NAMED:] else ""
     resource = job.draft.add(
         kind,
         label,
         given,
         name=job.name(kind, label),
         place=job.places[first.id],
-        comment=f"{first.resource}: {', '.join(hostnames[:_MOST_NAMED])}{more}",
+        comment=f"{first.resource}: {first_few(hostnames, _MOST_NAMED)}",
     )
     if "placeholders" in properties:
         resource.properties["placeholders"] = []
