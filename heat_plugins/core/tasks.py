@@ -11,10 +11,11 @@ from heat_plugins.core.steps import Steps, Wait
 
 T = TypeVar("T")
 
-#: Real seconds for which one of Heat's polls is kept while members have work to do.
-SLICE = 2.0
-#: Real seconds between saves while members are working.
-HEARTBEAT = 0.25
+#: Real seconds for which one of Heat's polls is kept while members have work to do. No new
+#: step starts in the second that Heat then sleeps.
+SLICE = 5.0
+#: Real seconds between saves while steps queue for the pool, and while it has threads to spare.
+HEARTBEAT, QUICK_HEARTBEAT = 0.25, 0.05
 #: Real seconds after which a step is taken to be waiting for a reply, and the next one starts.
 HEAD_START = 0.025
 #: How many of the newest steps a heartbeat waits for.
@@ -99,8 +100,9 @@ def run_group(
                 idle, new_poll = waiting, False
                 if not busy:
                     break
+                beat = HEARTBEAT if len(busy) > width else QUICK_HEARTBEAT
                 # The pool takes them in order, and waiting on thousands costs more than their work.
-                futures.wait(list(busy)[-WAITED_ON:], timeout=HEARTBEAT)
+                futures.wait(list(busy)[-WAITED_ON:], timeout=beat)
             if idle or busy:
                 yield None
     finally:
