@@ -9,7 +9,8 @@ def first_few(items: Sequence[str], most: int, separator: str = ", ", *, total: 
     """At most so many, and how many more there are. Give ``total`` if ``items`` is only a part."""
     shown = items[:most]
     more = max(total, len(items)) - len(shown)
-    return separator.join(shown) + (f"{separator.rstrip()} and {more} more" if more else "")
+    before_and = separator if separator.endswith(" ") else " "
+    return separator.join(shown) + (f"{before_and}and {more} more" if more else "")
 
 
 def summarize(reasons: Iterable[str], separator: str = "; ") -> str:

@@ -20,8 +20,8 @@ LOG = log.getLogger(__name__)
 
 #: The least time that a round leaves for each of its requests.
 SECONDS_PER_REQUEST = 1.25
-#: The rest after a slow round, as a multiple of the time that MAAS took beyond the usual.
-USUAL_SECONDS, REST = 1.0, 2.0
+#: A round that takes longer than this is followed by a rest of so many times its length.
+SLOW_SECONDS, REST = 1.0, 2.0
 LONGEST_REST = 60.0
 #: The shared question is silent about a deleted machine, so every so often the few that have
 #: been silent longest are read in full.
@@ -100,7 +100,8 @@ class Watch(Poller[_Waiter]):
                 waiter.fail(error)
         took = clock.now() - started
         interval = max(self._maas.settings.poll_interval, least)
-        return max(interval - took, min((took - USUAL_SECONDS) * REST, LONGEST_REST))
+        rest = min(took * REST, LONGEST_REST) if took > SLOW_SECONDS else 0.0
+        return max(interval - took, rest)
 
     def _ask(self, waiters: list[_Waiter]) -> int:
         """One round. Returns how many requests it took."""
