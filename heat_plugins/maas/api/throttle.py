@@ -21,7 +21,7 @@ SLOW = 1.5
 NOISE = 0.1
 #: Replies to wait for after narrowing, before a wider try. Each try in vain makes it longer.
 FIRST_REST, LONGEST_REST = 8, 256
-#: Real seconds without any reply after which the next request starts all the same.
+#: Real seconds without any reply after which the requests under way no longer hold others back.
 STUCK = 30.0
 
 
@@ -47,7 +47,8 @@ class Throttle:
                 return request()
             except RemoteError as error:
                 refused = error.transient
-                if not (refused and error.status == 409 and self._crowds[turn] > 1):
+                was_alone = self._crowds.get(turn) == 1
+                if was_alone or not (refused and error.status == 409):
                     raise
             finally:
                 self._leave(turn, clock.now() - started, refused)
@@ -58,7 +59,7 @@ class Throttle:
             try:
                 while self._queue[0] is not turn or len(self._crowds) >= self.width:
                     if not self._changed.wait(STUCK) and self._queue[0] is turn:
-                        break
+                        self._crowds.clear()
             finally:
                 self._queue.remove(turn)
                 self._changed.notify_all()
@@ -69,7 +70,8 @@ class Throttle:
 
     def _leave(self, turn: object, seconds: float, refused: bool) -> None:
         with self._changed:
-            crowd = self._crowds.pop(turn)
+            if (crowd := self._crowds.pop(turn, None)) is None:
+                return  # It was stuck, so its time says nothing about the width.
             if crowd == 1 and not refused:
                 self._alone = max(seconds, NOISE)
             if refused or seconds > SLOW * self._alone:

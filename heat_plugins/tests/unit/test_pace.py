@@ -9,6 +9,7 @@ import testtools
 
 from heat_plugins.core import clock
 from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.maas.api import throttle
 from heat_plugins.maas.api.throttle import Throttle
 from heat_plugins.sandbox.maas.latency import Region
 
@@ -98,3 +99,16 @@ class Width(testtools.TestCase):
         conflict = RemoteError("a conflict", Verdict.RETRY, status=409)
         self.assertEqual([1], self.play(lambda *_: conflict, count=1))
         self.assertEqual([conflict], self.errors)
+
+    def test_a_request_that_hangs_holds_back_only_the_next(self):
+        allocations, sent, answered = Throttle(10), threading.Event(), threading.Event()
+        with concurrent.futures.ThreadPoolExecutor(2) as pool:
+            hanging = pool.submit(allocations.send, lambda: sent.set() or answered.wait(60))
+            sent.wait(60)
+            with fixtures.MockPatchObject(throttle, "STUCK", 0.01):
+                self.assertEqual("second", allocations.send(lambda: "second"))
+            with fixtures.MockPatchObject(throttle, "STUCK", 600):
+                third = pool.submit(allocations.send, lambda: hanging.done())
+                self.assertFalse(third.result())
+            answered.set()
+        self.assertTrue(hanging.result())
