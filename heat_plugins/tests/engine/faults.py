@@ -3,6 +3,10 @@
 faults.ReplyLost(self.heat, lambda request: "op=allocate" in request.url)
 """
 
+import contextlib
+
+import requests
+
 from heat_plugins.tests.engine import network
 
 
@@ -62,7 +66,9 @@ class Late(Fault):
     def _arrive(self):
         send, self._send = self._send, None
         if send is not None:
-            send().close()
+            # Its sender has given up, so nobody hears if the host refuses the connection.
+            with contextlib.suppress(requests.ConnectionError):
+                send().close()
 
     def finish(self):
         if self._send is not None:
