@@ -138,7 +138,7 @@ def load_on_maas(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) 
     idle = sum(begin < entry["time"] < end for entry in asked)
     deploys = [position for position, entry in enumerate(writes, 1) if entry["op"] == "deploy"]
     return {
-        "writes_before_last_install": round(deploys[-1] / len(deploys), 2),
+        "writes_before_last_install": round(deploys[-1] / len(deploys), 2) if deploys else None,
         "requests": len(asked),
         "records": sum(entry["records"] for entry in asked if entry["method"] == "GET"),
         "idle_rate": round(idle / (end - begin), 2) if end - begin > 10 else None,

@@ -26,6 +26,8 @@ from heat_plugins.core.errors import PluginError
 
 #: Events that one action of a resource adds.
 MOST_EVENTS = 60
+#: How Heat begins the reason of a resource whose lock it has taken from a dead engine.
+LOCK_STOLEN = "Worker went down during resource"
 #: Seconds after which the holder of a stack's lock is taken to have died.
 LOCK_LIFE = 180
 _LOCK_HOLDER = "heat-plugins-"

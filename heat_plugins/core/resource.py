@@ -399,9 +399,12 @@ class Reconciler(heat_internals.Bridge):
 
     def has_failed_its_own_check(self) -> bool:
         """As opposed to having been marked unhealthy."""
+        if self.state != (self.CHECK, self.FAILED):
+            return False
         own_failure = self.ledger.get("check")
-        failed = self.state == (self.CHECK, self.FAILED)
-        return failed and own_failure is not None and own_failure in self.status_reason
+        # A check that finds a dead engine's lock is failed by Heat, before it can leave its note.
+        never_began = self.status_reason.startswith(heat_internals.LOCK_STOLEN)
+        return never_began or (own_failure is not None and own_failure in self.status_reason)
 
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
         failed_check = self.state == (self.CHECK, self.FAILED)

@@ -42,6 +42,8 @@ class Agents:
         #: Hostnames whose agent does nothing.
         self.dead = set()
         self._deployed = set()
+        #: By hostname and install. An agent keeps its URL when MAAS loses the user data.
+        self._urls = {}
         case.heat.each_tick(self._tick)
 
     def of(self, config):
@@ -58,7 +60,9 @@ class Agents:
         swift = self._case.swift
         for machine in self._case.simulator.machines("Deployed"):
             runs = machine["power_state"] == "on" and machine["hostname"] not in self.dead
-            url = runs and self.url_of(machine)
+            if (install := (machine["hostname"], machine["installs"])) not in self._urls:
+                self._urls[install] = self.url_of(machine)
+            url = runs and self._urls[install]
             for work in ((url and swift.fetch(url)) or {}).get("deployments", ()):
                 if (url, work["id"]) in self._deployed:
                     continue

@@ -396,6 +396,7 @@ class Soak(FleetTestCase):
         tenant = self.someone()
         if not (tenant and tenant.stack.status.endswith("ATE_COMPLETE")):
             return None, None
+        tenant.oracle.look()
         held = [machine["hostname"] for machine in self.held_by(tenant)]
         return tenant, self.dice.choice(held) if held else None
 

@@ -1,6 +1,8 @@
 """What an update may do to a deployed machine, and what it may not."""
 
 import ddt
+import mock
+from heat.rpc.worker_client import WorkerClient
 
 from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.group import DeploymentGroup
@@ -228,6 +230,24 @@ class Health(FleetTestCase):
         self.heat.advance(5)
         self.heat.kill()
         self.simulator.outage(False)
+        self.assertComplete(stack.update())
+        self.assertEqual([1, 0, 0], self.column("installs"))
+
+    def test_a_check_that_meets_a_dead_engines_lock_causes_no_reinstall(self):
+        stack = self.create(deployment())
+        self.simulator.outage()
+        stack.update(deployment(annotations={"team": "web"}), wait=False)
+        self.heat.advance(5)
+        self.heat.kill()
+        self.simulator.outage(False)
+        stack.cancel(rollback=False, wait=False)
+        self.heat.advance(30)
+        stack.check(wait=False)
+        self.heat.advance(2)
+        # Heat takes the lock and asks for the check again. A newer operation voids that message.
+        with mock.patch.object(WorkerClient, "check_resource"):
+            self.heat.advance(30)
+        self.assertEqual("CHECK_FAILED", stack["box"].status)
         self.assertComplete(stack.update())
         self.assertEqual([1, 0, 0], self.column("installs"))
 
