@@ -176,11 +176,13 @@ class Allocator:
         usable = (m for m in leaked if m.status is Status.ALLOCATED and self._access.reaches(m))
         self._leaked = collections.deque(m for m in usable if m.system_id not in excluded)
         # Allocate cannot exclude a machine, so while an excluded one is free we choose ourselves.
-        excluded |= {m.state.system_id for m in members if m.state.may_be_free}
+        # That includes every member's, as one that was released by hand still stands in its place.
+        excluded |= {m.state.system_id for m in members if m.state.system_id}
         passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
         self._candidates = None
         found = next(machines.by_ids(maas, sorted(excluded), status=passing), None)
-        self._releasing = found is not None and found.system_id not in self._excluded
+        between = {m.state.system_id for m in members if m.state.may_be_free} - self._excluded
+        self._releasing = found is not None and found.system_id in between
         if found:
             self._candidates = free_machines(maas, self._context.spec, excluded)
         if self._spread:

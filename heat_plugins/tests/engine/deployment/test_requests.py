@@ -34,6 +34,14 @@ class Requests(CareTestCase):
         self.assertComplete(stack.update(converge=True))
         self.assertEqual((wipes, 4), (self.wipes(), len(self.agents.runs)))
 
+    def test_a_successor_is_not_the_machine_of_a_member_that_was_released_by_hand(self):
+        stack = self.create(group(count=2), name="web")
+        self.by_hand("node-001", "release")
+        self.heat.advance(30)
+        self.command("members", "replace", "web", "node-002")
+        self.assertEqual(["node-003"], self.hosts("Deployed"))
+        self.assertEqual(2, len(set(stack.attribute("box", "system_ids"))))
+
     def test_a_deployment_in_a_nested_stack_is_replaced(self):
         stack = self.create(**nested(deployment()), name="web")
         self.command("members", "replace", "web", "node-001")
