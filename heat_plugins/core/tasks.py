@@ -14,7 +14,7 @@ T = TypeVar("T")
 #: Real seconds for which one of Heat's polls is kept while members have work to do. No new
 #: step starts in the second that Heat then sleeps.
 SLICE = 5.0
-#: Real seconds between saves while steps queue for the pool, and while it has threads to spare.
+#: Real seconds between saves, and the same while a member could use a thread that is spare.
 HEARTBEAT, QUICK_HEARTBEAT = 0.25, 0.05
 #: Real seconds after which a step is taken to be waiting for a reply, and the next one starts.
 HEAD_START = 0.025
@@ -100,7 +100,7 @@ def run_group(
                 idle, new_poll = waiting, False
                 if not busy:
                     break
-                beat = HEARTBEAT if len(busy) > width else QUICK_HEARTBEAT
+                beat = QUICK_HEARTBEAT if len(work) > 1 and len(busy) <= width else HEARTBEAT
                 # The pool takes them in order, and waiting on thousands costs more than their work.
                 futures.wait(list(busy)[-WAITED_ON:], timeout=beat)
             if idle or busy:

@@ -1,5 +1,6 @@
 """Signed requests to one MAAS region."""
 
+import contextlib
 import dataclasses
 import json
 import re
@@ -54,8 +55,8 @@ class Maas:
         self._root = settings.url.rstrip("/").removesuffix("/api/2.0") + "/api/2.0/"
         self._session = http.new_session()
         self._has_answered = False
-        self.allocations = Throttle(settings.max_concurrent_requests)
         self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
+        self._allocations = Throttle(settings.max_concurrent_requests, self._slots)
 
     def get(self, route: Route, params: Params | None = None, **options: Any) -> Any:
         return self.call("GET", route, params, **options)
@@ -68,6 +69,11 @@ class Maas:
 
     def delete(self, route: Route, params: Params | None = None, **options: Any) -> None:
         self.call("DELETE", route, params, **options)
+
+    def allocate(self, params: Params) -> Any:
+        return self._allocations.send(
+            lambda: self.post("machines", params, op="allocate", has_slot=True)
+        )
 
     def find(self, route: Route, params: Params | None = None, **options: Any) -> Any:
         """Like ``get``, but None for an object that does not exist."""
@@ -95,6 +101,7 @@ class Maas:
         slash: bool = True,
         files: Mapping[str, bytes] | None = None,
         body: bytes | None = None,
+        has_slot: bool = False,
     ) -> http.Reply:
         """A successful reply. ``slash`` is false for partitions and scripts; ``body`` is raw."""
         path = _path(route) + ("/" if slash else "")
@@ -111,7 +118,8 @@ class Maas:
         else:
             # MAAS refuses a multipart body without parts.
             options = {"headers": {"Content-Type": "application/x-www-form-urlencoded"}}
-        reply = self._send(method, path, f"?op={op}" if op else "", params=query, **options)
+        with contextlib.nullcontext() if has_slot else self._slots:
+            reply = self._send(method, path, f"?op={op}" if op else "", params=query, **options)
         if not reply.ok:
             secrets = [value for name, value in fields if _SECRET_FIELD.search(name)]
             raise self._refusal(reply, [*self._key, *secrets] if reply.status == 401 else secrets)
@@ -120,19 +128,18 @@ class Maas:
     def _send(self, method: str, path: str, suffix: str, **options: Any) -> http.Reply:
         settings = self.settings
         try:
-            with self._slots:
-                reply = http.send(
-                    self._session,
-                    method,
-                    self._root + path,
-                    service="MAAS",
-                    label=path + suffix,
-                    timeout=settings.request_timeout,
-                    tls_advice=f"For a private CA, set ca_file in {settings.source}",
-                    auth=self._sign,
-                    verify=False if settings.insecure else settings.ca_file or True,
-                    **options,
-                )
+            reply = http.send(
+                self._session,
+                method,
+                self._root + path,
+                service="MAAS",
+                label=path + suffix,
+                timeout=settings.request_timeout,
+                tls_advice=f"For a private CA, set ca_file in {settings.source}",
+                auth=self._sign,
+                verify=False if settings.insecure else settings.ca_file or True,
+                **options,
+            )
         except RemoteError as error:
             # A MAAS that has never answered is more likely misconfigured than restarting.
             if not self._has_answered and error.patience is None:

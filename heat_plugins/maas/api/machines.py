@@ -81,9 +81,7 @@ def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = Non
 
 
 def allocate(maas: Maas, params: dict[str, Any]) -> Machine:
-    return Machine.parse(
-        maas.allocations.send(lambda: maas.post("machines", params, op="allocate"))
-    )
+    return Machine.parse(maas.allocate(params))
 
 
 def event_text(event: dict[str, Any]) -> str:

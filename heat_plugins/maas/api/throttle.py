@@ -6,9 +6,10 @@ the width follows what the replies show.
 """
 
 import collections
+import contextlib
 import threading
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from heat_plugins.core import clock
 from heat_plugins.core.errors import RemoteError
@@ -26,9 +27,15 @@ STUCK = 30.0
 
 
 class Throttle:
-    """Admits requests in the order of their arrival. Any thread may use it."""
+    """Admits requests in the order of their arrival. Any thread may use it.
 
-    def __init__(self, widest: int) -> None:
+    Each is sent within ``slot``. The wait for that is the client's own, and is not timed.
+    """
+
+    def __init__(
+        self, widest: int, slot: contextlib.AbstractContextManager[Any] | None = None
+    ) -> None:
+        self._slot = slot or contextlib.nullcontext()
         self.width = 1
         self._widest = widest
         self._changed = threading.Condition()
@@ -44,7 +51,9 @@ class Throttle:
             turn = self._enter()
             started, refused = clock.now(), False
             try:
-                return request()
+                with self._slot:
+                    started = clock.now()
+                    return request()
             except RemoteError as error:
                 refused = error.transient
                 was_alone = self._crowds.get(turn) == 1

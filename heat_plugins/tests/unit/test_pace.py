@@ -1,6 +1,7 @@
 """The width of allocations, and the simulator's times that it answers to."""
 
 import concurrent.futures
+import contextlib
 import heapq
 import threading
 
@@ -112,3 +113,17 @@ class Width(testtools.TestCase):
                 self.assertFalse(third.result())
             answered.set()
         self.assertTrue(hanging.result())
+
+    def test_the_wait_for_one_of_the_clients_slots_does_not_narrow_it(self):
+        now, waits = [0.0], [0, 60]
+
+        class Slot(contextlib.nullcontext):
+            def __enter__(self):
+                now[0] += waits.pop(0)
+
+        self.useFixture(fixtures.MockPatchObject(clock, "now", lambda: now[0]))
+        allocations = Throttle(10, Slot())
+        allocations.send(lambda: None)
+        allocations.send(lambda: None)
+        # The time of a lone request is the measure for all others.
+        self.assertEqual(throttle.NOISE, allocations._alone)
