@@ -95,7 +95,9 @@ class MemberSet(Generic[S]):
             if outcome and len(group) > 1 and due and clock.now() - told_at >= PROGRESS_SECONDS:
                 told, told_at = len(done), clock.now()
                 self.report(f"{told} of {len(group)} {outcome}")
-            self.operation.poll()
+            # A lone member loses nothing by waiting for the answer when it needs one.
+            if len(group) > 1:
+                self.operation.poll()
             # No member acts before its intent is saved, so without a database they simply wait.
             try:
                 self.save(len(group) if len(ended) < len(group) else 0)
