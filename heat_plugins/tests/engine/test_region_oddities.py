@@ -173,7 +173,9 @@ class DomainTest(RegionTestCase):
         def check(run):
             self.assertTakesNewDomains()
             if run.deleted:
-                self.assertEqual({"maas", KEEPER}, set(self.snapshot()["domains"]))
+                # An engine that dies before it makes the domain leaves no forwarder to keep.
+                made = any((it.method, it.status) == ("POST", 200) for it in self.heat.network.sent)
+                self.assertEqual({"maas", *[KEEPER] * made}, set(self.snapshot()["domains"]))
 
         sweep(self, steps, check=check, sample=4)
 
