@@ -13,7 +13,7 @@ SEEDS ?= 60
 RECORD ?=
 
 BIN := $(VENV)/bin
-STESTR := env -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
+STESTR := env -u PYTHON -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
 EXTRAS := sandbox,nova,test,lint,bench
 export PATH := $(abspath $(BIN)):$(PATH)
 
