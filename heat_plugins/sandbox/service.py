@@ -50,14 +50,20 @@ def ini(*layers: Sections) -> str:
     )
 
 
+def find_program(user: str, program: str, package: str, path: str | None = None) -> str:
+    """The program's file, or an error that names the Debian package that has it."""
+    if found := shutil.which(program, path=path):
+        return found
+    raise MissingProgram(
+        f"{user} needs the program {program}; on Debian or Ubuntu: "
+        f"sudo apt install --no-install-recommends {package}"
+    )
+
+
 def require_programs(user: str, **packages: str) -> None:
-    """Raise unless each program is there. Each is given with the Debian package that has it."""
+    """Raise unless each program is there. Each is given with its Debian package."""
     for program, package in packages.items():
-        if shutil.which(program) is None:
-            raise MissingProgram(
-                f"{user} needs the program {program}; on Debian or Ubuntu: "
-                f"sudo apt install --no-install-recommends {package}"
-            )
+        find_program(user, program, package)
 
 
 class Service:

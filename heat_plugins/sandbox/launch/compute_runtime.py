@@ -2,18 +2,13 @@
 
 import threading
 from pathlib import Path
-from typing import Any
 
 from oslo_utils import netutils
-from sqlalchemy import event
-from sqlalchemy.engine import Engine
 
 from heat_plugins.sandbox import request_log
 from heat_plugins.sandbox.launch import serving, sqlite
 from heat_plugins.sandbox.ports import HOST
 from heat_plugins.sandbox.wsgi import WSGIApplication
-
-_WRITES = ("INSERT", "UPDATE", "DELETE", "SAVEPO", "CREATE")
 
 
 def prepare() -> None:
@@ -23,23 +18,9 @@ def prepare() -> None:
     netutils.get_my_ipv4 = lambda: HOST
     netutils.get_my_ipv6 = lambda: "::1"
     sqlite.configure()
-    event.listen(Engine, "before_cursor_execute", _read_committed, retval=True)
-
-
-def _read_committed(
-    connection: Any, cursor: Any, statement: str, parameters: Any, *rest: Any
-) -> tuple[str, Any]:
-    """Begin each transaction at its first write.
-
-    These services read on one connection while they write on another, so taking the write lock
-    at BEGIN would deadlock; and SQLite refuses a plain transaction that turns from reading to
-    writing after someone else wrote.
-    """
-    if statement == "BEGIN":
-        return "SELECT 1", parameters
-    if statement.lstrip()[:6].upper() in _WRITES and not cursor.connection.in_transaction:
-        cursor.connection.execute("BEGIN IMMEDIATE")
-    return statement, parameters
+    # These services read on one connection while they write on another, so taking the write lock
+    # at BEGIN would deadlock.
+    sqlite.take_turns(readers_too=False)
 
 
 def serve_in_turn(application: WSGIApplication, port: str, requests: str) -> None:

@@ -2,20 +2,15 @@
 
 import importlib.metadata
 import json
-import sys
 from pathlib import Path
+
+from heat_plugins.sandbox import wheels
 
 
 def describe() -> dict[str, str]:
-    heat = importlib.metadata.distribution("openstack-heat")
-    # A wheel's data files go under the environment's prefix, or a user's.
-    paste = Path(sys.prefix, "etc/heat/api-paste.ini")
-    if not paste.exists():
-        listed = (file for file in heat.files or () if file.name == paste.name)
-        paste = next((Path(file.locate()).resolve() for file in listed), paste)
     return {
-        "version": heat.version,
-        "api_paste": str(paste),
+        "version": importlib.metadata.version("openstack-heat"),
+        "api_paste": str(wheels.data_file("openstack-heat", "etc/heat/api-paste.ini")),
         "plugin_dir": str(Path(__file__).resolve().parents[2] / "entry"),
     }
 

@@ -15,6 +15,7 @@ REQUIRED = "This field is required."
 BLANK = "This field cannot be blank."
 NO_SUCH_CHOICE = "Select a valid choice. That choice is not one of the available choices."
 
+DNS_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 _MAC = re.compile(r"([0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}", re.IGNORECASE)
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGT]?)", re.IGNORECASE)
 

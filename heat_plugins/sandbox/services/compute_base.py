@@ -1,12 +1,11 @@
 """What Nova and the three services that it needs have in common."""
 
 import contextlib
-import importlib.metadata
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, ClassVar
 
+from heat_plugins.sandbox import wheels
 from heat_plugins.sandbox.service import Sections, Service
 
 
@@ -35,12 +34,7 @@ class ComputePart(Service):
         }
 
     def shipped(self, name: str) -> Path:
-        """A data file of the service's wheel: under the environment's prefix, or a user's."""
-        usual = Path(sys.prefix, "etc", self.name, name)
-        if usual.exists():
-            return usual
-        listed = (file for file in importlib.metadata.files(self.name) or () if file.name == name)
-        return next((Path(file.locate()).resolve() for file in listed), usual)
+        return wheels.data_file(self.name, f"etc/{self.name}/{name}")
 
     @contextlib.contextmanager
     def as_admin(self) -> Iterator[Any]:

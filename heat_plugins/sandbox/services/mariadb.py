@@ -5,19 +5,14 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import Service, ini
+from heat_plugins.sandbox.service import Service, find_program, ini
 
 
 def _program(name: str) -> str:
     # An ordinary user's PATH lacks the directories where distributions put servers.
     path = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin", "/usr/libexec"])
-    if found := shutil.which(name, path=path):
-        return found
-    raise MissingProgram(
-        f"mariadb needs the program {name}; on Debian or Ubuntu: sudo apt install mariadb-server"
-    )
+    return find_program("mariadb", name, "mariadb-server", path)
 
 
 class MariaDB(Service):

@@ -1,14 +1,12 @@
 """RabbitMQ from the system's packages, and the Erlang port mapper that it needs."""
 
 import os
-import shutil
 import socket
 from collections.abc import Mapping
 from typing import Any
 
-from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import Service
+from heat_plugins.sandbox.service import Service, find_program
 
 _ERLANG_HOST = "{" + HOST.replace(".", ",") + "}"
 
@@ -16,11 +14,7 @@ _ERLANG_HOST = "{" + HOST.replace(".", ",") + "}"
 def _program(name: str) -> str:
     # The rabbitmq-server on PATH is a wrapper that insists on the system's rabbitmq user.
     path = os.pathsep.join(["/usr/lib/rabbitmq/bin", os.environ.get("PATH", "")])
-    if found := shutil.which(name, path=path):
-        return found
-    raise MissingProgram(
-        f"rabbitmq needs the program {name}; on Debian or Ubuntu: sudo apt install rabbitmq-server"
-    )
+    return find_program("rabbitmq", name, "rabbitmq-server", path)
 
 
 class Epmd(Service):

@@ -1,16 +1,13 @@
 """DNS domains."""
 
-import re
-
 from heat_plugins.sandbox.maas import replies
+from heat_plugins.sandbox.maas.forms import DNS_LABEL
 from heat_plugins.sandbox.maas.model import kms, lookup
 from heat_plugins.sandbox.maas.model.region import Domain
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
 from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import region as views
 from heat_plugins.sandbox.maas.views.region import View
-
-_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 
 
 @route("GET", "domains/")
@@ -80,7 +77,7 @@ def _domain(call: Call) -> Domain:
 def _edit(call: Call, domain: Domain) -> None:
     form = call.form
     name = form.short_text("name").removesuffix(".") or domain.name
-    if wrong := [label for label in name.split(".") if name and not _LABEL.fullmatch(label)]:
+    if wrong := [label for label in name.split(".") if name and not DNS_LABEL.fullmatch(label)]:
         form.error("name", "Domain name contains invalid characters.")
         form.error("name", f"Label contains disallowed characters: {wrong[0]!r}.")
     form.unique("name", "Domain", lookup.first(call.world.domains, name=name) not in (None, domain))

@@ -1,16 +1,14 @@
 """The form fields that create or update a machine or a device."""
 
 import json
-import re
 from typing import Any
 
-from heat_plugins.sandbox.maas.forms import normal_mac, not_one_of
+from heat_plugins.sandbox.maas.forms import DNS_LABEL, normal_mac, not_one_of
 from heat_plugins.sandbox.maas.model import images, lookup, power
 from heat_plugins.sandbox.maas.model.nodes import MACHINE, Node
 from heat_plugins.sandbox.maas.replies import database_conflict
 from heat_plugins.sandbox.maas.routing import Call
 
-_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
 _POWER_PREFIX = "power_parameters_"
 
 
@@ -21,7 +19,7 @@ def common(call: Call, node: Node | None) -> dict[str, Any]:
     hostname, _, domain = form.text("hostname").partition(".")
     if "_" in hostname:
         form.error("hostname", f"Host label cannot contain underscore: {hostname!r}.")
-    elif hostname and not _LABEL.fullmatch(hostname):
+    elif hostname and not DNS_LABEL.fullmatch(hostname):
         form.error("hostname", f"Label contains disallowed characters: {hostname!r}.")
     elif hostname:
         form.unique("hostname", "Node", world.fleet.by_hostname.get(hostname, node) is not node)
