@@ -5,7 +5,8 @@ import dataclasses
 import itertools
 import time
 import uuid
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -100,6 +101,34 @@ def measure(sandbox: Sandbox, case: Case) -> Figures:
 
 
 def _create(sandbox: Sandbox, user: User, case: Case, figures: Figures) -> Stack:
+    visits = {"neighbour_busy": 1, "neighbour_waiting": 60} if case.neighbour else {}
+
+    def visit(elapsed: float) -> None:
+        for name in [name for name, due in visits.items() if elapsed >= due]:
+            figures[name] = neighbour_seconds(user)
+            del visits[name]
+
+    stack, cost = timed_create(sandbox, lambda: start(user, case.template()), DEPLOY_SECONDS, visit)
+    figures["over_floor"] = round(cost.seconds - DEPLOY_SECONDS, 1)
+    figures["cpu_seconds"], figures["growth_mb"] = round(cost.cpu_seconds, 1), round(cost.growth_mb)
+    return stack
+
+
+class Cost(NamedTuple):
+    """Of one create: its time, and the engine's CPU and growth."""
+
+    seconds: float
+    cpu_seconds: float
+    growth_mb: float
+
+
+def timed_create(
+    sandbox: Sandbox,
+    begin: Callable[[], Stack],
+    floor: float,
+    meanwhile: Callable[[float], None] = lambda elapsed: None,
+) -> tuple[Stack, Cost]:
+    """``floor`` is the least time that the stack can take."""
     engines = engine_processes(sandbox)
 
     def cpu() -> float:
@@ -110,23 +139,17 @@ def _create(sandbox: Sandbox, user: User, case: Case, figures: Figures) -> Stack
 
     memory = peak = resident()
     cpu_before, started = cpu(), time.monotonic()
-    stack = start(user, case.template())
-    visits = {"neighbour_busy": 1, "neighbour_waiting": 60} if case.neighbour else {}
+    stack = begin()
     while (elapsed := time.monotonic() - started) < PATIENCE:
         peak = max(peak, resident())
-        for name in [name for name, due in visits.items() if elapsed >= due]:
-            figures[name] = neighbour_seconds(user)
-            del visits[name]
+        meanwhile(elapsed)
         # The API runs in the engine's process, so it is not asked before the stack can be done.
-        if elapsed >= DEPLOY_SECONDS and stack.status != "CREATE_IN_PROGRESS":
+        if elapsed >= floor and stack.status != "CREATE_IN_PROGRESS":
             break
         time.sleep(0.5)
     seconds = time.monotonic() - started
     stack.wait(timeout=5)
-    figures["over_floor"] = round(seconds - DEPLOY_SECONDS, 1)
-    figures["cpu_seconds"] = round(cpu() - cpu_before, 1)
-    figures["growth_mb"] = round((peak - memory) / 2**20)
-    return stack
+    return stack, Cost(seconds, cpu() - cpu_before, (peak - memory) / 2**20)
 
 
 def load_on_maas(journal: list[dict[str, Any]], timeline: list[dict[str, Any]]) -> Figures:

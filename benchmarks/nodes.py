@@ -14,6 +14,7 @@ from typing import Any
 
 import heatclient.client
 
+from benchmarks.deployment import hot
 from heat_plugins.sandbox.balancers import Balancers
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.octavia import Octavia
@@ -44,7 +45,7 @@ def template(kind: str, pool: str, gated: bool) -> dict[str, Any]:
     }
     if gated:
         resources["gate"] = {"type": "OS::Heat::None"}
-    return {"heat_template_version": "2021-04-16", "resources": resources}
+    return hot(resources)
 
 
 def measure(sandbox: Sandbox, kind: str, gated: bool) -> dict[str, float]:

@@ -3,9 +3,14 @@
 import argparse
 import contextlib
 import sys
-import time
 
-from benchmarks.deployment import PATIENCE, Figures, engine_processes, hot, load_on_maas, start
+from benchmarks.deployment import (
+    Figures,
+    hot,
+    load_on_maas,
+    start,
+    timed_create,
+)
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.tests.functional.stack import Stack
@@ -44,30 +49,8 @@ def measure(sandbox: Sandbox, size: int, commission_seconds: int) -> Figures:
         maas.reset(0, commission_seconds=0)
         enlist(user, 1).wait()
         maas.reset(0, commission_seconds=commission_seconds)
-        engines = engine_processes(sandbox)
-
-        def cpu() -> float:
-            return sum(sum(engine.cpu_times()[:2]) for engine in engines)
-
-        def resident() -> int:
-            return sum(engine.memory_info().rss for engine in engines)
-
-        memory = peak = resident()
-        cpu_before, started = cpu(), time.monotonic()
-        stack = enlist(user, size)
-        while (elapsed := time.monotonic() - started) < PATIENCE:
-            peak = max(peak, resident())
-            # The API runs in the engine's process, so it is not asked before the stack can be done.
-            if elapsed >= commission_seconds and stack.status != "CREATE_IN_PROGRESS":
-                break
-            time.sleep(0.5)
-        stack.wait(timeout=5)
-        figures = {
-            "size": size,
-            "seconds": round(elapsed, 1),
-            "cpu_seconds": round(cpu() - cpu_before, 1),
-            "growth_mb": round((peak - memory) / 2**20, 1),
-        }
+        _, cost = timed_create(sandbox, lambda: enlist(user, size), commission_seconds)
+        figures = {"size": size} | {name: round(it, 1) for name, it in cost._asdict().items()}
         runs = [machine["commissionings"] for machine in maas.machines("Ready")]
         if runs != [1] * size:
             raise RuntimeError(f"of {size} rows, {len(runs)} are Ready after {sum(runs)} runs")
