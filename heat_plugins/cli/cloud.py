@@ -1,7 +1,6 @@
 """OpenStack credentials from ``OS_*`` or clouds.yaml, and a client for Heat's API."""
 
 import argparse
-import email.utils
 import re
 import urllib.parse
 from typing import Any
@@ -154,8 +153,8 @@ class Heat:
             )
         except keystone_errors.ClientException as error:
             raise keystone.translate(error, "Heat", writing=writing) from None
-        if date := email.utils.parsedate_tz(response.headers.get("Date")):
-            self._skew = email.utils.mktime_tz(date) - clock.now()
+        if (skew := http.clock_skew(response.headers)) is not None:
+            self._skew = skew
         request = f"{method} {path}"
         reply = http.Reply(
             "Heat", request, writing, response.status_code, response.headers, response.content

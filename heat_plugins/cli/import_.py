@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from heat_plugins.cli import cloud, maas_login
+from heat_plugins.cli import cloud, maas_login, output
 from heat_plugins.cli.importing import stacks, writer
 from heat_plugins.cli.importing.draft import Draft
 from heat_plugins.cli.importing.live import held, selection
@@ -117,7 +117,7 @@ def run(args: argparse.Namespace) -> int:
     try:
         draft = args.read(args)
     except PluginError as error:
-        error.args = (writer.printable(str(error)),)
+        error.args = (output.one_line(str(error)),)
         raise
     resources = list(draft.resources.values())
     if not resources:
@@ -140,7 +140,7 @@ def run(args: argparse.Namespace) -> int:
     sys.stdout.buffer.write(content)
     sys.stdout.flush()
     for remark in dict.fromkeys(draft.remarks):
-        print(writer.printable(remark), file=sys.stderr)
+        print(output.one_line(remark), file=sys.stderr)
     return 0
 
 

@@ -4,7 +4,6 @@ import argparse
 import json
 import os
 import sys
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -43,7 +42,7 @@ def one_line(value: Any) -> str:
 
 
 def printable(text: str) -> str:
-    return "".join(" " if unicodedata.category(each) == "Cc" else each for each in text)
+    return "".join(each if each.isprintable() else " " for each in text)
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -1,10 +1,22 @@
 """Errors whose text is meant for the user, and the one classification of replies."""
 
+import contextlib
 import enum
+from collections.abc import Iterator
 
 
 class PluginError(Exception):
     """Something that retrying will not mend. The text names the cause and what to do."""
+
+    @property
+    def transient(self) -> bool:
+        """Whether it may pass after all, which only a failed request can."""
+        return False
+
+    @property
+    def may_land_late(self) -> bool:
+        """The service itself never answered, so it may still be working on the request."""
+        return False
 
 
 class NotConfigured(PluginError):
@@ -29,6 +41,11 @@ class Verdict(enum.Enum):
     UNCLEAR = "unclear"  # It may have happened, or may still happen: look before repeating.
     GONE = "gone"  # The service says that the object does not exist.
     FINAL = "final"  # Refused, and it would be refused again.
+
+    @classmethod
+    def of_breakdown(cls, *, writing: bool) -> "Verdict":
+        """For a request that may have arrived, and whose outcome nobody has told."""
+        return cls.UNCLEAR if writing else cls.RETRY
 
 
 class RemoteError(PluginError):
@@ -67,5 +84,14 @@ class RemoteError(PluginError):
 
     @property
     def may_land_late(self) -> bool:
-        """The service itself never answered, so it may still be working on the request."""
         return self.verdict is Verdict.UNCLEAR and self.status in (None, 502, 504)
+
+
+@contextlib.contextmanager
+def unless_gone() -> Iterator[None]:
+    """Leave the block, with no error, if the service says that the object does not exist."""
+    try:
+        yield
+    except RemoteError as error:
+        if not error.gone:
+            raise

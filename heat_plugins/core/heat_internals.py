@@ -409,12 +409,12 @@ class Bridge(resource.Resource):
     # four make that attempt give way, after which Heat loads the resource again.
 
     def update_convergence(self, *args: Any, **kwargs: Any) -> None:
-        self._give_way(self.UPDATE)
+        self._give_way()
         super().update_convergence(*args, **kwargs)
 
     def delete_convergence(self, template_id: int, *args: Any, **kwargs: Any) -> None:
         if self.current_template_id != template_id:
-            self._give_way(self.DELETE)
+            self._give_way()
         super().delete_convergence(template_id, *args, **kwargs)
 
     def make_replacement(self, new_tmpl_id: int, *args: Any, **kwargs: Any) -> Any:
@@ -434,14 +434,11 @@ class Bridge(resource.Resource):
             self._outdated = lock == self.LOCK_ACQUIRE
             raise
 
-    def _give_way(self, action: str) -> None:
+    def _give_way(self) -> None:
         if self.status != self.IN_PROGRESS:
             return
         row = resource_objects.Resource.get_obj(
             self.context, self.id, refresh=True, fields=("engine_id",)
         )
         if row.engine_id is not None:
-            # If the holder is dead, Heat records a failure of this action. One of CHECK would
-            # read as `mark unhealthy`.
-            self.action: str = action
             raise exception.UpdateInProgress(self.name)

@@ -49,6 +49,10 @@ _TLS_REFUSALS = {
 }
 
 
+class TlsFailure(RemoteError):
+    """The handshake failed, so nothing was sent."""
+
+
 def new_session() -> requests.Session:
     session = requests.Session()
     adapter = requests.adapters.HTTPAdapter(pool_maxsize=32)
@@ -62,7 +66,7 @@ def classify(status: int, *, writing: bool) -> Verdict:
     if status in (408, 429):
         return Verdict.RETRY
     if status >= 500 and status != 501:
-        return Verdict.UNCLEAR if writing else Verdict.RETRY
+        return Verdict.of_breakdown(writing=writing)
     return Verdict.FINAL
 
 
@@ -77,6 +81,12 @@ def retry_after(value: str | None) -> float | None:
             moment = moment.replace(tzinfo=moment.tzinfo or datetime.timezone.utc)
             return min(max(moment.timestamp() - clock.now(), 0.0), LONGEST_RETRY_AFTER)
     return None
+
+
+def clock_skew(headers: Mapping[str, str]) -> float | None:
+    """Seconds by which the server's clock is ahead of ours; None if its reply has no date."""
+    date = email.utils.parsedate_tz(headers.get("Date"))
+    return email.utils.mktime_tz(date) - clock.now() if date else None
 
 
 def readable(text: str, secrets: Iterable[str] = ()) -> str:
@@ -116,7 +126,7 @@ class Reply:
 
     def garbled(self) -> RemoteError:
         """For a success whose body is not what the service sends, such as a proxy's page."""
-        verdict = Verdict.UNCLEAR if self.writing else Verdict.RETRY
+        verdict = Verdict.of_breakdown(writing=self.writing)
         return self.error("the reply is not what its API sends", verdict, patience=4)
 
     def error(
@@ -153,6 +163,7 @@ def send(
     parts = urllib.parse.urlsplit(url)
     request = f"{method} {label or parts.path}"
     writing = method not in ("GET", "HEAD")
+    verdict = Verdict.of_breakdown(writing=writing)
     host = parts.netloc.rpartition("@")[2]
 
     def failure(what: str, verdict: Verdict) -> RemoteError:
@@ -173,18 +184,16 @@ def send(
     except requests.RequestException as error:
         cause = _root_cause(error)
         if isinstance(error, requests.exceptions.SSLError) and _refused_by_tls(error):
-            raise failure(f"failed TLS: {cause}. {tls_advice}".strip(), Verdict.FINAL) from None
+            message = f"{service} at {host} failed TLS: {cause}. {tls_advice}".strip()
+            raise TlsFailure(message, Verdict.FINAL, request=request) from None
         if _never_connected(error):
             raise failure(f"is unreachable: {cause}", Verdict.RETRY) from None
-        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
         raise failure(f"did not answer {request}: {cause}", verdict) from None
     reply = Reply(service, request, writing, response.status_code, response.headers, content or b"")
     if content is None:
-        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
         limits = f"{largest // 2**20} MiB and {timeout:g} s"
         raise reply.error(f"the reply did not end within {limits}", verdict, patience=2)
     if _ends_early(response):
-        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
         raise failure(f"did not answer {request}: the body was cut short", verdict)
     if 300 <= reply.status < 400:
         target = readable(reply.headers.get("Location", "").partition("?")[0])

@@ -24,7 +24,7 @@ def translate(error: Exception, service: str, *, writing: bool = False) -> Plugi
         return RemoteError(message, verdict, request="token")
     unreachable = isinstance(error, exceptions.ConnectionError | exceptions.DiscoveryFailure)
     if unreachable and not isinstance(error, exceptions.SSLError):
-        verdict = Verdict.UNCLEAR if writing else Verdict.RETRY
+        verdict = Verdict.of_breakdown(writing=writing)
         return RemoteError(f"cannot reach OpenStack: {words}", verdict, request="token")
     return RemoteError(f"cannot reach {service}: {words}", Verdict.FINAL, request="token")
 

@@ -5,12 +5,18 @@ from collections.abc import Iterable, Sequence
 REASONS_SHOWN = 3
 
 
-def first_few(items: Sequence[str], most: int, separator: str = ", ", *, total: int = 0) -> str:
+def first_few(
+    items: Sequence[str],
+    most: int,
+    separator: str = ", ",
+    *,
+    total: int = 0,
+    rest: str = "{separator}and {more} more",
+) -> str:
     """At most so many, and how many more there are. Give ``total`` if ``items`` is only a part."""
     shown = items[:most]
     more = max(total, len(items)) - len(shown)
-    before_and = separator if separator.endswith(" ") else " "
-    return separator.join(shown) + (f"{before_and}and {more} more" if more else "")
+    return separator.join(shown) + (rest.format(separator=separator, more=more) if more else "")
 
 
 def summarize(reasons: Iterable[str], separator: str = "; ") -> str:

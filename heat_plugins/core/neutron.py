@@ -87,7 +87,7 @@ def record_of(resource: Any) -> Record:
 
 @contextlib.contextmanager
 def translating(what: str, *, writes: bool) -> Iterator[None]:
-    unclear = Verdict.UNCLEAR if writes else Verdict.RETRY
+    unclear = Verdict.of_breakdown(writing=writes)
     try:
         with keystone.translating("Neutron", writing=writes):
             yield

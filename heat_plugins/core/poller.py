@@ -48,7 +48,7 @@ class Poller(Generic[W]):
     def back_off(self, error: RemoteError) -> float:
         """For ``ask``: the seconds to wait after a round that failed."""
         self._failures += 1
-        return max(retry.backoff(self._failures), error.retry_after or 0)
+        return retry.delay_after(error, self._failures)
 
     def wait(self, waiter: W, deadline: float, first_delay: float = 0.0) -> Steps[None]:
         """Resumes once the waiter is done, or at the deadline. Raises the waiter's error."""

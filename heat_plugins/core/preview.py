@@ -1,6 +1,7 @@
 """What a dry run says of a machine, and the names under which commands ask an engine."""
 
 import dataclasses
+from collections.abc import Iterable, Mapping
 
 #: The key of the plan in the reply of a dry run.
 PLAN_KEY = "heat_plugins_plan"
@@ -33,3 +34,8 @@ class Change:
 
     def possibly(self, *reasons: str) -> "Change":
         return dataclasses.replace(self, certain=False, reasons=(*self.reasons, *reasons))
+
+
+def causes_among(names: Iterable[str], unknown: Mapping[str, str]) -> tuple[str, ...]:
+    """Why those of the properties whose values are not known yet may change."""
+    return tuple(f"{it} depends on {unknown[it]}, which changes" for it in names if it in unknown)

@@ -15,6 +15,7 @@ from heat.common import exception, identifier
 from heat_plugins.core import clock, heat_internals, policy
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.heat_internals import StackRow
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.preview import SIGNAL_FILE
 
 RESUME = "resume"
@@ -79,7 +80,7 @@ def at_rest(resource: Any) -> Iterator[StackRow]:
         if resource.has_failed_its_own_check():
             unsettled.pop(resource.id, None)
         if unsettled:
-            names = ", ".join(sorted(unsettled.values())[:5])
+            names = first_few(sorted(unsettled.values()), 5)
             raise PluginError(f"a request would also update {names}; first update the stack")
         yield root
 

@@ -3,13 +3,11 @@
 import contextlib
 import dataclasses
 import functools
-import itertools
 import math
 from collections.abc import Callable, Container, Iterator, Mapping
 from typing import Any, ClassVar
 
-from heat.common import exception, identifier
-from heat.engine import function
+from heat.common import exception
 from heat.engine import resource as heat_resource
 from oslo_config import cfg
 
@@ -18,16 +16,18 @@ from heat_plugins.core import (
     heat_internals,
     ledger,
     marks,
+    nesting,
     nulls,
     pending,
     policy,
     requests,
     retry,
     schema,
+    validation,
 )
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError, unless_gone
 from heat_plugins.core.operation import Foreseen, Operation
-from heat_plugins.core.preview import CONVERGE_FILE, STALLED_ATTRIBUTE, Change
+from heat_plugins.core.preview import CONVERGE_FILE, STALLED_ATTRIBUTE, Change, causes_among
 from heat_plugins.core.steps import Run, Steps, nothing, pause
 
 Properties = dict[str, Any]
@@ -113,8 +113,7 @@ class Reconciler(heat_internals.Bridge):
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         """What else could happen. ``unknown`` has, by property, a reference that will change."""
-        names = [name for name in self.NEVER_NULL if name in unknown]
-        causes = tuple(f"{name} depends on {unknown[name]}, which changes" for name in names)
+        causes = causes_among(self.NEVER_NULL, unknown)
         at_risk = self.foresee(deleting=True) if causes else []
         return [Change(it.machine, "REINSTALL", True, causes, False) for it in at_risk if it.wipes]
 
@@ -199,7 +198,7 @@ class Reconciler(heat_internals.Bridge):
         try:
             yield
         except PluginError as error:
-            if not (self._accepted or (isinstance(error, RemoteError) and error.transient)):
+            if not (self._accepted or error.transient):
                 self.ledger.put(unfinished=self._was_unfinished or None)
             raise
 
@@ -257,34 +256,13 @@ class Reconciler(heat_internals.Bridge):
 
     def validate(self) -> None:
         super().validate()
-        self._validating(lambda: self.vet(self._known_properties()))
+        with validation.checking(self):
+            self.vet(validation.known_properties(self))
 
     def validate_external(self) -> None:
         self.resource_id = self.external_id
-        self._validating(lambda: retry.read(self.describe))
-
-    def _validating(self, check: Callable[[], object]) -> None:
-        try:
-            self.authorize()
-            check()
-        except PluginError as error:
-            path = [self.stack.t.RESOURCES, self.name]
-            raise exception.StackValidationFailed(path=path, message=str(error)) from None
-
-    def _known_properties(self) -> Properties:
-        # Without strict validation (nested stacks, template-validate) parameters are stand-ins.
-        def known(snippet: Any) -> bool:
-            if self.stack.strict_validate:
-                return not any(True for _ in function.dependencies(snippet))
-            return _is_literal(snippet)
-
-        given = self.properties.data
-        if isinstance(given, function.Function):
-            return {}
-        try:
-            return {key: self.properties[key] for key in self.properties if known(given.get(key))}
-        except ValueError as error:
-            raise PluginError(str(error)) from None
+        with validation.checking(self):
+            retry.read(self.describe)
 
     # Create, update and delete.
 
@@ -315,7 +293,7 @@ class Reconciler(heat_internals.Bridge):
         return not self.ledger.get("made_by") and heat_internals.adoption_failed(root)
 
     def _update(self, after: Any) -> Steps[None]:
-        self._clear_failed_checks_above()
+        nesting.clear_failed_checks_above(self)
         self._refuse_nulls(after)
         yield from self._converge()
 
@@ -369,27 +347,6 @@ class Reconciler(heat_internals.Bridge):
         finally:
             self.ledger.put(running=None)
 
-    def _clear_failed_checks_above(self) -> None:
-        """Clear what a failed check left on the parents' resources that stand for this stack.
-
-        A parent's next update replaces such a resource, machines and all, unless the nested stack
-        itself is still CHECK_FAILED; and an action on the nested stack alone ends that state.
-        """
-        if not self.stack.owner_id:
-            return
-        for stack, parent in itertools.pairwise(heat_internals.stack_and_parents(self.stack.id)):
-            if heat_internals.failed_a_check_in_parent(stack):
-                identity = dict(identifier.HeatIdentifier(parent.project, parent.name, parent.id))
-                # A sibling may be doing the same.
-                with contextlib.suppress(exception.ActionInProgress):
-                    self.rpc_client().resource_mark_unhealthy(
-                        self.context,
-                        identity,
-                        stack.name_in_parent,
-                        False,
-                        "its nested stack has been checked or updated since",
-                    )
-
     def needs_replace_failed(self) -> bool:
         return False
 
@@ -402,7 +359,7 @@ class Reconciler(heat_internals.Bridge):
         if self.state != (self.CHECK, self.FAILED):
             return False
         own_failure = self.ledger.get("check")
-        # A check that finds a dead engine's lock is failed by Heat, before it can leave its note.
+        # Heat fails a check whose lock it takes from a dead engine, and that leaves no note.
         never_began = self.status_reason.startswith(heat_internals.LOCK_STOLEN)
         return never_began or (own_failure is not None and own_failure in self.status_reason)
 
@@ -477,7 +434,7 @@ class Reconciler(heat_internals.Bridge):
                 return [Change("", "ADD", False, ("its machines are not known yet",), False)]
             changes = retry.read(lambda: self.foresee(deleting=False))
         except (PluginError, ValueError) as error:
-            if isinstance(error, RemoteError) and error.transient:
+            if isinstance(error, PluginError) and error.transient:
                 raise
             changes = [Change("", "REFUSE", False, (str(error),))]
         if preceded_by and any(change.action == "REFUSE" for change in changes):
@@ -497,7 +454,7 @@ class Reconciler(heat_internals.Bridge):
             self.verify_service()
             changes = retry.read(lambda: self.foresee(deleting=True))
         except PluginError as error:
-            if isinstance(error, RemoteError) and error.transient:
+            if error.transient:
                 raise
             changes = [Change("", "REFUSE", False, (str(error),))]
         if retained:
@@ -513,7 +470,7 @@ class Reconciler(heat_internals.Bridge):
 
     def handle_check(self) -> Run:
         self._wanted = self._after = None
-        self._clear_failed_checks_above()
+        nesting.clear_failed_checks_above(self)
         return Run(self._check())
 
     def _check(self) -> Steps[None]:
@@ -595,12 +552,9 @@ class Reconciler(heat_internals.Bridge):
     def _read(self, read: Callable[[], Any]) -> Any:
         if self.resource_id is None or self.ledger.get("adopting"):
             return None
-        try:
+        with unless_gone():
             return retry.read(read)
-        except RemoteError as error:
-            if error.gone:
-                return None
-            raise
+        return None
 
     # Heat polls and cancels every action the same way.
 
@@ -621,11 +575,3 @@ class Reconciler(heat_internals.Bridge):
 def asks_to_converge(stack: Any) -> bool:
     """Heat forgets its own ``--converge`` after the resources that depend on nothing."""
     return bool(stack.t.files.get(CONVERGE_FILE))
-
-
-def _is_literal(snippet: Any) -> bool:
-    if isinstance(snippet, Mapping):
-        return all(map(_is_literal, snippet.values()))
-    if isinstance(snippet, list):
-        return all(map(_is_literal, snippet))
-    return not isinstance(snippet, function.Function)

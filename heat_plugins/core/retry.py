@@ -27,6 +27,11 @@ def backoff(failures: int) -> float:
     return min(2.0 ** min(failures - 1, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1.25)
 
 
+def delay_after(error: RemoteError, failures: int) -> float:
+    """The back-off, or as long as the service has asked for."""
+    return max(backoff(failures), error.retry_after or 0)
+
+
 def repeat(
     attempt: Callable[[], Steps[T]], on_unanswered: Callable[[], None] = lambda: None
 ) -> Steps[T]:
@@ -53,9 +58,7 @@ def repeat(
             outlasted = tries >= LEAST_TRIES and now - since >= OUTAGE
             if outlasted or (error.patience is not None and tries >= error.patience):
                 raise GaveUp(f"{error} (tried {tries} times)") from None
-            delay = max(
-                backoff(tries), error.retry_after or 0, error.may_land_late * pending.FIRST_LOOK
-            )
+            delay = max(delay_after(error, tries), error.may_land_late * pending.FIRST_LOOK)
         yield from pause(delay)
 
 

@@ -1,6 +1,7 @@
-"""Reading a service's key from heat.conf or from the file that it names."""
+"""Reading a service's key and certificates from heat.conf, or from the files that it names."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -23,3 +24,9 @@ def api_key(section: Any, source: str) -> str:
     if not key.strip():
         raise NotConfigured(f"{source} needs a key in api_key or api_key_file")
     return key.strip()
+
+
+def ca_file(section: Any, source: str) -> str | None:
+    if section.ca_file and not os.access(section.ca_file, os.R_OK):
+        raise NotConfigured(f"cannot read the ca_file of {source}, {section.ca_file}")
+    return section.ca_file

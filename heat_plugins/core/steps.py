@@ -49,3 +49,11 @@ class Run:
     def cancel(self) -> None:
         """Stop, running the steps' ``finally`` blocks."""
         self._steps.close()
+
+
+def finish(steps: Steps[Any], tick: float = 0.0) -> None:
+    """Drive steps to their end outside an action, resting ``tick`` seconds at each wait."""
+    run = Run(steps)
+    while not run.advance():
+        if tick:
+            clock.sleep(tick)

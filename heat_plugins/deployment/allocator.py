@@ -237,9 +237,7 @@ def _added(member: Member, seen: Observation) -> Line:
 
 def _urgency(error: PluginError) -> tuple[bool, bool]:
     """Nothing is concluded while an allocation may be unaccounted for."""
-    if isinstance(error, RemoteError):
-        return error.may_land_late, error.transient
-    return False, False
+    return error.may_land_late, error.transient
 
 
 def _text(value: Any) -> str:

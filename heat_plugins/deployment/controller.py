@@ -5,7 +5,7 @@ import functools
 from collections.abc import Iterable, Sequence
 
 from heat_plugins.core import tasks
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import planner, release, safeguards
@@ -144,7 +144,7 @@ class Controller:
                     safeguards.prove_install(self._spec, line.state, machine, self._catalog)
                 yield from let_go(context, first, fresh=False)
         except PluginError as error:
-            if not (isinstance(error, RemoteError) and error.transient):
+            if not error.transient:
                 yield from self._give_back_unused()
             raise
 

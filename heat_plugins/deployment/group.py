@@ -133,7 +133,7 @@ class DeploymentGroup(GroupResource):
             try:
                 found = self.access.resolve_all(self.maas, unknown)
             except PluginError as error:
-                if getattr(error, "transient", False):
+                if error.transient:
                     raise
                 raise InvalidProperty("remove", str(error)) from None
             ids |= {name: machine.system_id for name, machine in found.items()}

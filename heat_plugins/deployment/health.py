@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import attributes, hooks, planner
 from heat_plugins.deployment.context import Context
@@ -64,8 +65,9 @@ def check(context: Context, observed: Observed, balancers: LoadBalancers) -> Ste
 
 
 def unlisted_story(machines: list[object]) -> str:
+    names = first_few(list(map(str, machines)), 10)
     return (
-        f"found {', '.join(map(str, machines[:10]))} again: {planner.FOUND_AGAIN}. It keeps "
+        f"found {names} again: {planner.FOUND_AGAIN}. It keeps "
         "running until the template gives it a place, remove names it, or the resource is deleted"
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from heat_plugins.core import heat_internals, marks, members, tasks
 from heat_plugins.core.errors import InvalidProperty, RemoteError
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.steps import finish
 from heat_plugins.deployment import ownership, takeover
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.ownership import Observation
@@ -92,8 +93,7 @@ def differing(context: Context) -> Observed:
     def ask(question: dict[str, object]) -> None:
         found.update({m.system_id: m for m in machines.select(context.maas, **question)})
 
-    for _ in tasks.for_each(ask, questions):
-        pass
+    finish(tasks.for_each(ask, questions))
     seen = {member.key: ownership.assumed(member.state) for member in members}
     unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
     if context.spec.spreads:

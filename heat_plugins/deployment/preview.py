@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from heat_plugins.core.preview import Change
+from heat_plugins.core.preview import Change, causes_among
 from heat_plugins.deployment import allocator, planner
 from heat_plugins.deployment.context import Context
 from heat_plugins.deployment.machine_spec import IMAGE, INSTALLED
@@ -95,21 +95,16 @@ def possible(
 ) -> list[Change]:
     """What properties whose values are not known yet could do to each member."""
 
-    def because(names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(
-            f"{it} depends on {unknown[it]}, which changes" for it in names if it in unknown
-        )
-
     on_change = {
         OnChange.REDEPLOY: "REINSTALL",
         OnChange.REPLACE: "REPLACE",
         OnChange.REFUSE: "REFUSE",
     }
-    if reasons := because(_MEMBERSHIP):
+    if reasons := causes_among(_MEMBERSHIP, unknown):
         action = "REFUSE" if spec.protect else "RELEASE"
-    elif (reasons := because(INSTALLED)) and spec.on_change in on_change:
+    elif (reasons := causes_among(INSTALLED, unknown)) and spec.on_change in on_change:
         action = "REFUSE" if spec.protect else on_change[spec.on_change]
-    elif reasons := because(["software_configs"]):
+    elif reasons := causes_among(["software_configs"], unknown):
         return [Change(str(it), "CONFIGURE", False, reasons, False) for it in places if it.agent]
     else:
         return []

@@ -17,8 +17,6 @@ from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
 
-ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
-
 
 class ReleaseFailed(PluginError):
     """MAAS could not free the machine."""
@@ -87,7 +85,9 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     context, found = machine.context, seen.machine
     params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
     if machine.state.revision is not None or found.status is not Status.ALLOCATED:
-        params |= machines.erase_params(key for key in ERASE_OPTIONS if context.release.get(key))
+        params |= machines.erase_params(
+            key for key in machines.ERASE_OPTIONS if context.release.get(key)
+        )
         params["scripts"] = ",".join(context.release.get("scripts") or []) or None
     try:
         # If the release fails halfway, the annotations are all that shows the machine is ours.

@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 
 from heat.common import exception
 
-from heat_plugins.core import gates, keystone, marks, policy, requests, retry
-from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError, RemoteError
+from heat_plugins.core import gates, keystone, marks, policy, requests, retry, validation
+from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.member_set import MemberSet
 from heat_plugins.core.members import MemberStore
@@ -35,22 +35,15 @@ from heat_plugins.deployment import (
     waves,
 )
 from heat_plugins.deployment import requests as asking
-from heat_plugins.deployment.agent import Agent
-from heat_plugins.deployment.arrivals import Arrivals
 from heat_plugins.deployment.configs import Config
 from heat_plugins.deployment.context import Context
-from heat_plugins.deployment.hooks.before_release import BeforeRelease
+from heat_plugins.deployment.hooks import chain
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
-from heat_plugins.deployment.hooks.lock import Lock
-from heat_plugins.deployment.hooks.power import Power
-from heat_plugins.deployment.hooks.signal import SignalWait
-from heat_plugins.deployment.hooks.software_config import SoftwareConfigs
-from heat_plugins.deployment.machine_spec import INSTALLED, TRANSPORT, digest
+from heat_plugins.deployment.machine_spec import INSTALLED, digest
 from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.ownership import OwnershipCheck
 from heat_plugins.deployment.plan import Action, Plan
 from heat_plugins.deployment.quota import Quota
-from heat_plugins.deployment.release import ERASE_OPTIONS
 from heat_plugins.deployment.rollout import Failures
 from heat_plugins.deployment.spec import GroupSpec, OnChange, Size
 from heat_plugins.deployment.state import UNLISTED, MemberState, Store
@@ -73,7 +66,6 @@ TAKE_OVER = policy.rule(
     "Use if_exists: TAKE_OVER for a machine that no stack of the project deployed, and so "
     "reinstall or release it.",
 )
-SIGNAL_KEY = "heat_plugins.signal_key"
 #: Unfinished operations whose installs an update back to the last complete template undoes.
 MOST_UNDONE = 50
 
@@ -147,7 +139,8 @@ class GroupResource(MaasResource):
 
     def validate(self) -> None:
         super().validate()
-        self._validating(lambda: configs.refuse_stock_deployments(self))
+        with validation.checking(self):
+            configs.refuse_stock_deployments(self)
 
     def _may_take_over(self) -> bool:
         return policy.allows(self.context, TAKE_OVER.name, self.stack.tenant_id)
@@ -183,7 +176,7 @@ class GroupResource(MaasResource):
         plan = self._accept(context, observed, plan)
         for line in plan.lines:
             nodes.know(self, line.state.balancers)
-        self._add_hooks(context, nodes, signals=True, script=script)
+        chain.attach(self, context, nodes, signals=True, script=script)
         if had_members and not context.spec.request:
             yield from nodes.recover(context, plan)
         yield from self._apply(context, plan, observed)
@@ -209,7 +202,7 @@ class GroupResource(MaasResource):
             yield from controller.Controller(context, plan, observed, self._failures, order).apply()
         except PluginError as error:
             # A failed stack takes no further request, and so would never get the next step.
-            if not context.spec.is_repair or (isinstance(error, RemoteError) and error.transient):
+            if not context.spec.is_repair or error.transient:
                 raise
             context.members.report(f"The repair did not help: {error}")
         finally:
@@ -383,7 +376,7 @@ class GroupResource(MaasResource):
             # If its config is gone, each member waits for approval instead.
             with contextlib.suppress(InvalidProperty):
                 script = self._script(context)
-            self._add_hooks(context, nodes, signals=False, script=script)
+            chain.attach(self, context, nodes, signals=False, script=script)
             plan = controller.store_plan(context, plan)
             yield from nodes.recover(context, plan)
             yield from controller.let_go(context, plan.lines)
@@ -397,23 +390,19 @@ class GroupResource(MaasResource):
         options = dict(self.ledger.get("release") or {})
         with contextlib.suppress(ValueError, exception.HeatException):
             latest = self.t.properties(self.properties_schema, self.context)["release"] or {}
-            options |= {key: True for key in ERASE_OPTIONS if latest.get(key)}
+            options |= {key: True for key in machines.ERASE_OPTIONS if latest.get(key)}
         return options
 
     # Check, adopt, suspend and resume.
 
     def inspect(self) -> Steps[None]:
         context = self._context()
-        self._add_hooks(context, nodes := LoadBalancers(self, context), signals=False)
+        chain.attach(self, context, nodes := LoadBalancers(self, context), signals=False)
         observed = observe.held(context, leaks=bool(self.ledger.get("allocating")))
         yield from health.check(context, observed, nodes)
 
     def verify_adoption(self) -> Steps[None]:
-        if (self.wanted["region"] or None) != self.region:
-            raise InvalidProperty("region", "it differs from that of the adopt data")
-        self.vet(self.wanted)
-        if not self.ledger.get("mark"):
-            raise PluginError("the adopt data is not from this type; use if_exists: TAKE_OVER")
+        self.vet_adopt_data()
         store = self._store()
         for member in store.members:
             if member.state.network:
@@ -439,7 +428,7 @@ class GroupResource(MaasResource):
         if self.external_id is None:
             self.verify_service()
             context = self._context()
-            self._add_hooks(context, LoadBalancers(self, context, leaving=not on), signals=on)
+            chain.attach(self, context, LoadBalancers(self, context, leaving=not on), signals=on)
             yield from health.set_power(context, on=on)
 
     # What the actions work with.
@@ -488,8 +477,7 @@ class GroupResource(MaasResource):
 
     def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:
         maas, store = self.maas, self._store()
-        # Two of the process's requests are left for other stacks.
-        width = max(maas.settings.max_concurrent_requests - 2, 1)
+        width = maas.settings.group_width
         dropped = dict.fromkeys(self.ledger.get("annotations", []), "")
         return Context(
             maas=maas,
@@ -501,32 +489,6 @@ class GroupResource(MaasResource):
             release=self._release_options() if deleting else {},
             stack_deadline=self.deadline(),
             quota=Quota(self, store),
-        )
-
-    def _add_hooks(
-        self, context: Context, nodes: LoadBalancers, *, signals: bool, script: Config | None = None
-    ) -> None:
-        """``signals`` says that machines may be installed or powered on."""
-        props, arrivals = context.spec.props, None
-        has_agents = any(member.state.agent for member in context.store.members)
-        agents = (signals and (props[TRANSPORT] or has_agents)) or (script and has_agents)
-        if (signalling := signals and user_data.has_signal_url(props)) or agents:
-            store = swift_access.store_for(self)
-            if SIGNAL_KEY not in self.data():
-                self.data_set(SIGNAL_KEY, inbox.new_key(), redact=True)
-            self.ledger.put(inbox=self.ledger.get("inbox") or inbox.container_for(self.mark))
-            box, key = inbox.Inbox(store, self.ledger.get("inbox")), self.data()[SIGNAL_KEY]
-            box.open(key)
-            arrivals = Arrivals(box)
-            if signalling:
-                context.signal_url = functools.partial(box.url, key=key)
-            if agents:
-                context.agent = Agent(
-                    arrivals, key, self.stack.identifier().stack_path(), self.name
-                )
-        context.hooks = (
-            *(Power(), Lock(), SignalWait(arrivals if signalling else None)),
-            *(BeforeRelease(gates.Gates(self), script), SoftwareConfigs(), nodes),
         )
 
     def _provenance(self) -> provenance.Provenance:

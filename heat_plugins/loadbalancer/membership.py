@@ -241,7 +241,7 @@ def foreign_node(
 
 
 def _note_if_unanswered(ledger: Ledger, error: PluginError) -> Steps[None]:
-    if isinstance(error, RemoteError) and error.may_land_late:
+    if error.may_land_late:
         yield from ledger.save(late=math.ceil(pending.settles_at(clock.now())))
 
 

@@ -1,6 +1,5 @@
 """The [maas] and [maas:NAME] sections of heat.conf."""
 
-import os
 from typing import Any
 
 from oslo_config import cfg
@@ -91,12 +90,11 @@ def _configured(conf: Any, region: str | None) -> Any:
 def settings(region: str | None = None, conf: Any = cfg.CONF) -> Settings:
     section = _configured(conf, region)
     source = f"[{section_name(region)}]"
-    if section.ca_file and not os.access(section.ca_file, os.R_OK):
-        raise NotConfigured(f"cannot read the ca_file of {source}, {section.ca_file}")
+    ca_file = secrets.ca_file(section, source)
     return Settings(
         url=section.url,
         api_key=secrets.api_key(section, source),
-        ca_file=section.ca_file,
+        ca_file=ca_file,
         insecure=section.insecure,
         request_timeout=section.request_timeout,
         poll_interval=section.poll_interval,
@@ -115,23 +113,28 @@ def previous_logins(region: str | None) -> list[str]:
     return _configured(cfg.CONF, region).previous_logins
 
 
-def _of_project(region: str | None, option: str, what: str, project_id: str, conf: Any) -> set[str]:
-    values = set()
+def _by_project(region: str | None, option: str, what: str, conf: Any) -> dict[str, frozenset[str]]:
+    values: dict[str, frozenset[str]] = {}
     for pair in ",".join(_configured(conf, region)[option]).replace("\n", ",").split(","):
         project, _, value = (part.strip() for part in pair.partition(":"))
-        if project and not (value.isdecimal() if what == "number" else value):
+        if not project:
+            continue
+        if not (value.isdecimal() if what == "number" else value):
             raise NotConfigured(
                 f"{option} in [{section_name(region)}] must be <project id>:<{what}> pairs"
             )
-        if project == project_id:
-            values.add(value)
+        values[project] = values.get(project, frozenset()) | {value}
     return values
 
 
+def pools_by_project(region: str | None, conf: Any = cfg.CONF) -> dict[str, frozenset[str]]:
+    return _by_project(region, "project_pools", "pool", conf)
+
+
 def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:
-    return frozenset(_of_project(region, "project_pools", "pool", project_id, conf))
+    return pools_by_project(region, conf).get(project_id, frozenset())
 
 
 def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:
-    numbers = _of_project(region, "project_quotas", "number", project_id, conf)
+    numbers = _by_project(region, "project_quotas", "number", conf).get(project_id, ())
     return min(map(int, numbers), default=None)

@@ -21,7 +21,7 @@ class Login:
 
     @classmethod
     def of(cls, settings: Settings) -> "Login":
-        return cls(settings.url.rstrip("/").removesuffix("/api/2.0"), _digest(settings.api_key))
+        return cls(settings.root, _digest(settings.api_key))
 
     @property
     def id(self) -> str:

@@ -14,6 +14,7 @@ from typing import Any
 
 from heat.engine import function
 
+from heat_plugins.core import validation
 from heat_plugins.maas.api import names
 
 _FAMILY = "OS::MAAS::"
@@ -253,7 +254,7 @@ def _opened(snippet: Any) -> Any:
     if not isinstance(snippet, function.Function):
         return snippet
     try:
-        if any(True for _ in function.dependencies(snippet)):
+        if validation.needs_a_resource(snippet):
             return snippet
         return function.resolve(snippet)
     except Exception:

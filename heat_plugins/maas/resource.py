@@ -87,6 +87,14 @@ class MaasResource(Reconciler):
         if remember:
             self.ledger.put(login=dataclasses.asdict(now))
 
+    def vet_adopt_data(self) -> None:
+        """For a group, whose members only its own ledger can name."""
+        if (self.wanted["region"] or None) != self.region:
+            raise InvalidProperty("region", "it differs from that of the adopt data")
+        self.vet(self.wanted)
+        if not self.ledger.get("mark"):
+            raise PluginError("the adopt data is not from this type; use if_exists: TAKE_OVER")
+
     def handle_delete(self) -> Run:
         run = super().handle_delete()
         made_by = self.ledger.get("made_by")

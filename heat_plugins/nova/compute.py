@@ -3,15 +3,14 @@
 import copy
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from heat.common import config as heat_config
-from heat.common import exception
 from heat.engine import function
 from oslo_config import cfg
 
-from heat_plugins.core import clock, ledger, marks, policy, retry, schema
+from heat_plugins.core import clock, ledger, marks, policy, retry, schema, validation
 from heat_plugins.core.errors import Overdue, PluginError
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.nova import heat_server, schemas
@@ -74,29 +73,22 @@ class Compute(heat_server.Bridge):
     def validate(self) -> None:
         # Whether an image matches is not asked here: a running server's may be long gone.
         self.validate_template()
-        self._validating(lambda: schemas.vet(self.properties, self._unknown()))
+        with validation.checking(self, ValueError):
+            schemas.vet(self.properties, self._unknown())
         stand_in = {} if self.properties["image_name"] is None else {"image": "image_name"}
         with heat_server.supplying(self.properties, stand_in):
             super().validate()
 
     def validate_external(self) -> None:
-        self._validating(lambda: None)
-        super().validate_external()
-
-    def _validating(self, check: Callable[[], None]) -> None:
-        try:
-            self.authorize()
-            check()
-        except (PluginError, ValueError) as error:
-            path = [self.stack.t.RESOURCES, self.name]
-            raise exception.StackValidationFailed(path=path, message=str(error)) from None
+        with validation.checking(self):
+            super().validate_external()
 
     def _unknown(self) -> list[str]:
         # Without strict validation (nested stacks, template-validate) parameters are stand-ins.
         given = self.properties.data
         if not self.stack.strict_validate or isinstance(given, function.Function):
             return list(schemas.PROPERTIES)
-        return [key for key in given if any(True for _ in function.dependencies(given[key]))]
+        return [key for key in given if validation.needs_a_resource(given[key])]
 
     def names_image_and_flavor(self) -> bool:
         return self.properties["image_name"] is None and self.properties["flavor"] is not None

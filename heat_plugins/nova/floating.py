@@ -8,6 +8,7 @@ from typing import Any
 from heat_plugins.core import clock, marks, pending, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.ledger import ResourceLedger
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.neutron import Record, Unrouted
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.nova.neutron import FixedIP, FloatingIP, Neutron, fixed_ips
@@ -247,7 +248,7 @@ def _pool(text: str, external: list[Record]) -> str:
     found = [network["id"] for network in external if text in (network["id"], network["name"])]
     if len(found) == 1:
         return found[0]
-    names = ", ".join(repr(network["name"]) for network in external[:20]) or "none"
+    names = first_few([repr(network["name"]) for network in external], 20) or "none"
     cause = f"no external network is called {text!r}; this project can see {names}"
     if found:
         cause = f"{len(found)} external networks are called {text!r}; give its id"

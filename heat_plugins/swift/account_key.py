@@ -9,7 +9,7 @@ import hashlib
 import secrets
 
 from heat_plugins.core import pending
-from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.core.errors import RemoteError, Verdict, unless_gone
 from heat_plugins.swift.store import TIMEOUT, Store
 
 #: We set the second, since Heat's own handle and most people set the first without a lock.
@@ -60,11 +60,8 @@ def _take(store: Store, lock: str) -> None:
 
 def _age(store: Store, container: str) -> float:
     """By the store's own clock. One that has just gone is as good as new."""
-    try:
+    with unless_gone():
         headers = store.container(container)
-    except RemoteError as error:
-        if not error.gone:
-            raise
-        return 0.0
-    now = email.utils.parsedate_to_datetime(headers["Date"])
-    return now.timestamp() - float(headers["X-Timestamp"])
+        now = email.utils.parsedate_to_datetime(headers["Date"])
+        return now.timestamp() - float(headers["X-Timestamp"])
+    return 0.0

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from heat_plugins.core import clock, schema
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError, RemoteError, unless_gone
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.swift import access, inbox, sender
@@ -110,7 +110,7 @@ class SignalHandle(SwiftResource):
 
     def _leave_shared_container(self, address: Address) -> Steps[None]:
         box = self._inbox()
-        with inbox.unless_gone():
+        with unless_gone():
             while True:
                 listing = box.store.listing(box.container)
                 own = list(filter(address.holds, listing))

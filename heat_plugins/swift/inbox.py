@@ -3,14 +3,13 @@
 Its URLs are signed with a key of its own, except on Ceph's gateway, which ignores such a key.
 """
 
-import contextlib
 import dataclasses
 import email.message
 import urllib.parse
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from heat_plugins.core import clock, tasks
-from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.core.errors import RemoteError, Verdict, unless_gone
 from heat_plugins.core.steps import Steps, pause_until
 from heat_plugins.swift import account_key, body, sender
 from heat_plugins.swift.body import Signal
@@ -155,12 +154,3 @@ class Inbox:
 
 def _removal(header: str) -> str:
     return header.replace("X-", "X-Remove-", 1)
-
-
-@contextlib.contextmanager
-def unless_gone() -> Iterator[None]:
-    try:
-        yield
-    except RemoteError as error:
-        if not error.gone:
-            raise

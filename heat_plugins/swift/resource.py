@@ -1,8 +1,6 @@
 """What the two signal types share."""
 
-from heat.common import exception
-
-from heat_plugins.core import policy
+from heat_plugins.core import policy, validation
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.swift import access
 
@@ -17,7 +15,5 @@ class SwiftResource(Reconciler):
         """Nothing, so that ``resource show`` lists every attribute, as for Heat's own types."""
 
     def validate_external(self) -> None:
-        raise exception.StackValidationFailed(
-            path=[self.stack.t.RESOURCES, self.name],
-            message=f"{self.type()} cannot have an external_id: it belongs to one stack",
-        )
+        cause = f"{self.type()} cannot have an external_id: it belongs to one stack"
+        raise validation.refusal(self, cause)

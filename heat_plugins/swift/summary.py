@@ -53,7 +53,7 @@ class Summary:
 
 def reasons(signals: list[Signal]) -> str:
     quoted = [quotable(s.reason or f"Signal {s.id} received") for s in signals[:MOST_REASONS]]
-    return first_few(quoted, MOST_REASONS, ";", total=len(signals))
+    return first_few(quoted, MOST_REASONS, ";", total=len(signals), rest=" and {more} more")
 
 
 def _text(identity: object) -> str:

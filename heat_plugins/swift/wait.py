@@ -9,14 +9,13 @@ from heat.engine import constraints, function
 from oslo_log import log
 
 from heat_plugins.core import clock, retry, schema
-from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
 from heat_plugins.core.resource import Properties
-from heat_plugins.core.steps import Run, Steps, nothing, pause_until
+from heat_plugins.core.steps import Run, Steps, finish, nothing, pause_until
 from heat_plugins.swift import access
 from heat_plugins.swift.address import Address
 from heat_plugins.swift.collector import collect
 from heat_plugins.swift.handle import VERSIONING, SignalHandle
-from heat_plugins.swift.inbox import unless_gone
 from heat_plugins.swift.journal import Journal
 from heat_plugins.swift.resource import SwiftResource
 from heat_plugins.swift.store import Store
@@ -157,7 +156,7 @@ class Signal(SwiftResource):
                 raise Overdue(f"timed out: {summary.progress(count)}{cause}")
             failures = failures + 1 if trouble else 0
             if trouble:
-                delay = max(retry.backoff(failures), trouble.retry_after or 0)
+                delay = retry.delay_after(trouble, failures)
                 yield from pause_until(min(deadline, clock.now() + delay))
             else:
                 yield None
@@ -226,8 +225,7 @@ class Signal(SwiftResource):
             known = bool(journal.records)
             try:
                 with unless_gone():
-                    for _ in collect(self._store(address), address, journal):
-                        pass
+                    finish(collect(self._store(address), address, journal))
             except PluginError as error:
                 if not known:
                     raise

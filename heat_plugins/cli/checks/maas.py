@@ -1,14 +1,13 @@
 """Each MAAS of heat.conf: its section, TLS, version, clock, key and rights."""
 
 import dataclasses
-import email.utils
 import re
 import urllib.parse
 from typing import Any
 
 from heat_plugins.cli.checks.finding import Check, Finding, Findings
 from heat_plugins.cli.checks.site import RESTART, TIMEOUT, Site
-from heat_plugins.core import clock, http, retry
+from heat_plugins.core import http, retry
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.maas import config
 from heat_plugins.maas.api.client import Maas, Settings
@@ -40,7 +39,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
     try:
         settings = dataclasses.replace(config.settings(name, site.conf), request_timeout=TIMEOUT)
         maas = Maas(settings)
-        grants = _grants(name, site.conf)
+        grants = config.pools_by_project(name, site.conf)
     except PluginError as error:
         yield check.fail(error, f"correct [{check.name}] as in heat-plugins.conf.sample")
         return
@@ -48,7 +47,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
     try:
         reply = retry.read(lambda: _ask_version(settings))
     except RemoteError as error:
-        if "failed TLS" in str(error):
+        if isinstance(error, http.TlsFailure):
             yield part("tls").fail(
                 error,
                 f"set ca_file in {settings.source} to the CA of MAAS's certificate, and use "
@@ -61,7 +60,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
         return
     yield _tls(part("tls"), settings)
     yield _version(part("version"), reply.json()["version"])
-    yield _clock(part("clock"), reply.headers.get("Date"))
+    yield _clock(part("clock"), http.clock_skew(reply.headers))
     try:
         user = retry.read(lambda: maas.get("users", op="whoami"))
     except RemoteError as error:
@@ -81,15 +80,14 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
 
 def _ask_version(settings: Settings) -> http.Reply:
     """Unsigned, so that a bad key or a wrong clock does not hide the rest."""
-    root = settings.url.rstrip("/").removesuffix("/api/2.0")
     with http.new_session() as session:
         reply = http.send(
             session,
             "GET",
-            f"{root}/api/2.0/version/",
+            f"{settings.root}/api/2.0/version/",
             service="MAAS",
             timeout=TIMEOUT,
-            verify=False if settings.insecure else settings.ca_file or True,
+            verify=settings.verify,
         )
     if not reply.ok:
         raise reply.error(http.readable(reply.text))
@@ -129,10 +127,9 @@ def _version(check: Check, text: object) -> Finding:
     )
 
 
-def _clock(check: Check, date: str | None) -> Finding:
-    if not (parsed := email.utils.parsedate_tz(date)):
+def _clock(check: Check, skew: float | None) -> Finding:
+    if skew is None:
         return check.skip("MAAS's reply has no date", "compare the two hosts' clocks by hand")
-    skew = email.utils.mktime_tz(parsed) - clock.now()
     detail = f"MAAS is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} this host"
     if abs(skew) < WORRYING_SKEW:
         return check.ok(detail)
@@ -162,12 +159,6 @@ def _erasing(check: Check, maas: Maas) -> Findings:
         )
 
 
-def _grants(name: str | None, conf: Any) -> dict[str, frozenset[str]]:
-    text = ",".join(conf[config.section_name(name)].project_pools)
-    projects = {pair.partition(":")[0].strip() for pair in re.split("[,\n]", text)} - {""}
-    return {project: config.project_pools(name, project, conf) for project in sorted(projects)}
-
-
 def _pools(check: Check, maas: Maas, grants: dict[str, frozenset[str]]) -> Findings:
     existing = {pool["name"] for pool in retry.read(lambda: maas.get("resourcepools"))}
     granted = {pool for pools in grants.values() for pool in pools}
@@ -176,7 +167,7 @@ def _pools(check: Check, maas: Maas, grants: dict[str, frozenset[str]]) -> Findi
             f"project_pools names pools that MAAS does not have: {', '.join(missing)}",
             f"create them, or use those that it has: {', '.join(sorted(existing))}",
         )
-    if names := [project for project in grants if not re.fullmatch("[0-9a-f-]{32,64}", project)]:
+    if names := sorted(it for it in grants if not re.fullmatch("[0-9a-f-]{32,64}", it)):
         yield check.warn(
             f"project_pools takes project ids, and these look like names: {', '.join(names)}",
             "use what `openstack project show -f value -c id NAME` prints",

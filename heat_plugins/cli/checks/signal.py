@@ -3,28 +3,30 @@
 import functools
 import json
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from heat_plugins.cli.checks.site import TIMEOUT
 from heat_plugins.core import clock, http, retry
 from heat_plugins.core.errors import RemoteError, Verdict
-from heat_plugins.core.steps import Run, Steps, nothing
+from heat_plugins.core.steps import Steps, finish, nothing
 from heat_plugins.swift import inbox
 from heat_plugins.swift.address import SENDERS
 from heat_plugins.swift.store import Store
 
 #: Seconds for which the URL is good.
 LIFE = 600
+#: Seconds between looks at a step that waits.
+TICK = 0.2
 
 
 def round_trip(store: Store, tls: Mapping[str, Any]) -> None:
     """Raises PluginError unless the signal is taken, listed and read back."""
     box = inbox.Inbox(store, f"heat-signals-doctor-{uuid.uuid4()}")
     try:
-        _finish(functools.partial(_exchange, box, inbox.new_key(), tls))
+        finish(retry.repeat(functools.partial(_exchange, box, inbox.new_key(), tls)), TICK)
     finally:
-        _finish(box.remove)
+        finish(retry.repeat(box.remove), TICK)
 
 
 def _exchange(box: inbox.Inbox, key: str, tls: Mapping[str, Any]) -> Steps[None]:
@@ -45,9 +47,3 @@ def _exchange(box: inbox.Inbox, key: str, tls: Mapping[str, Any]) -> Steps[None]
     if not signal or signal.data != name:
         raise RemoteError("the signal was taken, but cannot be read", Verdict.RETRY, patience=5)
     yield from nothing()
-
-
-def _finish(steps: Callable[[], Steps[None]]) -> None:
-    run = Run(retry.repeat(steps))
-    while not run.advance():
-        clock.sleep(0.2)

@@ -1,11 +1,12 @@
 """Waiting for machines from a command, with the watch that the engine uses."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Iterable
 
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import Overdue, RemoteError
-from heat_plugins.core.steps import Run, Steps
+from heat_plugins.core.steps import Steps, finish
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -63,13 +64,9 @@ def follow(
                 return
 
     if take(dict(pending)) and timeout:
-        run = Run(steps())
         try:
-            try:
-                while not run.advance():
-                    clock.sleep(TICK)
-            except Overdue:
-                pass
+            with contextlib.suppress(Overdue):
+                finish(steps(), TICK)
             # The watch reports no move from one passing status to another.
             found = retry.read(lambda: list(machines.by_ids(maas, pending)))
             take({**dict.fromkeys(pending), **{each.system_id: each for each in found}})

@@ -10,6 +10,8 @@ from heat.engine.hot import template as hot
 from heat_plugins.cli.importing.draft import File, Link, Parameter
 from heat_plugins.core.errors import InvalidProperty
 
+#: Properties that are left out if they may hold a secret, as nothing needs them.
+FREE_TEXT = ("description", "comment", "title")
 _SECRET_NAME = re.compile(
     r"pass(word|wd|phrase)?(?![a-z])|secret|token|credential|community|key(?![a-z])|k_g$", re.I
 )

@@ -9,6 +9,7 @@ from typing import Any
 
 import yaml
 
+from heat_plugins.cli import output
 from heat_plugins.cli.importing.draft import File, Link, Parameter, Resource
 
 #: The first version in which ``if`` can leave a value out.
@@ -102,12 +103,7 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
         definition["deletion_policy"] = "Retain"
     definition["properties"] = spelled(resource.properties)
     body = dump({"resources": {resource.name: definition}}).partition("\n")[2]
-    return f"  # {printable(resource.comment)}\n{body}" if resource.comment else body
-
-
-def printable(text: str) -> str:
-    """On one line, for a comment or a terminal."""
-    return "".join(each if each.isprintable() else " " for each in text).strip()
+    return f"  # {output.one_line(resource.comment)}\n{body}" if resource.comment else body
 
 
 def _given(parameter: Parameter) -> str:

@@ -8,7 +8,7 @@ from heat_plugins.cli.cloud import Heat
 from heat_plugins.cli.output import one_line
 from heat_plugins.cli.stacks import resources
 from heat_plugins.core import clock
-from heat_plugins.core.errors import RemoteError
+from heat_plugins.core.errors import unless_gone
 
 
 class Progress:
@@ -36,14 +36,11 @@ class Progress:
         self.failures: list[dict[str, str]] = []
 
     def _events(self, path: str, **query: Any) -> list[dict[str, Any]]:
-        try:
+        with unless_gone():
             return self._heat.get(
                 f"{path}/events", "events", nested_depth=resources.ALL_LEVELS, **query
             )
-        except RemoteError as error:
-            if error.gone:
-                return []
-            raise
+        return []
 
     def follow(self, path: str, status: str) -> None:
         last = self._last or {"id": None, "event_time": ""}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, ownership, tasks
-from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import MemoryLedger, Section
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.context import Context
@@ -41,7 +41,7 @@ class LoadBalancers(Hook):
             try:
                 self._want(membership.balancer_for(resource, target), target)
             except PluginError as error:
-                if not leaving or (isinstance(error, RemoteError) and error.transient):
+                if not leaving or error.transient:
                     raise
         for member in context.store.members:
             self.know(resource, member.state.balancers)

@@ -1,6 +1,5 @@
 """The [rackspace] section of heat.conf."""
 
-import os
 import urllib.parse
 from typing import Any
 
@@ -61,14 +60,13 @@ def settings(conf: Any = cfg.CONF) -> Settings:
         usable = False
     if not usable:
         raise NotConfigured("auth_url in [rackspace] must be an http or https URL")
-    if section.ca_file and not os.access(section.ca_file, os.R_OK):
-        raise NotConfigured(f"cannot read the ca_file of [rackspace], {section.ca_file}")
+    ca_file = secrets.ca_file(section, "[rackspace]")
     return Settings(
         auth_url=section.auth_url,
         username=section.username,
         api_key=secrets.api_key(section, "[rackspace]"),
         region=section.region,
-        ca_file=section.ca_file,
+        ca_file=ca_file,
         poll_interval=section.poll_interval,
     )
 

@@ -13,7 +13,7 @@ import requests
 from oauthlib import oauth1
 
 from heat_plugins.core import http
-from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict, unless_gone
 from heat_plugins.maas.api.throttle import Throttle
 
 #: A route's segments: ``("nodes", system_id, "interfaces", 5)``. Each stays one segment.
@@ -37,6 +37,21 @@ class Settings:
     #: Where these came from, for errors.
     source: str = "[maas]"
 
+    @property
+    def root(self) -> str:
+        """The region's address, however much of the API's path ``url`` has."""
+        return self.url.rstrip("/").removesuffix("/api/2.0")
+
+    @property
+    def verify(self) -> bool | str:
+        """As ``requests`` takes it."""
+        return False if self.insecure else self.ca_file or True
+
+    @property
+    def group_width(self) -> int:
+        """Requests that one group has open at a time. Two are left for other stacks."""
+        return max(self.max_concurrent_requests - 2, 1)
+
 
 class Maas:
     """Makes each request once, and raises RemoteError with a verdict. Safe to share."""
@@ -52,7 +67,7 @@ class Maas:
             raise NotConfigured(
                 f"the url of {settings.source} must look like https://maas.example.com:5443/MAAS"
             )
-        self._root = settings.url.rstrip("/").removesuffix("/api/2.0") + "/api/2.0/"
+        self._root = settings.root + "/api/2.0/"
         self._session = http.new_session()
         self._has_answered = False
         self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
@@ -77,12 +92,9 @@ class Maas:
 
     def find(self, route: Route, params: Params | None = None, **options: Any) -> Any:
         """Like ``get``, but None for an object that does not exist."""
-        try:
+        with unless_gone():
             return self.get(route, params, **options)
-        except RemoteError as error:
-            if error.gone:
-                return None
-            raise
+        return None
 
     def call(self, method: str, route: Route, params: Params | None = None, **options: Any) -> Any:
         """The reply's JSON, or None for an empty reply or a plain ``OK``."""
@@ -137,7 +149,7 @@ class Maas:
                 timeout=settings.request_timeout,
                 tls_advice=f"For a private CA, set ca_file in {settings.source}",
                 auth=self._sign,
-                verify=False if settings.insecure else settings.ca_file or True,
+                verify=settings.verify,
                 **options,
             )
         except RemoteError as error:

@@ -12,7 +12,10 @@ from heat_plugins.maas.api.models import Machine
 
 #: Ids in one URL; 250 make 2.5 kB.
 IDS_PER_REQUEST = 250
+HOSTNAMES_PER_REQUEST, MACS_PER_REQUEST = 50, 100
 EVENTS_SHOWN = 4
+#: The ways in which a release can erase the disks.
+ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
 
 
 def chunks(values: Sequence[str], size: int = IDS_PER_REQUEST) -> Iterator[list[str]]:
@@ -34,6 +37,18 @@ def by_ids(maas: Maas, system_ids: Iterable[str], **filters: Any) -> Iterator[Ma
         yield from select(maas, id=chunk, **filters)
 
 
+def by_hostnames(maas: Maas, hostnames: Iterable[str]) -> Iterator[Machine]:
+    """Each is also tried in lower case: the filter is case-sensitive, and DNS is not."""
+    spellings = {each for name in hostnames if name for each in (name, name.lower())}
+    for chunk in chunks(sorted(spellings), HOSTNAMES_PER_REQUEST):
+        yield from select(maas, hostname=chunk)
+
+
+def by_macs(maas: Maas, macs: Iterable[str]) -> Iterator[Machine]:
+    for chunk in chunks(sorted(set(macs)), MACS_PER_REQUEST):
+        yield from select(maas, mac_address=chunk)
+
+
 def read(maas: Maas, system_id: str) -> Machine | None:
     """None if it is deleted or, for a key that is not an admin's, someone else's."""
     return next(by_ids(maas, [system_id]), None)
@@ -47,19 +62,15 @@ def resolve_all(maas: Maas, references: Iterable[str]) -> dict[str, Machine]:
         found[machine.system_id] = machine
 
     hosts = {r: r.strip() for r in wanted if r not in found and re.fullmatch(r"\s*[\w.-]+\s*", r)}
-    # The filter is case-sensitive, and DNS is not.
-    labels = {h.partition(".")[0] for host in hosts.values() for h in (host, host.lower())}
     by_name = {}
-    for chunk in chunks(sorted(labels - {""}), 50):
-        for machine in select(maas, hostname=chunk):
-            by_name[machine.hostname.lower()] = by_name[machine.fqdn.lower()] = machine
+    for machine in by_hostnames(maas, (host.partition(".")[0] for host in hosts.values())):
+        by_name[machine.hostname.lower()] = by_name[machine.fqdn.lower()] = machine
     found |= {r: by_name[host.lower()] for r, host in hosts.items() if host.lower() in by_name}
 
     macs = {r: mac for r in wanted if r not in found and (mac := names.as_mac(r))}
     by_mac: dict[str, Machine] = {}
-    for chunk in chunks(sorted(set(macs.values())), 100):
-        for machine in select(maas, mac_address=chunk):
-            by_mac |= {each.mac: machine for each in machine.interfaces if each.mac}
+    for machine in by_macs(maas, macs.values()):
+        by_mac |= {each.mac: machine for each in machine.interfaces if each.mac}
     return found | {r: by_mac[mac] for r, mac in macs.items() if mac in by_mac}
 
 

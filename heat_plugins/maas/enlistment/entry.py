@@ -22,11 +22,11 @@ def text_of(machine: Machine) -> str:
 def matching(maas: Maas, keys: Iterable[Iterable[str | None]]) -> list[Machine]:
     """Machines that have any of these hostnames or MAC addresses. No filter reads descriptions."""
     pairs = [tuple(pair) for pair in keys]
-    hostnames = {each for name, _ in pairs if name for each in (name, name.lower())}
-    macs = {mac for _, mac in pairs if mac}
-    found = machines.select(maas, mac_address=sorted(macs))
-    if len(pairs) > 1 or not any(machine.hostname in hostnames for machine in found):
-        found += machines.select(maas, hostname=sorted(hostnames))
+    hostnames = [name for name, _ in pairs if name]
+    found = list(machines.by_macs(maas, (mac for _, mac in pairs if mac)))
+    known = {machine.hostname for machine in found}
+    if len(pairs) > 1 or known.isdisjoint([*hostnames, *map(str.lower, hostnames)]):
+        found += machines.by_hostnames(maas, hostnames)
     return list({machine.system_id: machine for machine in found}.values())
 
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from heat_plugins.core import marks, ownership, policy, tasks
-from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.operation import Operation
 from heat_plugins.core.ownership import IfExists, Relation
@@ -348,8 +348,5 @@ class Enlistment:
                 "deletion_policy: Retain"
             )
         yield from self.operation.require_current()
-        try:
+        with unless_gone():
             self.maas.delete(("machines", latest.system_id))
-        except RemoteError as error:
-            if not error.gone:
-                raise

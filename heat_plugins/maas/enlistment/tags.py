@@ -12,7 +12,7 @@ import re
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.errors import InvalidProperty, RemoteError, unless_gone
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.poller import Poller, Waiter
 from heat_plugins.core.steps import Steps
@@ -20,7 +20,9 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 
-_COMMENT = "Made by heat-plugins, and kept while a machine such as {} has it"
+#: How the comment of a tag that was made here begins.
+MADE_HERE = "Made by heat-plugins"
+_COMMENT = MADE_HERE + ", and kept while a machine such as {} has it"
 #: Seconds for which a batch collects machines.
 BATCH_SECONDS = 2.0
 
@@ -106,12 +108,9 @@ def _send(maas: Maas, request: _Request, batch: Batch | None) -> Steps[None]:
 
 
 def _add(maas: Maas, system_ids: list[str], tag: str) -> None:
-    try:
+    with unless_gone():
         maas.post(("tags", tag), {"add": system_ids}, op="update_nodes")
         return
-    except RemoteError as error:
-        if not error.gone:
-            raise
     try:
         maas.post("tags", {"name": tag, "comment": _COMMENT.format(system_ids[0])})
     except RemoteError as error:
@@ -122,7 +121,7 @@ def _add(maas: Maas, system_ids: list[str], tag: str) -> None:
 
 def _remove(maas: Maas, system_ids: list[str], tag: str) -> None:
     route = ("tags", tag)
-    try:
+    with unless_gone():
         record = maas.get(route)
         maas.post(route, {"remove": system_ids}, op="update_nodes")
         edited = record.get("definition") or record.get("kernel_opts")
@@ -133,6 +132,3 @@ def _remove(maas: Maas, system_ids: list[str], tag: str) -> None:
             maas.put(route, {"comment": _COMMENT.format(min(carriers))})
         else:
             maas.delete(route)
-    except RemoteError as error:
-        if not error.gone:
-            raise

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.listing import first_few
 from heat_plugins.maas.api import names
 
 MOST_ROWS = 20_000
@@ -42,8 +43,7 @@ def plain(text: object) -> str:
 
 def listed(mistakes: Sequence[str]) -> str:
     distinct = list(dict.fromkeys(mistakes))
-    more = len(distinct) - MISTAKES_SHOWN
-    return ". ".join(distinct[:MISTAKES_SHOWN] + [f"And {more} more"] * (more > 0))
+    return first_few(distinct, MISTAKES_SHOWN, ". ", rest=". And {more} more")
 
 
 def refusal(*mistakes: str) -> InvalidProperty:

@@ -11,9 +11,6 @@ from heat_plugins.maas.enlistment import entry, settings
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group.state import RowState
 
-#: Hostnames or MAC addresses in one URL.
-NAMES_PER_REQUEST = 50
-
 
 @dataclasses.dataclass
 class Observed:
@@ -48,12 +45,9 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
     keys = [(row.hostname, row.mac) for row in rows]
     keys += [(hostname, mac) for state in stored for hostname, mac in state.enlisting]
     macs = {mac for _, mac in keys if mac and mac not in observed.by_mac}
-    for chunk in machines.chunks(sorted(macs), NAMES_PER_REQUEST):
-        keep(machines.select(maas, mac_address=chunk))
+    keep(machines.by_macs(maas, macs))
     names = {name for name, _ in keys if name and name.lower() not in observed.by_hostname}
-    # The filter is case-sensitive, and DNS is not.
-    for chunk in machines.chunks(sorted(names | set(map(str.lower, names))), NAMES_PER_REQUEST):
-        keep(machines.select(maas, hostname=chunk))
+    keep(machines.by_hostnames(maas, names))
 
     for route in sorted({route for row in rows for route in _routes(row.given)}):
         observed.listings[route] = maas.get(route)

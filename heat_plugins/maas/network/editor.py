@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError, RemoteError, unless_gone
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
@@ -97,11 +97,8 @@ class Editor(Interfaces):
 
     def remove(self, interface_id: int) -> None:
         self.require_editable()
-        try:
+        with unless_gone():
             self._maas.delete((*self._route, interface_id))
-        except RemoteError as error:
-            if not error.gone:
-                raise
 
     def link(self, interface_id: int, shape: Shape) -> Link:
         """The new link. MAAS adds a second one if it is asked twice."""

@@ -5,7 +5,7 @@ import json
 from typing import Any, ClassVar
 
 from heat_plugins.core import ownership, schema
-from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.errors import InvalidProperty, PluginError, unless_gone
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
@@ -263,11 +263,8 @@ class RegionObject(OwnedObject):
                 f"{self.label(record)} is still used by {named}, which deleting it would "
                 "remove or move; see to those first, or keep it with deletion_policy Retain"
             )
-        try:
+        with unless_gone():
             self.remove(directory, record)
-        except RemoteError as error:
-            if not error.gone:
-                raise
 
     def put_back(self, directory: Directory, record: Record) -> None:
         """Undo our edits and our mark. A value that someone has changed since is theirs."""

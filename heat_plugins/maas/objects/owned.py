@@ -196,7 +196,7 @@ class OwnedObject(Table, MaasResource):
         try:
             made = self.make(directory, values)
         except PluginError as error:
-            if isinstance(error, RemoteError) and error.may_land_late:
+            if error.may_land_late:
                 raise
             # A 5xx may have made it. A refusal may be of a duplicate of our own late request.
             unclear = isinstance(error, RemoteError) and error.verdict is Verdict.UNCLEAR

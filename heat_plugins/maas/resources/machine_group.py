@@ -14,7 +14,7 @@ from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.member_set import MemberSet
 from heat_plugins.core.members import MemberStore
-from heat_plugins.core.preview import Change
+from heat_plugins.core.preview import Change, causes_among
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
@@ -122,8 +122,7 @@ class MachineGroup(MaasResource):
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         """Rows that are not known yet may lack any machine that can be deleted."""
-        names = [name for name in self.NAMED_BY if name in unknown]
-        causes = tuple(f"{name} depends on {unknown[name]}, which changes" for name in names)
+        causes = causes_among(self.NAMED_BY, unknown)
         at_risk = [each for each in self.foresee(deleting=True) if each.wipes] if causes else []
         return [dataclasses.replace(each, reasons=causes, certain=False) for each in at_risk]
 
@@ -196,11 +195,7 @@ class MachineGroup(MaasResource):
 
     def verify_adoption(self) -> Steps[None]:
         yield from nothing()
-        if (self.wanted["region"] or None) != self.region:
-            raise InvalidProperty("region", "it differs from that of the adopt data")
-        if not self.ledger.get("mark"):
-            raise PluginError("the adopt data is not from this type; use if_exists: TAKE_OVER")
-        self.vet(self.wanted)
+        self.vet_adopt_data()
         held, access = self._held(), self.access
         missing = set(held)
         for machine in filter(access.reaches, machines.by_ids(self.maas, held)):
@@ -293,8 +288,7 @@ class MachineGroup(MaasResource):
 
     def _controller(self, store: Store, plan: Plan, observed: Observed) -> Controller:
         maas = self.maas
-        # Two of the process's requests are left for other stacks.
-        members = MemberSet(self, store, max(maas.settings.max_concurrent_requests - 2, 1))
+        members = MemberSet(self, store, maas.settings.group_width)
         if self._failed is None:
             self._failed = set()
         return Controller(maas, members, self._enlistments(), plan, observed, self._failed)

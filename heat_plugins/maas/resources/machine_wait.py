@@ -4,9 +4,7 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
-from heat.common import exception
-
-from heat_plugins.core import policy, schema
+from heat_plugins.core import policy, schema, validation
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.resource import Properties
@@ -66,9 +64,7 @@ class MachineWait(MaasResource):
                 raise InvalidProperty(name, "has an empty entry")
 
     def validate_external(self) -> None:
-        raise exception.StackValidationFailed(
-            message=f"{self.name}: a wait stands for nothing in MAAS, so takes no external_id"
-        )
+        raise validation.refusal(self, "a wait stands for nothing in MAAS, so takes no external_id")
 
     def _awaited(self) -> list[Machine]:
         ignore = self.wanted["ignore"] or []

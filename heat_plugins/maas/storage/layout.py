@@ -6,6 +6,7 @@ while one is being laid out.
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.listing import first_few
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.client import Maas
@@ -27,7 +28,7 @@ def require_possible(machine: Machine, wanted: Storage, ledger: Ledger) -> None:
     if laid_out is None and not departures:
         return
     if occupancy.in_use(machine):
-        detail = f" ({'; '.join(departures[:3])})" if departures else ""
+        detail = f" ({first_few(departures, 3, '; ')})" if departures else ""
         cause = f"cannot change while {occupancy.describe(machine)}{detail}; release it first"
     else:
         cause = f"needs a commissioned machine that is Ready, and {occupancy.describe(machine)}"

@@ -12,6 +12,7 @@ from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.enlistment import tags
 from heat_plugins.maas.objects import forwarders
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.resources.domain import Domain
@@ -156,7 +157,7 @@ def _comes_by_itself(kind: Any, record: Record) -> bool:
     if kind is Domain:
         return record["name"] == forwarders.KEEPER
     if kind is Tag:
-        return (record["comment"] or "").startswith("Made by heat-plugins")
+        return (record["comment"] or "").startswith(tags.MADE_HERE)
     return kind is Script and record["default"]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from heat_plugins.cli.importing.draft import kind_name
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.listing import first_few
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects.directory import Directory
@@ -83,5 +84,5 @@ class Selection:
             for name in names:
                 known = sorted(each["name"] for each in directory.listed(kind.ROUTE))
                 if name not in known:
-                    some = ", ".join(known[:20]) + ", ..." * (len(known) > 20)
+                    some = first_few(known, 20)
                     raise PluginError(f"MAAS has no {kind.NOUN} {name!r}; it has {some or 'none'}")

@@ -41,7 +41,7 @@ class Conversion:
         properties = {}
         for name, value in present(given).items():
             if vetting.holds_a_secret(value):
-                if name in ("description", "comment", "title"):
+                if name in vetting.FREE_TEXT:
                     self.draft.skip(entry[name], "it may hold a secret")
                     continue
                 value = self.hidden(entry, f"{kind_name(kind)} {label} {name}", name, value)

@@ -7,6 +7,7 @@ from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import File, Parameter, Resource
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
+from heat_plugins.cli.importing.stacks import LARGEST_TEMPLATE
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import images
 from heat_plugins.maas.objects import settings
@@ -18,8 +19,6 @@ from heat_plugins.maas.resources.package_repository import PackageRepository
 from heat_plugins.maas.resources.script import Script
 from heat_plugins.maas.resources.ssh_key import SSHKey
 
-#: Heat's max_template_size holds for the files of a request too.
-_LARGEST_SCRIPT = 512 * 2**10
 #: Settings whose words include yes and no.
 _WORDED = ("dnssec_validation", "maas_name")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -72,7 +71,8 @@ def _script(job: Conversion, entry: Entry) -> File | Parameter:
         path = (job.directory / text).resolve()
         if not path.is_file():
             raise ValueError("there is no such file here")
-        if path.stat().st_size > _LARGEST_SCRIPT:
+        # Heat's max_template_size holds for the files of a request too.
+        if path.stat().st_size > LARGEST_TEMPLATE:
             raise ValueError("it is larger than Heat takes")
         Script.FIELDS["script"].clean(path.read_bytes().decode())
         return File(str(path))

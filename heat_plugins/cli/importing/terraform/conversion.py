@@ -18,8 +18,6 @@ from heat_plugins.cli.importing.draft import (
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.core.errors import InvalidProperty
 
-_FREE_TEXT = ("description", "comment", "title")
-
 
 class Conversion:
     def __init__(self, draft: Draft, instances: Iterable[Instance], split_by: str | None) -> None:
@@ -111,7 +109,7 @@ class Conversion:
             needed = name in getattr(kind, "KEY", ()) or kind.properties_schema[name].required
             secret = any(self.is_secret(instance, each) for each in leaves(value))
             try:
-                if secret and name in _FREE_TEXT:
+                if secret and name in vetting.FREE_TEXT:
                     raise InvalidProperty(name, "it may hold a secret")
                 _require_valid(kind, name, value, secret)
             except InvalidProperty as error:

@@ -15,12 +15,12 @@ from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.deployment.user_data import LARGEST
 from heat_plugins.maas.api import names
+from heat_plugins.maas.api.machines import ERASE_OPTIONS
 from heat_plugins.maas.api.models import AUTO, STATIC
 from heat_plugins.maas.resources.machine import MaasMachine
 from heat_plugins.maas.resources.subnet import Subnet
 
 _MOST_NAMED = 8
-_ERASING = ("erase", "secure_erase", "quick_erase")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,7 +104,7 @@ def _properties(
         job.draft.skip(f"the allocate_params of {instance.resource}", why)
     allocate.dismiss_all()
     nics = sorted(values.blocks("network_interfaces"), key=lambda nic: nic.required("name"))
-    erasing: dict[str, Any] = {key: release.flag(key) or None for key in _ERASING}
+    erasing: dict[str, Any] = {key: release.flag(key) or None for key in ERASE_OPTIONS}
     given = {
         **{key: deploy.text(key) for key in ("distro_series", "hwe_kernel")},
         **{key: deploy.flag(key) or None for key in ("ephemeral", "enable_hw_sync")},

@@ -47,7 +47,7 @@ def _likely_unit(job: Conversion) -> str:
 
 
 def tag(job: Conversion, instance: Instance) -> None:
-    job.leave_to_maas(instance, "a template has no tags for disks")
+    job.leave_to_maas(instance, "it is not imported, but a Machine's storage.disks can list it")
 
 
 class _Layout:
