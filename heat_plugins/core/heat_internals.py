@@ -23,6 +23,7 @@ from heat.policies import resource_types
 
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.secrets import without_credentials
 
 #: Events that one action of a resource adds.
 MOST_EVENTS = 60
@@ -339,7 +340,8 @@ def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
 class Bridge(resource.Resource):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
-    #: Those that may hold a password. Events show no properties while one of these is set.
+    #: Those that may hold a password. Events show no properties while one of these is set, or
+    #: while another holds a URL with credentials.
     SECRET_PROPERTIES: tuple[str, ...] = ()
 
     _outdated = False
@@ -378,7 +380,12 @@ class Bridge(resource.Resource):
 
     def _add_event(self, action: str, status: str, reason: str) -> None:
         saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)
-        if any(map((saved[1] or {}).get, self.SECRET_PROPERTIES)):
+        if any(
+            name in self.SECRET_PROPERTIES
+            or (isinstance(value, str) and value != without_credentials(value))
+            for name, value in (saved[1] or {}).items()
+            if value
+        ):
             self._rsrc_prop_data_id: Any = None
             self._stored_properties_data: Any = None
         try:

@@ -1,7 +1,8 @@
-"""Reading a service's key and certificates from heat.conf, or from the files that it names."""
+"""Reading a service's key and certificates from heat.conf, and keeping secrets out of text."""
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,3 +31,8 @@ def ca_file(section: Any, source: str) -> str | None:
     if section.ca_file and not os.access(section.ca_file, os.R_OK):
         raise NotConfigured(f"cannot read the ca_file of {source}, {section.ca_file}")
     return section.ca_file
+
+
+def without_credentials(text: str) -> str:
+    """A mirror's or proxy's URL may hold a password."""
+    return re.sub(r"(?<=://)[^/\s]*@", "***@", text)

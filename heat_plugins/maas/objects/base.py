@@ -9,12 +9,13 @@ from heat_plugins.core.errors import InvalidProperty, PluginError, unless_gone
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
+from heat_plugins.core.secrets import without_credentials
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Use, Values
 from heat_plugins.maas.objects.owned import OwnedObject
-from heat_plugins.maas.objects.table import with_mark, without_credentials
+from heat_plugins.maas.objects.table import with_mark
 from heat_plugins.maas.resource import IF_EXISTS, REGION
 
 #: Things named in a refusal to delete.
@@ -42,6 +43,7 @@ class RegionObject(OwnedObject):
             for name, field in cls.FIELDS.items()
             if field.change in (Change.REPLACE, Change.REMAKE)
         )
+        cls.SECRET_PROPERTIES = tuple(name for name, it in cls.FIELDS.items() if it.quiet)
         cls.properties_schema = own | {"if_exists": IF_EXISTS, "region": REGION}
         cls.attributes_schema = {
             name: schema.attribute(

@@ -7,10 +7,10 @@ Everything here is a class method that needs no stack, so importers use it too::
         Subnet.id_of(record), Subnet.to_properties(directory, record), Subnet.references(record)
 """
 
-import re
 from typing import Any, ClassVar
 
 from heat_plugins.core import marks
+from heat_plugins.core.secrets import without_credentials
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Route
 from heat_plugins.maas.api.models import Record
@@ -146,8 +146,3 @@ def with_mark(value: Any, mark: str | None) -> Any:
     if isinstance(value, list):
         return [tag for tag in value if not marks.is_mark(tag)] + ([mark] if mark else [])
     return marks.embed(value, mark) if mark else marks.strip(value).strip()
-
-
-def without_credentials(text: str) -> str:
-    """A mirror's or proxy's URL may hold a password."""
-    return re.sub(r"(?<=://)[^/\s]*@", "***@", text)

@@ -9,13 +9,13 @@ from oslo_utils import strutils
 
 from heat_plugins.core import http, schema
 from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.secrets import without_credentials
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields, settings
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Values
-from heat_plugins.maas.objects.table import without_credentials
 
 _REPOSITORIES = "package-repositories"
 

@@ -34,6 +34,7 @@ class MaasMachine(MaasResource):
 
     NEVER_NULL = ("storage",)
     NAMED_BY = ("hostname", "pxe_mac")
+    SECRET_PROPERTIES = ("power_parameters",)
 
     _current: Enlistment | None = None
 

@@ -245,3 +245,8 @@ class Stack:
             self.id,
         )
         return [Event(*row) for row in rows if name in (None, row[0])]
+
+    def events_in_full(self):
+        """As ``stack event show`` gives them, with the resource's properties."""
+        uuids = self._heat.database.rows("SELECT uuid FROM event WHERE stack_id = ?", self.id)
+        return self.call("list_events", filters={"uuid": [uuid for (uuid,) in uuids]})

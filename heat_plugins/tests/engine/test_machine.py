@@ -168,7 +168,7 @@ class Enlisting(HardwareTestCase):
             )
         typo = machine(power_parameters={f"power_pass:{PASSWORD}": None})
         shown.append(self.assertRefused("each key", stack.update, alone(typo)))
-        self.assertNotIn(PASSWORD, json.dumps([shown, self.heat.log, str(stack.events())]))
+        self.assertNotIn(PASSWORD, json.dumps([shown, self.heat.log, str(stack.events_in_full())]))
 
 
 @ddt.ddt

@@ -86,13 +86,10 @@ class Enlisting(RackTestCase):
         rows = [f"{row(number)},s3cret-{number}" for number in (1, 2)]
         stack = self.up(*rows, header=f"{HEADER},Power Pass", min_count=1)
         self.assertEqual("s3cret-1", self.simulator.machine("n1")["power_parameters"]["power_pass"])
-        events = stack.call("list_events", filters={"uuid": self.event_ids()})
+        events = stack.events_in_full()
         self.assertIn("rack", [event["resource_name"] for event in events])
         shown = [events, stack.outputs, stack.attribute("rack", "show"), stack["rack"].data]
         self.assertNotIn("s3cret", json.dumps(shown, default=str) + self.heat.log)
-
-    def event_ids(self):
-        return [uuid for (uuid,) in self.heat.database.rows("SELECT uuid FROM event")]
 
     def test_zones_and_deployments_of_the_stack_are_ordered_without_a_reference(self):
         zone = {"zone": {"type": "OS::MAAS::Zone", "properties": {"name": "east"}}}

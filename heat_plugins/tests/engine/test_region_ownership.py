@@ -265,7 +265,7 @@ class DnsTest(RegionTestCase):
 
 class SecretTest(RegionTestCase):
     def assertHidden(self, stack, *secrets):
-        seen = [stack.reason, self.heat.log, *(event.reason for event in stack.events())]
+        seen = [stack.reason, self.heat.log, str(stack.events_in_full())]
         for each in stack.resources:
             seen += [each.data["heat_plugins"], json.dumps(stack.attribute(each.name, "show"))]
         plain = self.heat.database.rows("SELECT value FROM resource_data WHERE NOT redact")
@@ -280,6 +280,7 @@ class SecretTest(RegionTestCase):
             setting=maas("Config", name="vcenter_password", value="new-pw"),
             proxy=maas("Config", name="http_proxy", value=url),
             repo=maas("PackageRepository", name="r", url=url, key="signing-key"),
+            unsigned=maas("PackageRepository", name="u", url=url),
             source=maas("BootSource", url=url, keyring_data="a2V5cmluZw=="),
             snippet=maas("DHCPSnippet", name="s", value='key k { secret "tsig-pw"; }'),
             ssh=maas("SSHKey", key=KEYS[0]),

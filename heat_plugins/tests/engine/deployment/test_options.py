@@ -48,11 +48,7 @@ class Options(FleetTestCase):
         self.add_image("windows/win2022")
         stack = self.create(deployment(distro_series="windows/win2022", license_key=KEY))
         self.assertEqual(KEY, self.simulator.machine("node-001")["license_key"])
-        for event in stack.call("list_events"):
-            shown = stack.call(
-                "list_events", filters={"uuid": event["event_identity"]["path"][-36:]}
-            )
-            self.assertNotIn(KEY, str(shown))
+        self.assertNotIn(KEY, str(stack.events_in_full()))
         self.assertNotIn(KEY, self.heat.log + str(stack["box"].data))
 
     @ddt.data(
