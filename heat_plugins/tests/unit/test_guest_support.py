@@ -150,7 +150,9 @@ class RefusalTest(testtools.TestCase):
         self.useFixture(fixtures.EnvironmentVariable("XDG_CACHE_HOME", cache))
         with (
             mock.patch.object(Network, "check"),
-            mock.patch.object(shutil, "which", lambda each: None if each == package else each),
+            mock.patch.object(
+                shutil, "which", lambda each, path: None if each == package else each
+            ),
         ):
             self.assertRefused(f"--no-install-recommends {package}", "--with", name)
 

@@ -77,7 +77,9 @@ class RefusalTest(testtools.TestCase):
     @ddt.data("mariadb", "rabbitmq")
     def test_a_missing_server_says_how_to_install_it(self, name):
         with mock.patch.object(shutil, "which", return_value=None):
-            self.assertRefused(1, f"apt install {name}-server", "up", "--with", name)
+            self.assertRefused(
+                1, f"apt install --no-install-recommends {name}-server", "up", "--with", name
+            )
 
     def test_missing_ceph_says_how_to_install_it(self):
         with mock.patch.object(shutil, "which", return_value=None):
