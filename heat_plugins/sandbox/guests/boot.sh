@@ -21,5 +21,7 @@ ln -s fd/2 dev/stderr
 
 pivot_root . mnt
 umount --lazy /mnt
-# These would act on the machine itself.
-exec setpriv --bounding-set=-sys_module,-sys_time,-sys_rawio,-sys_boot,-mknod /sbin/init
+# A signal that the sandbox's starter ignores, as nohup does, would stay ignored, and a reboot is a
+# signal. The capabilities that are dropped would act on the machine itself.
+exec env --default-signal \
+    setpriv --bounding-set=-sys_module,-sys_time,-sys_rawio,-sys_boot,-mknod /sbin/init

@@ -285,6 +285,9 @@ class Machines(GuestTest):
 bootcmd: [echo boot >>/var/www/html/diary]
 runcmd: [ip route show default >>/var/www/html/diary, sleep 1, reboot]
 """
+        # As under nohup.
+        self.addCleanup(signal.signal, signal.SIGHUP, signal.signal(signal.SIGHUP, signal.SIG_IGN))
+        self.sandbox.restart("guests")
         self.act("node-001", "deploy", user_data=base64.b64encode(script).decode())
         self.await_diary("node-001", "boot boot")
         directory = self.sandbox.directory
