@@ -12,15 +12,22 @@ from heat_plugins.preview import dry_run
 LOG = log.getLogger(__name__)
 
 
-def resource_mapping() -> dict[str, Any]:
+def types_under_policy() -> dict[str, Any]:
+    """Every type, or none if Heat does not take the rules that restrict them."""
     types = catalog.resource_types()
     try:
         heat_internals.register_rules(catalog.policy_rules())
     except Exception:
         LOG.exception("heat-plugins could not register its policy, so its types are disabled")
         return {}
-    dry_run.install()
-    heat_internals.remember_signallers()
+    return types
+
+
+def resource_mapping() -> dict[str, Any]:
+    if types := types_under_policy():
+        # These import Heat's engine, which needs eventlet unless heat-engine has chosen threads.
+        dry_run.install()
+        heat_internals.remember_signallers()
     return types
 
 

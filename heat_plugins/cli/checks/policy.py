@@ -13,7 +13,7 @@ from heat_plugins.cli.checks.site import Site
 def registration(site: Site, check: Check) -> Findings:
     from heat_plugins.entry import mapping
 
-    loaded = mapping.resource_mapping()
+    loaded = mapping.types_under_policy()
     (source,) = importlib.metadata.entry_points(group="oslo.policy.policies", name="heat")
     registered = {rule.name for rule in source.load()()}
     ours = {rule.name for rule in catalog.policy_rules()}

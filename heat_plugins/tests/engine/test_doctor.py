@@ -4,6 +4,8 @@ import email.utils
 import importlib.metadata
 import json
 import os
+import subprocess
+import sys
 import time
 import types
 from pathlib import Path
@@ -173,6 +175,19 @@ class HeatTest(DoctorTestCase):
         with mock.patch("importlib.metadata.entry_points") as patched:
             patched.side_effect = lambda **by: () if by.get("name") == "maas" else real(**by)
             self.assertFinds("fail", "client plugins", "no entry point maas")
+
+    def test_the_policy_check_does_not_import_heats_engine(self):
+        """Outside heat-engine that needs eventlet, which Heat 27 does not install."""
+        program = (
+            "import sys; sys.modules['heat.engine.service'] = None\n"
+            "from heat_plugins.cli import doctor, main\n"
+            "doctor.OF_HEAT = {'policy': doctor.OF_HEAT['policy']}\n"
+            "main.main(sys.argv[1:])"
+        )
+        del self.conf["maas"]
+        command = [sys.executable, "-c", program, *self.words(), "--format=json"]
+        checks = json.loads(subprocess.run(command, capture_output=True).stdout)["checks"]
+        self.assertEqual(["ok"], [it["result"] for it in checks if it["check"] == "policy"])
 
     def test_a_heat_that_does_not_take_the_rules(self):
         with mock.patch("heat_plugins.core.heat_internals.register_rules", side_effect=TypeError):
