@@ -193,7 +193,9 @@ class OwnershipCheck:
             self._expected.pop(system_id, None)
             if self._is_fresh(system_id):
                 return
-            due = ((i, m) for i, m in list(self._expected.items()) if not self._is_fresh(i))
+            # Other threads add to it. A garbage collection can let them in while its items are
+            # listed, but not while it is copied.
+            due = ((i, m) for i, m in self._expected.copy().items() if not self._is_fresh(i))
             batch = dict(itertools.islice(due, CONFIRMED_TOGETHER)) | {system_id: member}
             suspects = list(machines.by_ids(self._maas, batch, not_agent_name=self._mark))
             answered = clock.now()
