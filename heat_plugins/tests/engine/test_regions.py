@@ -51,6 +51,19 @@ class Watch(EngineTestCase):
     def test_it_keeps_to_its_interval(self):
         self.assertIn(self.rounds_in_two_minutes(lambda: None), range(55, 100))
 
+    def test_many_resources_ask_no_more_often_than_one_while_nothing_changes(self):
+        self.heat.configure("maas", poll_interval=1)
+        self.simulator.reset(20, deploy_seconds=240)
+        for _ in range(20):
+            self.heat.create(deployment(), wait=False)
+            self.heat.advance(0.05)
+        self.heat.run_until(lambda: len(self.simulator.machines("Deploying")) == 20)
+        self.heat.advance(5)
+        self.simulator.clear_journal()
+        self.heat.advance(60)
+        rounds = [each for each in self.simulator.journal() if "not_status" in each["params"]]
+        self.assertIn(len(rounds), range(28, 32))
+
     def test_it_rests_twice_as_long_as_maas_takes(self):
         self.assertIn(self.rounds_in_two_minutes(lambda: self.heat.timeline.sleep(5)), range(6, 10))
 
