@@ -14,7 +14,11 @@ from heat_plugins.core.steps import Steps
 
 PREFIX = "heat_plugins.members."
 MEMBERS_PER_SHARD = 50
-#: A shard above this many bytes is split.
+#: A change to one member writes its whole shard again, so a full one is halved above this many
+#: bytes. Named members are spared that: whenever Heat loads a resource, it reads the properties
+#: once for each shard, and those hold every name.
+USUAL_SHARD = 12_000
+#: Any shard above this many bytes is split.
 LARGEST_SHARD = 28_000
 
 
@@ -28,6 +32,10 @@ class State(Protocol):
 
     @property
     def index(self) -> int: ...
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the resource's properties list this member."""
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> Self: ...
@@ -146,7 +154,9 @@ class MemberStore(Generic[S]):
     def _encode(self, shard: int, texts: dict[int, str | None]) -> None:
         members = list(self._shards[shard].values())
         entries = {"members": {str(member.key): member.state.dump() for member in members}}
-        if len(members) > 1 and len(json.dumps(entries, separators=(",", ":"))) > LARGEST_SHARD:
+        counted = sum(not member.state.is_named for member in members)
+        limit = USUAL_SHARD if counted > MEMBERS_PER_SHARD / 2 else LARGEST_SHARD
+        if len(members) > 1 and len(json.dumps(entries, separators=(",", ":"))) > limit:
             fresh = max(self._shards) + 1
             for member in members[len(members) // 2 :]:
                 del self._shards[shard][member.key]

@@ -135,6 +135,10 @@ class MemberState:
         return self.hostname or self.name or f"member {self.index}"
 
     @property
+    def is_named(self) -> bool:
+        return self.name is not None
+
+    @property
     def in_service(self) -> bool:
         return self.stage is Stage.IN_SERVICE
 

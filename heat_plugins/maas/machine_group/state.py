@@ -35,6 +35,10 @@ class RowState:
         return self.hostname or self.pxe_mac or f"member {self.index}"
 
     @property
+    def is_named(self) -> bool:
+        return True
+
+    @property
     def ledger(self) -> MemoryLedger:
         """To read."""
         return MemoryLedger(self.enlistment)

@@ -58,6 +58,16 @@ class Shards(testtools.TestCase):
         kept.flush()
         self.assertEqual({}, store.values)
 
+    def test_full_shards_are_halved_once_unless_their_members_are_named(self):
+        for name, size, shards in ((None, 100, 2), (None, 300, 4), (None, 900, 4), ("a", 300, 2)):
+            store = Store()
+            kept = MemberStore(store, MemberState)
+            for index in range(100):
+                kept.add(MemberState(index, name=name, fqdn="x" * size))
+            kept.flush()
+            self.assertEqual(shards, len(store.values), (name, size))
+            self.assertEqual(contents(kept), contents(MemberStore(store, MemberState)))
+
     def test_save_resumes_only_after_the_flush(self):
         kept = MemberStore(Store(), MemberState)
         saving = Run(kept.add(MemberState(0)).save(system_id="a"))
