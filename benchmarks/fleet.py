@@ -16,7 +16,7 @@ from heat_plugins.sandbox.sandbox import Sandbox
 LIGHT = [
     Case("group", 500, "real"),
     Case("group", 500, "parallel"),
-    # 500 separate resources pass the 1,000 events at which Heat 27.0.1 stalls.
+    # 500 separate resources would take eight waves of the engine's 64 threads.
     Case("separate", 100, "real"),
     *(
         Case(form, size, latency)

@@ -13,7 +13,7 @@ from heat.common import exception, service_utils
 from heat.common import policy as heat_policy
 from heat.db import api as db_api
 from heat.db import models, types
-from heat.engine import function, resource, stk_defn, template
+from heat.engine import event, function, resource, stk_defn, template
 from heat.engine import stack as heat_stack
 from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
@@ -73,9 +73,14 @@ def new_enforcer() -> Any:
     return heat_policy.ResourceEnforcer().enforcer
 
 
+def _admin() -> Any:
+    """Heat's own admin context would replace the thread's, which names the request in the log."""
+    return heat_context.RequestContext(is_admin=True, overwrite=False)
+
+
 def stack_exists(stack_id: str) -> bool:
     """Whether this Heat has a live stack with that id, in any project."""
-    return stack_objects.Stack.get_by_id(heat_context.get_admin_context(), stack_id) is not None
+    return stack_objects.Stack.get_by_id(_admin(), stack_id) is not None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -106,7 +111,7 @@ class StackRow:
 
 def stack_and_parents(stack_id: str) -> list[StackRow]:
     """As the database has them now, from the stack up to its root."""
-    context, rows = heat_context.get_admin_context(), list[StackRow]()
+    context, rows = _admin(), list[StackRow]()
     next_id: str | None = stack_id
     while next_id:
         row = stack_objects.Stack.get_by_id(context, next_id, show_deleted=True, eager_load=False)
@@ -130,9 +135,7 @@ def stack_and_parents(stack_id: str) -> list[StackRow]:
 
 
 def _resource_in_parent(stack: StackRow) -> Any:
-    rows = resource_objects.Resource.get_all_by_physical_resource_id(
-        heat_context.get_admin_context(), stack.id
-    )
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(_admin(), stack.id)
     return next((row for row in rows if row.stack_id == stack.parent), None)
 
 
@@ -155,7 +158,7 @@ def failed_a_check_in_parent(stack: StackRow) -> bool:
 def _own_events(root_stack_id: str, actions: list[str]) -> list[tuple[str, str]]:
     """The states that the stack itself has been in, oldest first."""
     events = event_objects.Event.get_all_by_stack(
-        heat_context.get_admin_context(),
+        _admin(),
         root_stack_id,
         filters={"physical_resource_id": root_stack_id, "resource_action": actions},
     )
@@ -176,13 +179,13 @@ def last_update_completed(root: StackRow) -> bool:
 
 
 def files_of(stack: StackRow) -> Mapping[str, str]:
-    return template.Template.load(heat_context.get_admin_context(), stack.template).files
+    return template.Template.load(_admin(), stack.template).files
 
 
 @contextlib.contextmanager
 def locked_root(stack_id: str) -> Iterator[StackRow]:
     """The root of the stack's tree, with a lock that convergence does not use for updates."""
-    context, root = heat_context.get_admin_context(), stack_and_parents(stack_id)[-1]
+    context, root = _admin(), stack_and_parents(stack_id)[-1]
     ours = f"{_LOCK_HOLDER}{clock.now():.6f}"
     if holder := stack_lock.StackLock.create(context, root.id, ours):
         if holder.startswith(_LOCK_HOLDER):
@@ -230,7 +233,7 @@ def _loads(text: str, original: Any = types.loads) -> Any:
 
 @contextlib.contextmanager
 def _query(*columns: Any) -> Iterator[Any]:
-    with db_api.context_manager.reader.using(heat_context.get_admin_context()) as session:
+    with db_api.context_manager.reader.using(_admin()) as session:
         yield session.query(*columns)
 
 
@@ -283,9 +286,7 @@ def data_in_project(project: str, prefix: str) -> dict[int, dict[str, str]]:
 
 def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
     """By uuid, the unencrypted data of a resource and of those that it replaces."""
-    rows = resource_objects.Resource.get_all_active_by_stack(
-        heat_context.get_admin_context(), stack_id
-    )
+    rows = resource_objects.Resource.get_all_active_by_stack(_admin(), stack_id)
     return {
         row.uuid: {entry.key: entry.value for entry in row.data if not entry.redact}
         for row in rows.values()
@@ -317,17 +318,13 @@ def resource_exists(stack_id: str, resource_uuid: str) -> bool:
     """Whether a live stack of this Heat, in any project, still has that resource."""
     if not stack_exists(stack_id):
         return False
-    rows = resource_objects.Resource.get_all_active_by_stack(
-        heat_context.get_admin_context(), stack_id
-    )
+    rows = resource_objects.Resource.get_all_active_by_stack(_admin(), stack_id)
     return any(row.uuid == resource_uuid for row in rows.values())
 
 
 def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
     """By uuid, that data value of each live resource with this id, in any project."""
-    rows = resource_objects.Resource.get_all_by_physical_resource_id(
-        heat_context.get_admin_context(), physical_id
-    )
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(_admin(), physical_id)
     return {
         row.uuid: entry.value
         for row in rows
@@ -348,7 +345,7 @@ class Bridge(resource.Resource):
     _events = 0
 
     def report(self, reason: str) -> None:
-        """Add an event. Heat 27.0.1 stalls after about 1,000 in a stack, so the excess is lost."""
+        """Add an event. Heat keeps 1,000 for a whole stack, so the excess of one action is lost."""
         self._events += 1
         if self._events <= MOST_EVENTS:
             self._add_event(self.action, self.status, reason)
@@ -379,19 +376,22 @@ class Bridge(resource.Resource):
             self.accept_signal(details)
 
     def _add_event(self, action: str, status: str, reason: str) -> None:
-        saved: tuple[Any, Any] = (self._rsrc_prop_data_id, self._stored_properties_data)
+        shown = (self._rsrc_prop_data_id, self._stored_properties_data)
         if any(
             name in self.SECRET_PROPERTIES
             or (isinstance(value, str) and value != without_credentials(value))
-            for name, value in (saved[1] or {}).items()
+            for name, value in (shown[1] or {}).items()
             if value
         ):
-            self._rsrc_prop_data_id: Any = None
-            self._stored_properties_data: Any = None
-        try:
-            super()._add_event(action, status, reason)
-        finally:
-            self._rsrc_prop_data_id, self._stored_properties_data = saved
+            shown = (None, None)
+        physical_id = self.resource_id or self.physical_resource_name()
+        about = (physical_id, *shown, self.name, self.type())
+        added = event.Event(self.context, self.stack, action, status, reason, *about)
+        added.store()
+        # Heat dispatches in a new thread even if nothing listens. Heat 27.0.1 keeps that thread
+        # for good, and stalls once a stack has had 1,000.
+        if self.stack.env.get_event_sinks():
+            self.stack.dispatch_event(added)
 
     def _show_resource(self) -> Any:
         return self.show()

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import ddt
 import mock
-from heat.engine import check_resource, resource
+from heat.engine import check_resource, environment, resource
+from heat.engine import stack as heat_stack
+from oslo_context import context as oslo_context
 
 import heat_plugins
 from heat_plugins import catalog
@@ -79,6 +81,50 @@ class HeatInternals(EngineTestCase):
         with mock.patch.object(check_resource.CheckResource, "_handle_resource_replacement", twice):
             self.assertComplete(stack.update(deployment(on_change="REPLACE", user_data="b")))
         self.assertEqual(1, len(self.simulator.machines("Deployed")))
+
+    def test_our_events_say_what_heats_own_would(self):
+        def story():
+            stack = self.heat.create(deployment())
+            events = stack.events_in_full()
+            stack.delete()
+            own = re.compile("|".join([stack.id, r"stack-\d+-box-\w+"]))
+            varying = ("event_identity", "event_time", "stack_identity", "stack_name")
+            return sorted(
+                own.sub("", repr({k: v for k, v in each.items() if k not in varying}))
+                for each in events
+                if each["resource_name"] == "box"
+            )
+
+        ours = story()
+        with mock.patch.object(heat_internals.Bridge, "_add_event", resource.Resource._add_event):
+            self.assertEqual(story(), ours)
+        self.assertEqual(3, len(ours))
+
+    def test_an_event_takes_a_thread_only_if_a_sink_listens(self):
+        dispatch, sink = heat_stack.Stack.dispatch_event, mock.Mock()
+        with mock.patch.object(
+            heat_stack.Stack, "dispatch_event", autospec=True, side_effect=dispatch
+        ) as dispatched:
+            self.assertComplete(self.heat.create(deployment())).delete()
+        self.assertNotIn("box", [call.args[1].resource_name for call in dispatched.call_args_list])
+        with mock.patch.object(environment.Environment, "get_event_sinks", return_value=[sink]):
+            stack = self.assertComplete(self.heat.create(deployment()))
+        heard = [call.args[1]["payload"] for call in sink.consume.call_args_list]
+        self.assertEqual(
+            [event.reason for event in stack.events("box")],
+            [each["resource_status_reason"] for each in heard if each["resource_name"] == "box"],
+        )
+
+    def test_reading_heats_database_leaves_the_log_with_the_users_request(self):
+        stack = self.heat.create(deployment())
+
+        def read_for_a_user():
+            users = self.heat.context(MEMBER)
+            users.update_store()
+            heat_internals.stack_and_parents(stack.id)
+            return oslo_context.get_current() is users
+
+        self.assertTrue(self.heat.timeline.call(read_for_a_user))
 
     def test_no_type_shadows_a_part_of_heat_by_accident(self):
         shadowed = {
