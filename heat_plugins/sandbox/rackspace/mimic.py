@@ -38,7 +38,9 @@ def _install_in(place: Path) -> None:
     if uv := shutil.which("uv"):
         installer = [uv, "pip", "install", "--python", sys.executable]
     command = [*installer, "--quiet", "--target", str(place), *REQUIREMENTS]
-    result = subprocess.run(command, capture_output=True, text=True)
+    # Constraints are for this environment's own packages, and OpenStack's name a newer attrs.
+    variables = {k: v for k, v in os.environ.items() if not k.endswith("_CONSTRAINT")}
+    result = subprocess.run(command, env=variables, capture_output=True, text=True)
     if result.returncode:
         raise SandboxError(f"could not install Mimic in {home()}:\n{result.stderr[-2000:]}")
 

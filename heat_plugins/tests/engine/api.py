@@ -2,6 +2,7 @@
 
 import email.utils
 import os
+from pathlib import Path
 
 import fixtures
 import webob
@@ -13,6 +14,8 @@ from oslo_log import _options as log_options
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.identity import ADMIN
 
+#: It hides the developer's own clouds.yaml. openstacksdk 4.4 refuses an empty file.
+NO_CLOUDS = str(Path(__file__).with_name("no_clouds.yaml"))
 URL = "http://heat.test"
 
 
@@ -35,7 +38,7 @@ class Api(fixtures.Fixture):
             "OS_AUTH_TYPE": "admin_token",
             "OS_TOKEN": self._user.token,
             "OS_ENDPOINT": f"{URL}/v1/{self._user.project_id}",
-            "OS_CLIENT_CONFIG_FILE": os.devnull,
+            "OS_CLIENT_CONFIG_FILE": NO_CLOUDS,
         }
         for name in {name for name in os.environ if name.startswith("OS_")} | set(variables):
             self.useFixture(fixtures.EnvironmentVariable(name, variables.get(name)))

@@ -1,5 +1,7 @@
 """The base of every test that runs Heat's engine in process."""
 
+import importlib.metadata
+
 import testtools
 from heat.common import exception
 from testtools import content
@@ -47,6 +49,10 @@ class EngineTestCase(testtools.TestCase):
         if self.heat is not None:
             self.addDetail("log", content.text_content(self.heat.log[-6000:]))
             self.heat.cleanUp()
+
+    def skip_if_heat_leaves_locks(self):
+        if int(importlib.metadata.version("openstack-heat").partition(".")[0]) <= 24:
+            self.skipTest("a check or abandon in this Heat does not take a dead engine's lock")
 
     def assertComplete(self, stack, action=None):
         """The stack's last action, which must be ``action`` if that is given, succeeded."""

@@ -1,7 +1,6 @@
 """The harness behaves as Heat 27 was seen to with a real API, real threads and real time."""
 
 import concurrent.futures
-import importlib.metadata
 import time
 
 import requests
@@ -244,8 +243,7 @@ class DeathTest(ProbeTestCase):
         self.assertEqual([], [h for h in self.handlers() if h[0] != "preempt"])
 
     def test_check_completes_a_half_made_resource(self):
-        if int(importlib.metadata.version("openstack-heat").partition(".")[0]) <= 24:
-            self.skipTest("a check in this Heat does not take a dead engine's lock")
+        self.skip_if_heat_leaves_locks()
         stack = self.assertComplete(self.half_made().check())
         self.assertEqual("CHECK_COMPLETE", stack["a"].status)
 

@@ -12,7 +12,7 @@ import yaml
 from heat_plugins.cli.importing.live.selection import KINDS
 from heat_plugins.maas import config
 from heat_plugins.sandbox.maas import USER_KEY
-from heat_plugins.tests.engine.api import Api
+from heat_plugins.tests.engine.api import NO_CLOUDS, Api
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.import_command import run_import
@@ -152,7 +152,7 @@ class FleetTest(ImportTestCase):
         self.assertComplete(self.heat.create(result.out))
 
     def test_credentials_that_do_not_work_stop_an_import_only_if_they_were_named(self):
-        self.useFixture(fixtures.EnvironmentVariable("OS_CLIENT_CONFIG_FILE", os.devnull))
+        self.useFixture(fixtures.EnvironmentVariable("OS_CLIENT_CONFIG_FILE", NO_CLOUDS))
         self.assertEqual(1, self.imported("--kind", "fabric", "--os-cloud", "nowhere").status)
         self.useFixture(fixtures.EnvironmentVariable("OS_CLOUD", "nowhere"))
         result = self.imported("--kind", "fabric")

@@ -51,6 +51,7 @@ class Pace(FleetTestCase):
         self.assertIn("heat-mark", self.simulator.machine("node-001")["annotations"])
 
     def test_an_unannotated_install_survives_abandon_and_adopt(self):
+        self.skip_if_heat_leaves_locks()
         data = json.loads(json.dumps(self.unannotated().abandon()))
         stack = self.heat.create(deployment(machine="node-001"), adopt=data)
         self.assertComplete(stack.update())

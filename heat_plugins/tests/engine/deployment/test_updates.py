@@ -234,6 +234,7 @@ class Health(FleetTestCase):
         self.assertEqual([1, 0, 0], self.column("installs"))
 
     def test_a_check_that_meets_a_dead_engines_lock_causes_no_reinstall(self):
+        self.skip_if_heat_leaves_locks()
         stack = self.create(deployment())
         self.simulator.outage()
         stack.update(deployment(annotations={"team": "web"}), wait=False)
