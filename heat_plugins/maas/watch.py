@@ -20,9 +20,9 @@ LOG = log.getLogger(__name__)
 
 #: The least time that a round leaves for each of its requests.
 SECONDS_PER_REQUEST = 1.25
-#: The least time for a round that brings no news of so many machines. Their wait ends with the
-#: last of them, and news of the first quickens the pace before then.
-QUIET_SECONDS, MANY_MACHINES = 2.0, 20
+#: The least time for a round about so many machines. Their wait ends with the last of them, so
+#: it is the last few that are worth asking about more often.
+SECONDS_FOR_MANY, MANY_MACHINES = 2.0, 20
 #: A round that takes longer than this is followed by a rest of so many times its length.
 SLOW_SECONDS, REST = 1.0, 2.0
 LONGEST_REST = 60.0
@@ -95,8 +95,8 @@ class Watch(Poller[_Waiter]):
             # In a roll one change leads to the next, so asking about releases too must not slow it.
             if any(waiter.done for waiter in waiters):
                 least = _requests_for(machine_count) * SECONDS_PER_REQUEST
-            elif machine_count >= MANY_MACHINES:
-                least = max(least, QUIET_SECONDS)
+            if machine_count >= MANY_MACHINES:
+                least = max(least, SECONDS_FOR_MANY)
             self._failures = 0
         except RemoteError as error:
             LOG.warning("Could not ask about %d waiting resources: %s", len(waiters), error)

@@ -51,7 +51,7 @@ class Watch(EngineTestCase):
     def test_it_keeps_to_its_interval(self):
         self.assertIn(self.rounds_in_two_minutes(lambda: None), range(55, 100))
 
-    def test_many_resources_ask_no_more_often_than_one_while_nothing_changes(self):
+    def test_many_resources_ask_every_other_second(self):
         self.heat.configure("maas", poll_interval=1)
         self.simulator.reset(20, deploy_seconds=240)
         for _ in range(20):
