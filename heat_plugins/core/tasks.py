@@ -1,6 +1,7 @@
 """Running several steps side by side, as the steps of one resource."""
 
 import concurrent.futures as futures
+import functools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -79,8 +80,8 @@ def run_group(
     """
     idle = [_Task(steps) for steps in work]
     busy: dict[futures.Future[None], _Task] = {}
-    pool = futures.ThreadPoolExecutor(width, thread_name_prefix="heat-plugins")
-    pacer = _Pacer()
+    new_pool = functools.partial(futures.ThreadPoolExecutor, width, "heat-plugins")
+    pool, pacer = new_pool(), _Pacer()
     try:
         while idle or busy:
             slice_ends, new_poll = time.monotonic() + SLICE, True
@@ -103,6 +104,10 @@ def run_group(
                 beat = QUICK_HEARTBEAT if len(work) > 1 and len(busy) <= width else HEARTBEAT
                 # The pool takes them in order, and waiting on thousands costs more than their work.
                 futures.wait(list(busy)[-WAITED_ON:], timeout=beat)
+            if not busy:
+                # Members wait for minutes, and an idle thread would keep its stack all that time.
+                pool.shutdown()
+                pool = new_pool()
             if idle or busy:
                 yield None
     finally:

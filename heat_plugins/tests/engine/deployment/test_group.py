@@ -1,6 +1,7 @@
 """A DeploymentGroup: many machines as one resource."""
 
 import re
+import threading
 
 from heat_plugins.deployment.ownership import FRESH, OwnershipCheck
 from heat_plugins.tests.engine import faults
@@ -260,6 +261,15 @@ class Load(GroupTestCase):
         asked = [e for e in self.simulator.journal() if "not_agent_name" in e["params"]]
         self.assertEqual(size, len({each for e in asked for each in e["params"]["id"]}))
         self.assertLess(len(asked), 10)
+
+    def test_members_that_only_wait_hold_no_threads(self):
+        self.simulator.reset(6, deploy_seconds=100)
+        before = set(threading.enumerate())
+        self.heat.create(group(count=6), wait=False)
+        self.heat.advance(50)
+        self.assertEqual(6, len(self.hosts("Deploying")))
+        started = [thread.name for thread in set(threading.enumerate()) - before]
+        self.assertEqual([], [name for name in started if name.startswith("heat-plugins")])
 
     def test_progress_is_a_few_events(self):
         self.simulator.reset(20, deploy_seconds=20)
