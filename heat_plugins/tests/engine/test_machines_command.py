@@ -327,6 +327,7 @@ class Unannotated(MachinesTestCase):
         self.assertEqual(("web", self.stack.id), (row["stack"], row["stack_id"]))
 
     def test_it_is_an_orphan_once_its_stack_is_gone(self):
+        self.skip_if_heat_leaves_locks()
         self.assertEqual([], self.machines("orphans")["machines"])
         self.stack.abandon()
         [row] = self.machines("orphans")["machines"]
