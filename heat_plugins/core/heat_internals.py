@@ -105,6 +105,10 @@ class StackRow:
         return self.status == "IN_PROGRESS"
 
     @property
+    def is_complete(self) -> bool:
+        return self.status == "COMPLETE"
+
+    @property
     def newest_template(self) -> int:
         return max(self.template, self.previous_template or 0)
 
@@ -139,11 +143,11 @@ def _resource_in_parent(stack: StackRow) -> Any:
     return next((row for row in rows if row.stack_id == stack.parent), None)
 
 
-def is_awaited_by_parent(stack: StackRow) -> bool:
+def is_awaited_by_parent(stack: StackRow, parent: StackRow) -> bool:
     """Whether the nested stack's operation is part of one of its parent's."""
     row = _resource_in_parent(stack)
     # The parent stores the stack's id only after it has asked for the create.
-    return row is None or row.status == "IN_PROGRESS"
+    return not parent.is_complete if row is None else row.status == "IN_PROGRESS"
 
 
 def failed_a_check_in_parent(stack: StackRow) -> bool:

@@ -43,18 +43,24 @@ class Operation:
         self._stacks = [own]
         for parent in parents:
             # A scaling group is also resized by signal, whatever state its parent rests in.
-            if not (parent.in_progress or heat_internals.is_awaited_by_parent(self._stacks[-1])):
+            child = self._stacks[-1]
+            if not (parent.in_progress or heat_internals.is_awaited_by_parent(child, parent)):
                 break
             self._stacks.append(parent)
         root = self._stacks[-1]
-        self.is_rollback = any(it.action == "ROLLBACK" and it.in_progress for it in self._stacks)
+        # A worker that lost the race for a nested stack's lock tries again, and can repeat that
+        # stack's update after the parent's operation has ended.
+        ended = [parent for parent in self._stacks[1:] if parent.is_complete]
+        self.is_rollback = any(
+            it.action == "ROLLBACK" and (it.in_progress or it in ended) for it in self._stacks
+        )
         #: Each create, update and delete stores a template of its own, so that id names it. A
         #: rollback has the id of the operation that it undoes.
         self.id = (root.action == "ROLLBACK" and root.previous_template) or root.template
         # A stack that is being deleted has nothing to put back.
         margin = -math.inf if own.action == "DELETE" else WIND_DOWN
         self._ends = clock.now() + stack.time_remaining() - margin
-        self._reason: str | None = None
+        self._reason = f"the operation of stack {ended[0].name} has ended" if ended else None
         self._read_at = self._asked_at = -math.inf
 
     def poll(self) -> None:

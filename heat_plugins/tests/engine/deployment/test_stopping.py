@@ -131,6 +131,40 @@ class Rolls(StoppingTestCase):
         self.assertComplete(stack.update(**template("a", 100)))
         self.assertEqual(0, self.wipes())
 
+    def repeat_nested_update(self, stack, template):
+        """As Heat's worker does when it gets the lock on ``outer`` after the operation's end."""
+        lock = "UPDATE resource SET status = 'IN_PROGRESS' WHERE name = 'outer'"
+        self.heat.database.rows(lock)
+        self.heat.database.rows("COMMIT")
+        files = nested(template)["files"]
+        return stack.nested("outer").update(files["middle.yaml"], files=files)
+
+    def test_a_nested_update_that_heat_repeats_after_its_parents_end_wipes_nothing(self):
+        stack = self.create(**nested(fleet("a")))
+        late = self.repeat_nested_update(stack, fleet("b"))
+        self.assertFailed(late, f"the operation of stack {stack.name} has ended")
+        self.assertEqual(0, self.wipes())
+
+    def test_a_nested_rollback_that_heat_repeats_is_still_a_rollback(self):
+        stack, _ = self.start_roll(nest=True)
+        stack.cancel()
+        self.heat.settle()
+        stack.update(**nested(fleet("b", distro_series="24.40")), rollback=True)
+        self.heat.settle()
+        self.assertComplete(stack, "ROLLBACK")
+        self.assertComplete(self.repeat_nested_update(stack, fleet("b")))
+        self.assertEqual((1, ["a", "a", "a", "b"]), (self.wipes(), self.installed()))
+
+    def test_a_nested_stack_that_its_parent_retained_can_be_deleted_by_itself(self):
+        inputs = nested(fleet("a"))
+        inputs["template"]["resources"]["outer"]["deletion_policy"] = "Retain"
+        stack = self.create(**inputs)
+        retained = stack.nested("outer")
+        self.assertComplete(stack.update(hot({})))
+        self.assertEqual(0, self.wipes())
+        self.assertComplete(retained.delete())
+        self.assertAllFree()
+
     def test_a_failed_parent_does_not_keep_a_nested_stack_from_working_by_itself(self):
         stack = self.create(**nested(fleet("a"), other=probe()))
         stack.update(**nested(fleet("a"), other=probe(error="x")))
