@@ -25,6 +25,7 @@ Stored = Mapping[int, MemberState]
 DELETED = "its resource is deleted"
 FOUND_AGAIN = "it carries this resource's mark, but Heat had no record of it"
 NOT_THIS_UPDATES = "the update that is being rolled back did not install it"
+STILL_PROTECTED = "the update that lifts protect wipes nothing"
 
 
 def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
@@ -35,7 +36,8 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     members = [*_members(stored, observed), *map(for_leaked, leaked)]
     match = _match_names if spec.by_name else _match_count
     placed, others = match(spec, members, observed)
-    lines = [*placed, *(_leaving(spec, line, observed) for line in others)]
+    filled = {line.state.index for line in placed if line.action is not Action.ADD}
+    lines = [*placed, *(_leaving(spec, line, observed, filled) for line in others)]
     size = len(placed)
     needed = size if spec.size.min_count is None else min(spec.size.min_count, size)
     if spec.request:
@@ -359,12 +361,17 @@ def _refuse_change(line: Line, changes: list[str], adopted: bool) -> Line:
 # What becomes of a member that has no place.
 
 
-def _leaving(spec: GroupSpec, line: Line, observed: Observed) -> Line:
+def _leaving(spec: GroupSpec, line: Line, observed: Observed, filled: set[int]) -> Line:
     if line.state.system_id in observed.removed:
         return _let_go(spec, line, "remove names it")
     if line.state.index == UNLISTED and _is_running(line):
         return line.but(Action.LEAVE, FOUND_AGAIN)
-    return _let_go(spec, line, "the template has no place for it")
+    line = _let_go(spec, line, "the template has no place for it")
+    # No count keeps both machines of an interrupted replacement, so a refusal would never end.
+    lifting = spec.protect and not (spec.props["protect"] or spec.by_name)
+    if lifting and line.wipes and line.state.index in filled:
+        return line.but(Action.LEAVE, STILL_PROTECTED)
+    return line
 
 
 def _let_go(spec: GroupSpec, line: Line, reason: str) -> Line:

@@ -259,20 +259,21 @@ class GroupResource(MaasResource):
         return plan
 
     def _report_what_is_left(self, context: Context, plan: Plan) -> bool:
-        """Whether a rollback has left work that the next update must do."""
+        """Whether work is left that the next update must do."""
 
         def because(reason: str) -> list[object]:
             return [line.state for line in plan.lines if any(reason in it for it in line.reasons)]
 
         if found := because(planner.FOUND_AGAIN):
             context.members.report(health.unlisted_story(found))
-        if spared := because(planner.NOT_THIS_UPDATES):
-            names = summarize(map(str, spared), ", ")
-            context.members.report(f"Left {names} for the next update: {planner.NOT_THIS_UPDATES}")
+        spared = {it: because(it) for it in (planner.NOT_THIS_UPDATES, planner.STILL_PROTECTED)}
+        for reason, states in spared.items():
+            if names := summarize(map(str, states), ", "):
+                context.members.report(f"Left {names} for the next update: {reason}")
         if context.spec.request:
             edited = self.changed_properties(self.definition)
             return bool(plan.partial or edited or self.ledger.get("outstanding"))
-        return bool(spared)
+        return any(spared.values())
 
     # Requests.
 

@@ -56,6 +56,25 @@ class Protect(StoppingTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_it_can_be_lifted_while_two_machines_share_a_place(self):
+        one = {"count": 1, "on_change": "REPLACE"}
+        stack = self.create(fleet("a", **one))
+        stack.update(fleet("b", **one), wait=False)
+        self.heat.run_until(lambda: self.hosts("Deploying"))
+        stack.cancel()
+        self.heat.settle()
+        # Only a rollback can bring protect to a group that has a machine to release.
+        self.assertFailed(stack.update(protected("b", **one)), "protect")
+        stack.update(fleet("b", distro_series="24.40", **one), rollback=True)
+        self.heat.settle()
+        self.assertFailed(stack.delete(), "protect")
+        stack.check()
+        self.assertComplete(stack.update(fleet("b", **one), rollback=False))
+        self.assertEqual((0, ["a", "b"]), (self.wipes(), self.installed()))
+        self.assertIn("Left node-001 for the next update", stack.events("box")[-2].reason)
+        self.assertComplete(stack.update())
+        self.assertEqual((1, ["b"]), (self.wipes(), self.installed()))
+
     def test_what_wipes_nothing_goes_through_the_lock(self):
         stack = self.create(protected())
         grown = protected(count=3, annotations={"a": "b"})
