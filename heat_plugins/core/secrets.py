@@ -8,6 +8,9 @@ from typing import Any
 
 from heat_plugins.core.errors import NotConfigured
 
+_SECRET_NAME = re.compile(r"pass(?!through|ive)|pwd|pw$|secret|token$|(private|api)key|^kg$")
+_SUSPECT_NAME = re.compile(r"token|credential|community|key(?![a-z])|k_g$", re.IGNORECASE)
+
 
 def api_key(section: Any, source: str) -> str:
     """From the section's ``api_key`` or ``api_key_file``; ``source`` names it in errors."""
@@ -31,6 +34,16 @@ def ca_file(section: Any, source: str) -> str | None:
     if section.ca_file and not os.access(section.ca_file, os.R_OK):
         raise NotConfigured(f"cannot read the ca_file of {source}, {section.ca_file}")
     return section.ca_file
+
+
+def names_a_secret(name: str) -> bool:
+    """For where a false alarm would refuse something. Case and punctuation do not count."""
+    return bool(_SECRET_NAME.search(re.sub(r"[\W_]+", "", name.casefold())))
+
+
+def may_name_a_secret(name: str) -> bool:
+    """Wider, for where a false alarm only hides a value."""
+    return names_a_secret(name) or bool(_SUSPECT_NAME.search(name))
 
 
 def without_credentials(text: str) -> str:

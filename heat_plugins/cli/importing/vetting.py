@@ -12,9 +12,6 @@ from heat_plugins.core.errors import InvalidProperty
 
 #: Properties that are left out if they may hold a secret, as nothing needs them.
 FREE_TEXT = ("description", "comment", "title")
-_SECRET_NAME = re.compile(
-    r"pass(word|wd|phrase)?(?![a-z])|secret|token|credential|community|key(?![a-z])|k_g$", re.I
-)
 _SECRET_TEXT = re.compile(
     # A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
     r"https?://[^/\s]*@|://[^/\s:]*:\S*@"
@@ -26,10 +23,6 @@ _SECRET_TEXT = re.compile(
     r"|PRIVATE KEY-----",
     re.I,
 )
-
-
-def names_a_secret(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
 
 
 def holds_a_secret(value: Any) -> bool:

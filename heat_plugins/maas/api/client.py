@@ -14,6 +14,7 @@ from oauthlib import oauth1
 
 from heat_plugins.core import http
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict, unless_gone
+from heat_plugins.core.secrets import may_name_a_secret
 from heat_plugins.maas.api.throttle import Throttle
 
 #: A route's segments: ``("nodes", system_id, "interfaces", 5)``. Each stays one segment.
@@ -21,7 +22,8 @@ Route = str | Sequence[str | int]
 #: None is left out, a boolean is ``true`` or ``false``, and a list is a repeated field.
 Params = Mapping[str, Any]
 
-_SECRET_FIELD = re.compile(r"pass|secret|token|private|api_?key|k_g|user_data|power_parameters$")
+#: Fields that may hold a secret among other things.
+_OPAQUE_FIELDS = ("user_data", "power_parameters")
 _MISSING = re.compile(r"No \w+ matches the given query|with specified ID does not exist|^$")
 
 
@@ -133,7 +135,9 @@ class Maas:
         with contextlib.nullcontext() if has_slot else self._slots:
             reply = self._send(method, path, f"?op={op}" if op else "", params=query, **options)
         if not reply.ok:
-            secrets = [value for name, value in fields if _SECRET_FIELD.search(name)]
+            secrets = [
+                value for name, value in fields if name in _OPAQUE_FIELDS or may_name_a_secret(name)
+            ]
             raise self._refusal(reply, [*self._key, *secrets] if reply.status == 401 else secrets)
         return reply
 

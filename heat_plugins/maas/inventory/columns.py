@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.secrets import names_a_secret
 from heat_plugins.maas.inventory import sheet
 from heat_plugins.maas.inventory.sheet import plain
 
@@ -41,11 +42,6 @@ _OTHER_NAMES = {
     "pool": "resourcepool",
     "zone": "availabilityzone",
 }
-_SECRET = re.compile(r"pass|pwd|pw$|secret|token$|(private|api)key|^kg$")
-
-
-def is_secret(name: str) -> bool:
-    return bool(_SECRET.search(plain(name)))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,7 +58,7 @@ class Column:
 
     @property
     def is_secret(self) -> bool:
-        return is_secret(self.name) or is_secret(self.heading)
+        return names_a_secret(plain(self.name)) or names_a_secret(plain(self.heading))
 
     @property
     def placeholders(self) -> set[str]:

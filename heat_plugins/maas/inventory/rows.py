@@ -8,6 +8,7 @@ from typing import Any
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
+from heat_plugins.core.secrets import names_a_secret
 from heat_plugins.maas.enlistment import properties, tags
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory import cells, columns, sheet
@@ -106,7 +107,7 @@ def _fill(value: Any, where: str, lookup: Callable[[str, str], str]) -> Any:
 
 def _is_secret(where: str) -> bool:
     name, _, key = where.partition(".")
-    return name == "power_parameters" and columns.is_secret(key)
+    return name == "power_parameters" and names_a_secret(key)
 
 
 def _placeholders(props: Properties) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 import re
 
+from heat_plugins.core.secrets import may_name_a_secret
 from heat_plugins.maas.objects import fields
 
 #: MAAS cannot list its settings. These are all that 3.7 has.
@@ -28,19 +29,14 @@ NAMES = """
 #: These are the URLs of the repositories of the same names.
 ARCHIVES = ("main_archive", "ports_archive")
 
-_SECRET = re.compile("password|secret|token|_key$")
 _LISTS = ("upstream_dns", "ntp_server", "ntp_servers", "dns_trusted_acl")
 _SYSLOG_PORT = 514
-
-
-def is_secret(name: str) -> bool:
-    return bool(_SECRET.search(name))
 
 
 def to_import() -> list[str]:
     """Not the secrets, what goes by another name too, or the list that MAAS's API cannot set."""
     passed_over = (*ARCHIVES, "ntp_server", "maas_auto_ipmi_workaround_flags")
-    return [name for name in NAMES if name not in passed_over and not is_secret(name)]
+    return [name for name in NAMES if name not in passed_over and not may_name_a_secret(name)]
 
 
 def as_stored(name: str, text: str) -> str:

@@ -9,7 +9,7 @@ from oslo_utils import strutils
 
 from heat_plugins.core import http, schema
 from heat_plugins.core.errors import InvalidProperty, RemoteError
-from heat_plugins.core.secrets import without_credentials
+from heat_plugins.core.secrets import may_name_a_secret, without_credentials
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields, settings
@@ -87,7 +87,7 @@ class Config(RegionObject):
         text = without_credentials(value) if isinstance(value, str) else json.dumps(value)
         return {
             "name": record["name"],
-            "value": None if settings.is_secret(record["name"]) else text,
+            "value": None if may_name_a_secret(record["name"]) else text,
         }
 
     def always_there(self, directory: Directory, record: Record) -> bool:
@@ -129,6 +129,6 @@ class Config(RegionObject):
             else:
                 directory.maas.post("maas", {"name": name, "value": value}, op="set_config")
         except RemoteError as error:
-            secrets = [str(value)] if settings.is_secret(name) else []
+            secrets = [str(value)] if may_name_a_secret(name) else []
             error.args = (without_credentials(http.readable(str(error), secrets)),)
             raise

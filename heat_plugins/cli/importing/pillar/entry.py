@@ -7,8 +7,8 @@ from typing import Any
 
 from oslo_utils import strutils
 
-from heat_plugins.cli.importing import vetting
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.secrets import may_name_a_secret
 from heat_plugins.maas.api import names
 
 _RECLASS = re.compile(r"\$\{[\w-]+(:[\w.-]+)+\}")
@@ -158,4 +158,4 @@ class Entry:
 def _shown(key: str) -> str:
     """In ``{password:x}``, without a space, the password is a part of the key."""
     first, *rest = re.split(r"[:=\s]", key, maxsplit=1)
-    return f"{first}..." if rest and vetting.names_a_secret(first) else key[:100]
+    return f"{first}..." if rest and may_name_a_secret(first) else key[:100]

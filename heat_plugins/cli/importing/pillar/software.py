@@ -9,6 +9,7 @@ from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.cli.importing.stacks import LARGEST_TEMPLATE
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.secrets import may_name_a_secret
 from heat_plugins.maas.api import images
 from heat_plugins.maas.objects import settings
 from heat_plugins.maas.resources import config
@@ -144,7 +145,7 @@ def _setting(job: Conversion, entry: Entry) -> None:
         return
     text = " ".join(each.word() for each in entry.items())
     value: Any = text
-    if vetting.names_a_secret(name) and text:
+    if may_name_a_secret(name) and text:
         value = job.hidden(entry, f"config {name} value", "value", text)
     elif name in _WORDED:
         value = {"true": "yes", "false": "no"}.get(text.lower(), text)

@@ -3,9 +3,9 @@
 import base64
 from typing import Any
 
-from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
+from heat_plugins.core.secrets import may_name_a_secret
 from heat_plugins.maas.resources.boot_source import BootSource
 from heat_plugins.maas.resources.boot_source_selection import BootSourceSelection
 from heat_plugins.maas.resources.config import Config
@@ -133,7 +133,7 @@ def node_script(job: Conversion, instance: Instance) -> None:
 
 def configuration(job: Conversion, instance: Instance) -> None:
     name, value = instance.attributes.required("key"), instance.attributes.text("value") or ""
-    if value and vetting.names_a_secret(name):
+    if value and may_name_a_secret(name):
         instance.sensitive.add(value)
     job.add(instance, Config, {"name": name, "value": value})
 
