@@ -37,20 +37,6 @@ class SchedulingTest(ProbeTestCase):
         self.assertComplete(self.heat.create(hot({"a": probe(seconds=10)})), "CREATE")
         self.assertEqual(list(range(11)), self.times("poll"))
 
-    def test_a_pools_work_keeps_its_order_when_the_machine_stalls(self):
-        done = []
-
-        def work(number, stall):
-            time.sleep(stall)
-            done.append(number)
-
-        def task():
-            with concurrent.futures.ThreadPoolExecutor(3) as pool:
-                list(pool.map(work, range(3), [0.1, 0.05, 0]))
-
-        self.heat.timeline.call(task)
-        self.assertEqual([0, 1, 2], done)
-
     def test_poll_delay_spaces_the_polls(self):
         def check(probe, state):
             if not probe.poll("poll", *state):

@@ -27,11 +27,6 @@ class OnCeph(OnRealSwift):
         super().setUp()
         self.member.swift.post_account({FIRST: "", SECOND: ""})
 
-    def assertNoTrace(self, container):
-        # Ceph has no hidden container to look into. It can also answer 404 to making a container
-        # again, just after a delete that raced with uploads.
-        self.assertNotIn(container, self.account()[1])
-
     def keys(self):
         headers = self.member.swift.head_account()
         return headers.get(FIRST.lower()), headers.get(SECOND.lower())
