@@ -110,7 +110,7 @@ def _create_database() -> None:
     import sqlalchemy
     from oslo_config import cfg
 
-    url = sqlalchemy.make_url(cfg.CONF.database.connection)
+    url = sqlalchemy.engine.make_url(cfg.CONF.database.connection)
     engine = sqlalchemy.create_engine(url.set(database="mysql"))
     with engine.begin() as connection:
         connection.exec_driver_sql(
