@@ -21,6 +21,8 @@ HEARTBEAT, QUICK_HEARTBEAT = 0.25, 0.05
 HEAD_START = 0.025
 #: How many of the newest steps a heartbeat waits for.
 WAITED_ON = 64
+#: How the names of the members' threads start.
+THREAD_NAME = "heat-plugins"
 #: For ``for_each``: calls at a time, and seconds of them before Heat gets a chance to cancel.
 WORKERS = 8
 WORKERS_SLICE = 10.0
@@ -80,7 +82,7 @@ def run_group(
     """
     idle = [_Task(steps) for steps in work]
     busy: dict[futures.Future[None], _Task] = {}
-    new_pool = functools.partial(futures.ThreadPoolExecutor, width, "heat-plugins")
+    new_pool = functools.partial(futures.ThreadPoolExecutor, width, THREAD_NAME)
     pool, pacer = new_pool(), _Pacer()
     try:
         while idle or busy:

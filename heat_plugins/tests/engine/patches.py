@@ -4,6 +4,7 @@ import concurrent.futures
 import functools
 import importlib
 import time
+import weakref
 
 import requests
 import tenacity.nap
@@ -112,17 +113,26 @@ def for_order():
 
 def for_pools(timeline):
     real_submit = concurrent.futures.ThreadPoolExecutor.submit
+    newest = weakref.WeakKeyDictionary()
+
+    def in_turn(earlier, work):
+        """Or a busy machine would decide, for example, which member gets which machine."""
+        concurrent.futures.wait(earlier, timeout=60)
+        return work()
 
     def submit(pool, function, /, *args, **kwargs):
+        work = functools.partial(function, *args, **kwargs)
         if timeline.current is None:
-            return real_submit(pool, function, *args, **kwargs)
+            return real_submit(pool, work)
         if not timeline.serial_pools:
-            future = real_submit(pool, function, *args, **kwargs)
+            future = real_submit(pool, in_turn, newest.get(pool, []), work)
+            # Other pools still overlap their requests, which the tests on real services rely on.
+            if pool._thread_name_prefix == tasks.THREAD_NAME:
+                newest[pool] = [future]
             timeline.pool_work.append(future)
             return future
         future = concurrent.futures.Future()
         try:
-            work = functools.partial(function, *args, **kwargs)
             future.set_result(timeline.without_switching(work))
         except BaseException as error:
             future.set_exception(error)

@@ -1,11 +1,13 @@
 """The harness behaves as Heat 27 was seen to with a real API, real threads and real time."""
 
 import concurrent.futures
+import threading
 import time
 
 import requests
 from heat.engine import resource
 
+from heat_plugins.core import tasks
 from heat_plugins.maas import config
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase
@@ -36,6 +38,24 @@ class SchedulingTest(ProbeTestCase):
     def test_a_resource_is_polled_at_once_and_then_every_second(self):
         self.assertComplete(self.heat.create(hot({"a": probe(seconds=10)})), "CREATE")
         self.assertEqual(list(range(11)), self.times("poll"))
+
+    def test_members_keep_their_order_when_the_machine_stalls(self):
+        done = []
+
+        def member(number, stall):
+            time.sleep(stall)
+            done.append(number)
+            yield from ()
+
+        work = list(map(member, range(3), [0.3, 0.15, 0]))
+        self.heat.timeline.call(lambda: list(tasks.run_group(work, 3, lambda: None)))
+        self.assertEqual([0, 1, 2], done)
+
+    def test_the_calls_of_for_each_overlap(self):
+        both, arrivals = threading.Barrier(2), []
+        steps = tasks.for_each(lambda _: arrivals.append(both.wait(60)), "ab")
+        self.heat.timeline.call(lambda: list(steps))
+        self.assertEqual([0, 1], sorted(arrivals))
 
     def test_poll_delay_spaces_the_polls(self):
         def check(probe, state):
