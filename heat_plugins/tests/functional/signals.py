@@ -114,6 +114,9 @@ class OnRealSwift(FunctionalTest):
         url = f"{self.member.swift.url}/{container}"
         reply = requests.head(url, headers={"X-Auth-Token": self.user.token}, timeout=60)
         self.assertEqual(404, reply.status_code)
+        self.assertNoTrace(container)
+
+    def assertNoTrace(self, container):
         # Swift refuses to delete a container with versions, but one that lands late stays behind
         # in a hidden container, and shows only when the name is used again.
         self.member.swift.put_container(container)

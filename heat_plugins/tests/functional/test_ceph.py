@@ -27,6 +27,11 @@ class OnCeph(OnRealSwift):
         super().setUp()
         self.member.swift.post_account({FIRST: "", SECOND: ""})
 
+    def assertNoTrace(self, container):
+        # Ceph has no hidden container to look into. It can also answer 404 to making a container
+        # again, just after a delete that raced with uploads.
+        self.assertNotIn(container, self.account()[1])
+
     def keys(self):
         headers = self.member.swift.head_account()
         return headers.get(FIRST.lower()), headers.get(SECOND.lower())
@@ -37,6 +42,8 @@ class OnCeph(OnRealSwift):
 
 class SameAsOnSwift(test_signals.EitherSwift, OnCeph):
     refusal = 403
+    # Now and then the gateway says that the container is missing before it judges the signature.
+    refusals_after_a_race = (403, 404)
     # Heat's own handle gives a URL that Ceph refuses, and a listing here ends with an empty page.
     test_defaults_and_the_last_of_an_id_are_those_of_heats_own_type = None
     test_each_signal_is_fetched_once_and_an_idle_poll_is_one_request = None

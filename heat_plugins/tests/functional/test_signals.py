@@ -35,6 +35,8 @@ class EitherSwift:
 
     #: The status for a URL whose signature is not good.
     refusal = 401
+    #: The same for a container whose delete raced with uploads.
+    refusals_after_a_race = (401,)
 
     def test_defaults_and_the_last_of_an_id_are_those_of_heats_own_type(self):
         results = []
@@ -118,8 +120,8 @@ class EitherSwift:
             stop.set()
             senders.join()
             untick()
+        self.assertIn(send(url), self.refusals_after_a_race)
         self.assertGone(container)
-        self.assertEqual(self.refusal, send(url))
 
     def test_a_short_listing_limit_is_followed(self):
         def at_most_two(request, send):
