@@ -7,9 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from heat_plugins.core.errors import NotConfigured
+from heat_plugins.core.spelling import plain
 
 _SECRET_NAME = re.compile(r"pass(?!through|ive)|pwd|pw$|secret|token$|(private|api)key|^kg$")
-_SUSPECT_NAME = re.compile(r"token|credential|community|key(?![a-z])|k_g$", re.IGNORECASE)
+_SUSPECT_NAME = re.compile(r"(?i)token|credential|community|(key|k_g)(?![a-z])")
+#: In each of these, the first group leads up to a secret, and the rest of the match is the secret.
+_SECRETS_IN_TEXT = (
+    re.compile(r"(?s)(BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).*?(?=-----END|$)"),
+    re.compile(
+        r"(?i)((?:secret|token|passw|signature|authorization|apikey|(?<!authorized)_key"
+        r"|[_?&]sig(?![a-z]))\w{0,64}['\"]?\s*[:=]\s*)"
+        # Such as cloud-init's lock_passwd: false.
+        r"(?!(?:true|false)[ \t]*(?:\r?\n|$))"
+        r"(?:\w+ )?\S+"
+    ),
+    re.compile(r"(?i)(--(?:password|token)\s+)\S+"),
+    # A key in the configuration of a DHCP server.
+    re.compile(r"(?i)(\bsecret\s+)\S+(?=\s*;)"),
+)
+#: A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
+_SECRET_IN_URL = re.compile(r"(?i)https?://[^/\s]*@|://[^/\s:]*:\S*@")
 
 
 def api_key(section: Any, source: str) -> str:
@@ -38,12 +55,25 @@ def ca_file(section: Any, source: str) -> str | None:
 
 def names_a_secret(name: str) -> bool:
     """For where a false alarm would refuse something. Case and punctuation do not count."""
-    return bool(_SECRET_NAME.search(re.sub(r"[\W_]+", "", name.casefold())))
+    return bool(_SECRET_NAME.search(plain(name)))
 
 
 def may_name_a_secret(name: str) -> bool:
     """Wider, for where a false alarm only hides a value."""
     return names_a_secret(name) or bool(_SUSPECT_NAME.search(name))
+
+
+def holds_a_secret(value: object) -> bool:
+    """A password in a URL, an assignment such as ``token=``, or a private key."""
+    patterns = (_SECRET_IN_URL, *_SECRETS_IN_TEXT)
+    return isinstance(value, str) and any(pattern.search(value) for pattern in patterns)
+
+
+def without_secrets(text: str) -> str:
+    """For text that another program wrote, such as a log."""
+    for pattern in _SECRETS_IN_TEXT:
+        text = pattern.sub(r"\1***", text)
+    return without_credentials(text)
 
 
 def without_credentials(text: str) -> str:

@@ -12,6 +12,7 @@ from oslo_utils import timeutils
 
 from heat_plugins.core import clock, http, keystone, shared
 from heat_plugins.core.errors import NotConfigured, PluginError, RemoteError, Verdict
+from heat_plugins.core.secrets import may_name_a_secret
 
 TIMEOUT = 30.0
 #: Swift's default for the longest listing. One with a lower limit says so in a 412.
@@ -264,7 +265,7 @@ class Store:
             )
         if reply.status == 404:
             raise reply.error("there is no such container", Verdict.GONE)
-        raise _error(reply, [value for name, value in sent.items() if _is_secret(name)])
+        raise _error(reply, [value for name, value in sent.items() if may_name_a_secret(name)])
 
     def _send(self, method: str, url: str, **options: Any) -> http.Reply:
         return http.send(
@@ -288,10 +289,6 @@ def _error(reply: http.Reply, secrets: list[str] | None = None) -> RemoteError:
     # 498 is how Swift's rate limiter says 429.
     verdict = Verdict.RETRY if reply.status == 498 else None
     return reply.error(http.readable(reply.text, secrets or ()), verdict)
-
-
-def _is_secret(header: str) -> bool:
-    return header.lower().endswith(("-token", "-key", "-key-2"))
 
 
 def _version(version: str | None) -> dict[str, str]:

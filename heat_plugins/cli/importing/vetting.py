@@ -1,6 +1,5 @@
-"""Which values may go in a template: those that its schema takes, and that are no secrets."""
+"""Which values may go in a template: those that its schema takes, and that Heat would not run."""
 
-import re
 from typing import Any
 
 from heat.common import exception
@@ -12,22 +11,6 @@ from heat_plugins.core.errors import InvalidProperty
 
 #: Properties that are left out if they may hold a secret, as nothing needs them.
 FREE_TEXT = ("description", "comment", "title")
-_SECRET_TEXT = re.compile(
-    # A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
-    r"https?://[^/\s]*@|://[^/\s:]*:\S*@"
-    r"|(password|passwd|secret|token|api_?key|signature|[?&]sig)[\"']?\s*[=:]"
-    # Such as cloud-init's lock_passwd: false.
-    r"(?![ \t]*(true|false)[ \t]*(\r?\n|$))"
-    r"|--(password|token)\s+\S"
-    r"|\bsecret\s+\S+\s*;"
-    r"|PRIVATE KEY-----",
-    re.I,
-)
-
-
-def holds_a_secret(value: Any) -> bool:
-    """A password in a URL, an assignment such as ``token=``, or a DHCP server's key."""
-    return isinstance(value, str) and _SECRET_TEXT.search(value) is not None
 
 
 def is_code(key: str, value: Any) -> bool:

@@ -23,7 +23,7 @@ Route = str | Sequence[str | int]
 Params = Mapping[str, Any]
 
 #: Fields that may hold a secret among other things.
-_OPAQUE_FIELDS = ("user_data", "power_parameters")
+_OPAQUE_FIELD = re.compile(r"user_data|power_parameters$|private")
 _MISSING = re.compile(r"No \w+ matches the given query|with specified ID does not exist|^$")
 
 
@@ -136,7 +136,9 @@ class Maas:
             reply = self._send(method, path, f"?op={op}" if op else "", params=query, **options)
         if not reply.ok:
             secrets = [
-                value for name, value in fields if name in _OPAQUE_FIELDS or may_name_a_secret(name)
+                value
+                for name, value in fields
+                if _OPAQUE_FIELD.search(name) or may_name_a_secret(name)
             ]
             raise self._refusal(reply, [*self._key, *secrets] if reply.status == 401 else secrets)
         return reply

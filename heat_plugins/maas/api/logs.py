@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heat_plugins.core import http
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.secrets import without_credentials
+from heat_plugins.core.secrets import without_secrets
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.machines import chunks, event_text
 
@@ -14,9 +14,6 @@ LONGEST_LOG = 200_000
 LINES_QUOTED = 3
 #: The most events that MAAS gives in one reply.
 _PAGE = 1000
-_ASSIGNED_SECRET = re.compile(
-    r"(?i)((?:secret|token|passw|signature|_sig|_key|authorization)\w*['\"]?\s*[:=]\s*)(\w+ )?\S+"
-)
 _TELLING = re.compile(r"(?i)error|fail|cannot|could not|no such|no space|not found")
 
 
@@ -29,7 +26,7 @@ def installation(maas: Maas, system_id: str) -> str:
         if error.status != 400:
             raise
         return ""
-    return without_credentials(_ASSIGNED_SECRET.sub(r"\1***", text))
+    return without_secrets(text)
 
 
 def why_install_failed(maas: Maas, system_id: str) -> str:

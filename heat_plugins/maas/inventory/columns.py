@@ -8,8 +8,8 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import names_a_secret
+from heat_plugins.core.spelling import plain
 from heat_plugins.maas.inventory import sheet
-from heat_plugins.maas.inventory.sheet import plain
 
 FIELDS = (
     *("hostname", "pxe_mac", "power_type", "zone", "pool", "tags", "architecture"),
@@ -58,7 +58,7 @@ class Column:
 
     @property
     def is_secret(self) -> bool:
-        return names_a_secret(plain(self.name)) or names_a_secret(plain(self.heading))
+        return names_a_secret(self.name) or names_a_secret(self.heading)
 
     @property
     def placeholders(self) -> set[str]:

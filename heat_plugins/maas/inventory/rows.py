@@ -9,6 +9,7 @@ from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.secrets import names_a_secret
+from heat_plugins.core.spelling import plain
 from heat_plugins.maas.enlistment import properties, tags
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory import cells, columns, sheet
@@ -78,7 +79,7 @@ def parse(props: Properties, given: Collection[str] = ()) -> list[Row]:
     At validation, a property whose value is not known yet is absent.
     """
     complete = props.keys() >= set(TEMPLATED)
-    used = {sheet.plain(name): (where, name) for where, name in _placeholders(props)}
+    used = {plain(name): (where, name) for where, name in _placeholders(props)}
     headings = columns.Headings(props["columns"] or {}, props.get("power_parameters") or {}, used)
     table = sheet.read(props["inventory"], headings.is_heading)
     if not table.rows:
@@ -145,14 +146,14 @@ class _Reader:
 
     def _vet_placeholders(self, placeholders: list[tuple[str, str]]) -> None:
         for where, name in placeholders:
-            column = self._by_name.get(sheet.plain(name))
+            column = self._by_name.get(plain(name))
             if column is None:
                 shown = "its placeholder" if _is_secret(where) else f"%{name}%"
                 raise InvalidProperty(where, f"{shown} is not a column of the inventory")
             if _is_secret(where):
                 self._secret.add(column)
         for where, name in placeholders:
-            if self._by_name[sheet.plain(name)] in self._secret and not _is_secret(where):
+            if self._by_name[plain(name)] in self._secret and not _is_secret(where):
                 cause = f"%{name}% holds a secret, which only a key such as power_pass may take"
                 raise InvalidProperty(where, cause)
 
@@ -174,7 +175,7 @@ class _Reader:
                 unreadable[column.heading] = str(error)
 
         def lookup(where: str, name: str) -> str:
-            column, (top, _, key) = self._by_name[sheet.plain(name)], where.partition(".")
+            column, (top, _, key) = self._by_name[plain(name)], where.partition(".")
             if key in power if top == "power_parameters" else top in own and top != "tags":
                 return ""  # The row has a value of its own.
             sources.setdefault(key if top == "power_parameters" else top, column.heading)

@@ -9,12 +9,12 @@ import dataclasses
 import io
 import itertools
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.listing import first_few
+from heat_plugins.core.spelling import plain
 from heat_plugins.maas.api import names
 
 MOST_ROWS = 20_000
@@ -34,11 +34,6 @@ class Table:
     #: A cell for each heading, by the row's number in a spreadsheet. Only a list has other cells
     #: than text.
     rows: dict[int, list[Any]] = dataclasses.field(repr=False)
-
-
-def plain(text: object) -> str:
-    """A heading without its case, spacing and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", str(text)).casefold())
 
 
 def listed(mistakes: Sequence[str]) -> str:

@@ -164,8 +164,9 @@ class BadReplies(ClientTestCase):
         [entry] = self.control.journal()
         self.assertEqual((None, {"q": name}), (entry["op"] or None, entry["params"]))
 
-    def test_a_secret_that_maas_quotes_back_is_hidden(self):
-        values = {"architecture": "hunter2", "power_parameters_power_pass": "hunter2"}
+    @ddt.data("power_parameters_power_pass", "power_parameters", "license_key", "b64_user_data")
+    def test_a_secret_that_maas_quotes_back_is_hidden(self, field):
+        values = {"architecture": "hunter2", field: "hunter2"}
         error = self.failure(self.maas.post, "machines", values)
         self.assertIn("***", str(error))
         self.assertNotIn("hunter2", str(error))

@@ -1,9 +1,14 @@
-"""Which names are taken to stand for a secret."""
+"""Which names are taken to stand for a secret, and how one is found in text."""
 
 import ddt
 import testtools
 
-from heat_plugins.core.secrets import may_name_a_secret, names_a_secret
+from heat_plugins.core.secrets import (
+    holds_a_secret,
+    may_name_a_secret,
+    names_a_secret,
+    without_secrets,
+)
 from heat_plugins.maas.objects import settings
 
 
@@ -17,6 +22,10 @@ class Names(testtools.TestCase):
     def test_a_doubtful_name_is_hidden_and_not_refused(self, name):
         self.assertEqual((False, True), (names_a_secret(name), may_name_a_secret(name)))
 
+    @ddt.data("X-Auth-Token", "X-Account-Meta-Temp-URL-Key-2", "k_g_hex", "\uff50\uff57\uff44")
+    def test_headers_and_odd_spellings_are_hidden(self, name):
+        self.assertTrue(may_name_a_secret(name))
+
     @ddt.data("hostname", "GPU passthrough", "weight kg", "keyring_filename", "power_user")
     def test_an_ordinary_name_is_neither(self, name):
         self.assertEqual((False, False), (names_a_secret(name), may_name_a_secret(name)))
@@ -26,3 +35,27 @@ class Names(testtools.TestCase):
             ["maas_auto_ipmi_k_g_bmc_key", "vcenter_password"],
             list(filter(may_name_a_secret, settings.NAMES)),
         )
+
+
+@ddt.ddt
+class Text(testtools.TestCase):
+    @ddt.data(
+        "token_secret: hunter2",
+        "{'consumer_key': 'hunter2'}",
+        "Authorization: Bearer hunter2",
+        "PASSWORD = hunter2",
+        "curl http://swift/c/o?temp_url_sig=hunter2",
+        "join --token hunter2",
+        'key "a" { secret "hunter2"; };',
+        "http://me:a@hunter2@proxy:3128/",
+        "private_key: -----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
+    )
+    def test_a_secret_is_found_and_hidden_and_the_other_lines_stay(self, line):
+        self.assertTrue(holds_a_secret(line))
+        hidden = without_secrets(f"before\n{line}\nafter")
+        self.assertNotIn("hunter2", hidden)
+        self.assertRegex(hidden, r"(?s)^before\n.*\*\*\*.*\nafter$")
+
+    @ddt.data("lock_passwd: false", "ssh_authorized_keys: [a]", "kill_signal=9", "a secret plan")
+    def test_other_text_is_left_alone(self, line):
+        self.assertEqual((False, line), (holds_a_secret(line), without_secrets(line)))

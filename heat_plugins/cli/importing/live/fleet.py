@@ -12,7 +12,7 @@ from heat_plugins.cli.importing.live.region import RegionReader
 from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.secrets import may_name_a_secret
+from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
 from heat_plugins.deployment import schema as deployment_schema
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.maas import occupancy
@@ -134,7 +134,7 @@ class FleetReader:
         properties = {}
         for key, value in given.items():
             try:
-                if vetting.holds_a_secret(value):
+                if holds_a_secret(value):
                     raise InvalidProperty(key, "it may hold a secret")
                 if value:
                     Settings.parse({key: vetting.literal(value)})
@@ -207,7 +207,7 @@ def _shared_annotations(members: Sequence[Machine]) -> dict[str, str]:
     """Release clears annotations, so these are the ones that a reinstall will put back."""
     shared: dict[str, str] = {}
     for key, value in sorted(members[0].annotations.items()):
-        unfit = may_name_a_secret(key) or vetting.holds_a_secret(value)
+        unfit = may_name_a_secret(key) or holds_a_secret(value)
         if unfit or vetting.is_code(key, value):
             continue
         if all(machine.annotations.get(key) == value for machine in members):

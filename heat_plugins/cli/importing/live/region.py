@@ -11,6 +11,7 @@ from heat_plugins.cli.importing.live.held import Holders
 from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.secrets import holds_a_secret
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.enlistment import tags
 from heat_plugins.maas.objects import forwarders
@@ -101,7 +102,7 @@ class RegionReader:
             needed = name in kind.KEY or field.schema.required
             if field.refers:
                 properties[name] = self._reference(kind, record, name, value)
-            elif not vetting.holds_a_secret(value):
+            elif not holds_a_secret(value):
                 properties |= self._if_valid(kind, record, name, value, needed)
             elif needed:
                 properties[name] = self._hidden(kind, record, label, name, value)
@@ -121,7 +122,7 @@ class RegionReader:
             raise
         except PluginError:
             clear = False
-        if not clear or vetting.holds_a_secret(spelling):
+        if not clear or holds_a_secret(spelling):
             spelling = identity
         return self.link(refers.type_name, refers.id_key, identity, spelling)
 
@@ -163,13 +164,13 @@ def _comes_by_itself(kind: Any, record: Record) -> bool:
 
 def _label(kind: Any, record: Record) -> str:
     label = kind.label(record)
-    return f"{kind.NOUN} {kind.id_of(record)}" if vetting.holds_a_secret(label) else label
+    return f"{kind.NOUN} {kind.id_of(record)}" if holds_a_secret(label) else label
 
 
 def _name_for(kind: Any, record: Record, given: dict[str, Any]) -> str:
     if kind is SSHKey:
         return " ".join(given["key"].split()[2:]) or kind.id_of(record)
     words = [str(given.get(name, "")) for name in _NAMED_BY.get(kind_name(kind), kind.KEY)]
-    if any(map(vetting.holds_a_secret, words)):
+    if any(map(holds_a_secret, words)):
         return kind.id_of(record)
     return " ".join(word.rpartition("://")[2] for word in words)

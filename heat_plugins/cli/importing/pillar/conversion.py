@@ -10,6 +10,7 @@ from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import Draft, Parameter, Resource, kind_name, present
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.secrets import holds_a_secret
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Conversion:
         """Refuses here what Heat would refuse, while the pillar's key is still known."""
         properties = {}
         for name, value in present(given).items():
-            if vetting.holds_a_secret(value):
+            if holds_a_secret(value):
                 if name in vetting.FREE_TEXT:
                     self.draft.skip(entry[name], "it may hold a secret")
                     continue

@@ -17,6 +17,7 @@ from heat_plugins.cli.importing.draft import (
 )
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.secrets import holds_a_secret
 
 
 class Conversion:
@@ -124,7 +125,7 @@ class Conversion:
 
     def is_secret(self, instance: Instance, value: Any) -> bool:
         marked = isinstance(value, str) and value in instance.sensitive
-        return marked or vetting.holds_a_secret(value)
+        return marked or holds_a_secret(value)
 
     def hidden(
         self, instance: Instance, label: str, name: str, secret: str, *, essential: bool = True
