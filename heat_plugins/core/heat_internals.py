@@ -288,14 +288,19 @@ def data_in_project(project: str, prefix: str) -> dict[int, dict[str, str]]:
     return found
 
 
-def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
-    """By uuid, the unencrypted data of a resource and of those that it replaces."""
-    rows = resource_objects.Resource.get_all_active_by_stack(_admin(), stack_id)
-    return {
-        row.uuid: {entry.key: entry.value for entry in row.data if not entry.redact}
+def namesakes(stack_id: str, name: str, context: Any) -> list[tuple[Any, dict[str, str]]]:
+    """The rows of a resource and of those that it replaces, each with its unencrypted data."""
+    rows = resource_objects.Resource.get_all_active_by_stack(context, stack_id)
+    return [
+        (row, {entry.key: entry.value for entry in row.data if not entry.redact})
         for row in rows.values()
         if row.name == name
-    }
+    ]
+
+
+def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
+    """By uuid."""
+    return {row.uuid: data for row, data in namesakes(stack_id, name, _admin())}
 
 
 def is_stale_in_scaling_group(stack: Any, name: str) -> bool:

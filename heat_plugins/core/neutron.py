@@ -26,9 +26,14 @@ class Unrouted(RemoteError):
 class _Login(keystoneauth1.token_endpoint.Token):
     """``keystone.Session`` as keystoneauth's plugin, so a refused token gives way to the trust."""
 
-    def __init__(self, url: str, login: keystone.Session) -> None:
-        super().__init__(url, "")
-        self._login = login
+    def __init__(self, resource: Any, login: keystone.Session) -> None:
+        super().__init__("", "")
+        self._resource, self._login = resource, login
+
+    def get_endpoint(self, *_: Any, **__: Any) -> str:
+        # Looked up at first use, as a server may need nothing of Neutron.
+        self.endpoint = self.endpoint or keystone.endpoint(self._resource, "neutron", "network")
+        return self.endpoint
 
     def get_token(self, session: Any, **_: Any) -> str:
         return self._login.get_token()
@@ -37,31 +42,31 @@ class _Login(keystoneauth1.token_endpoint.Token):
         return self._login.invalidate()
 
 
+def session_of(resource: Any) -> keystoneauth1.session.Session:
+    """As the stack's user, at the endpoint that heat.conf names."""
+    login = keystone.Session(resource)
+    return keystoneauth1.session.Session(
+        _Login(resource, login),
+        verify=login.verify,
+        cert=login.cert,
+        timeout=TIMEOUT,
+        redirect=False,
+    )
+
+
 class Client:
     """openstacksdk follows Neutron's pages."""
 
-    def __init__(self, session: Any, region: str | None = None, interface: str = "public") -> None:
-        self._place: dict[str, Any] = {"region_name": region, "interface": interface}
-        self._cloud = openstack.connection.Connection(session=session, **self._place)
+    def __init__(self, session: Any) -> None:
+        self._cloud = openstack.connection.Connection(session=session)
         # Older releases would keep every connection until the process ends.
         atexit.unregister(self._cloud.close)
-
-    @classmethod
-    def of(cls, resource: Any) -> "Client":
-        """As the stack's user, at the endpoint that heat.conf names."""
-        login = keystone.Session(resource)
-        auth = _Login(keystone.endpoint(resource, "neutron", "network"), login)
-        return cls(
-            keystoneauth1.session.Session(
-                auth, verify=login.verify, cert=login.cert, timeout=TIMEOUT, redirect=False
-            )
-        )
 
     @property
     def network(self) -> Any:
         """openstacksdk's proxy. Use it inside ``translating``."""
         # Raises if the catalog lacks it, where openstacksdk would return a proxy that cannot work.
-        self._cloud.session.get_endpoint(service_type="network", **self._place)
+        self._cloud.session.get_endpoint(service_type="network")
         proxy: Any = self._cloud.network
         # Older releases send a dropped request again, which hides that the first may yet land.
         proxy.request = functools.partial(type(proxy).request, proxy, connect_retries=0)
@@ -100,10 +105,8 @@ def translating(what: str, *, writes: bool) -> Iterator[None]:
     message = f"could not {what}: Neutron answered {status}: {detail}"
     if status == 404 and "is not reachable from subnet" in detail:
         raise Unrouted(message, Verdict.FINAL, status=status)
-    verdict, patience = Verdict.FINAL, None
-    if status >= 500:
-        verdict = unclear
-    elif status in (412, 429):
+    verdict, patience = http.classify(status, writing=writes), None
+    if status == 412:
         verdict = Verdict.RETRY
     elif writes and (status == 404 or (status == 409 and "already has a floating IP" in detail)):
         # What we read is out of date, perhaps through an earlier request that landed late.

@@ -30,17 +30,21 @@ def needs_a_resource(snippet: Any) -> bool:
     return any(True for _ in function.dependencies(snippet))
 
 
-def known_properties(resource: Any) -> dict[str, Any]:
+def is_known(resource: Any, snippet: Any) -> bool:
     # Without strict validation (nested stacks, template-validate) parameters are stand-ins.
-    def known(snippet: Any) -> bool:
-        strict = resource.stack.strict_validate
-        return not needs_a_resource(snippet) if strict else _is_literal(snippet)
+    return not needs_a_resource(snippet) if resource.stack.strict_validate else _is_literal(snippet)
 
+
+def known_properties(resource: Any) -> dict[str, Any]:
     properties = resource.properties
     if isinstance(properties.data, function.Function):
         return {}
     try:
-        return {key: properties[key] for key in properties if known(properties.data.get(key))}
+        return {
+            key: properties[key]
+            for key in properties
+            if is_known(resource, properties.data.get(key))
+        }
     except ValueError as error:
         raise PluginError(str(error)) from None
 

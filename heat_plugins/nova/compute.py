@@ -6,12 +6,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from heat.common import config as heat_config
 from heat.engine import function
 from oslo_config import cfg
 
 from heat_plugins.core import clock, ledger, marks, policy, retry, schema, validation
 from heat_plugins.core.errors import Overdue, PluginError
+from heat_plugins.core.neutron import session_of
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.nova import heat_server, schemas
 from heat_plugins.nova.choices import Choices, Chosen
@@ -84,11 +84,10 @@ class Compute(heat_server.Bridge):
             super().validate_external()
 
     def _unknown(self) -> list[str]:
-        # Without strict validation (nested stacks, template-validate) parameters are stand-ins.
         given = self.properties.data
-        if not self.stack.strict_validate or isinstance(given, function.Function):
+        if isinstance(given, function.Function):
             return list(schemas.PROPERTIES)
-        return [key for key in given if validation.needs_a_resource(given[key])]
+        return [key for key in given if not validation.is_known(self, given[key])]
 
     def names_image_and_flavor(self) -> bool:
         return self.properties["image_name"] is None and self.properties["flavor"] is not None
@@ -273,10 +272,7 @@ class Compute(heat_server.Bridge):
 
     @functools.cached_property
     def _neutron(self) -> Neutron:
-        # Heat's own connection of openstacksdk ignores the endpoint_type of heat.conf.
-        region = heat_server.region_name(self.client_plugin("neutron"))
-        interface = heat_config.get_client_option("neutron", "endpoint_type")
-        return Neutron(self.context.keystone_session, self.stack.tenant_id, region, interface)
+        return Neutron(session_of(self), self.stack.tenant_id)
 
     @property
     def _interfaces(self) -> Interfaces:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from heat.engine import translation
 from heat.engine.resources.openstack.nova import server
-from heat.objects import resource as resource_objects
+
+from heat_plugins.core import heat_internals
 
 
 class Replacement(NamedTuple):
@@ -55,13 +56,9 @@ class Bridge(server.Server):
         return definition
 
     def replacements(self) -> list[Replacement]:
-        rows = resource_objects.Resource.get_all_active_by_stack(self.context, self.stack.id)
+        found = heat_internals.namesakes(self.stack.id, self.name, self.context)
         return [
-            Replacement(
-                row.physical_resource_id, {d.key: d.value for d in row.data if not d.redact}
-            )
-            for row in rows.values()
-            if row.name == self.name and row.id != self.id
+            Replacement(row.physical_resource_id, data) for row, data in found if row.id != self.id
         ]
 
     def _needs_update(self, *args: Any, **kwargs: Any) -> bool:
@@ -79,8 +76,3 @@ class Bridge(server.Server):
         if name in server.Server.attributes_schema:
             return super()._resolve_attribute(name)
         return None if self.resource_id is None else self.attribute(name)
-
-
-def region_name(client_plugin: Any) -> str | None:
-    """The region in which Heat's own server looks for that service."""
-    return client_plugin._get_region_name()

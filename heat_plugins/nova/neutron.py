@@ -68,11 +68,9 @@ def fixed_ips(ports: Iterable[Record]) -> list[FixedIP]:
 class Neutron:
     """One project's view, even with an admin's token."""
 
-    def __init__(
-        self, session: Any, project_id: str, region: str | None = None, interface: str = "public"
-    ) -> None:
+    def __init__(self, session: Any, project_id: str) -> None:
         self._project_id = project_id
-        self._client = Client(session, region, interface)
+        self._client = Client(session)
 
     def ports(self, server_id: str) -> list[Record]:
         return self._client.listed("ports", device_id=server_id)

@@ -21,7 +21,7 @@ def pool_id(session: Session, reference: str, *, missing_ok: bool = False) -> st
 def subnet_id(resource: Any, reference: str) -> str:
     if is_id(reference):
         return reference.lower()
-    listed = neutron.Client.of(resource).listed("subnets", name=reference)
+    listed = neutron.Client(neutron.session_of(resource)).listed("subnets", name=reference)
     return _only(_ids(listed, reference), "subnet", reference)
 
 

@@ -1,8 +1,9 @@
 """OS::Nova::Compute's floating IPs: none leaks, none is stolen, and they follow a replacement."""
 
 import ddt
+import mock
 
-from heat_plugins.core import marks
+from heat_plugins.core import keystone, marks
 from heat_plugins.tests.engine import faults, network
 from heat_plugins.tests.engine.identity import MEMBER
 from heat_plugins.tests.engine.nova import ComputeTestCase, compute, template
@@ -46,6 +47,25 @@ class Attaching(ComputeTestCase):
         self.heat.configure("clients_neutron", endpoint_type="internalURL")
         self.assertEqual(["203.0.113.2"], self.attached(self.create(auto_floating_ip=True)))
         self.assertEqual([], [each for each in self.heat.network.sent if "neutron." in each.url])
+
+    def test_a_token_that_expires_in_a_delete_gives_way_to_the_next(self):
+        stack, tokens = self.create(auto_floating_ip=True), ["expired", "trust"]
+
+        def refuse_the_first(request, send):
+            expired = request.headers.get("X-Auth-Token") == "expired"
+            return network.reply(request, 401) if expired else send()
+
+        self.heat.network.intercept(refuse_the_first)
+        with mock.patch.multiple(
+            keystone.Session, get_token=lambda _: tokens[0], invalidate=lambda _: tokens.pop(0)
+        ):
+            self.assertComplete(stack.delete())
+        self.assertEqual((["trust"], []), (tokens, self.allocated()))
+
+    def test_a_bad_address_is_refused_without_strict_validation_too(self):
+        member = {"resource_def": compute(floating_ips=["nonsense"])}
+        group = hot({"group": {"type": "OS::Heat::ResourceGroup", "properties": member}})
+        self.assertRefused("'nonsense' is neither an IPv4 address", self.heat.create, group)
 
     def test_neutron_is_looked_for_in_heats_region(self):
         stack = self.create(auto_floating_ip=True)

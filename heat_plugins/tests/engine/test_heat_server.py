@@ -53,11 +53,6 @@ class HeatsServer(ComputeTestCase):
         self.assertEqual(set(), set(schemas.PROPERTIES) & set(server.Server.properties_schema))
         self.assertEqual(set(), set(schemas.ATTRIBUTES) & set(server.Server.attributes_schema))
 
-    def test_a_client_plugin_tells_its_region(self):
-        context = self.heat.context()
-        context.region_name = "East"
-        self.assertEqual("East", heat_server.region_name(context.clients.client_plugin("neutron")))
-
     def test_heats_own_server_still_requires_a_flavor(self):
         self.assertTrue(server.Server.properties_schema["flavor"].required)
         self.assertFalse(Compute.properties_schema["flavor"].required)

@@ -67,7 +67,9 @@ class Subnets(EngineTestCase):
             (200, "<html>", True),
             (200, "{}", True),
             (200, "[]", True),
+            (408, "slow", True),
             (403, "no", False),
+            (501, "never", False),
         ):
             self.answer = lambda request, reply=(status, body): network.reply(request, *reply)
             error = self.assertRaises(RemoteError, self.find, "private")
