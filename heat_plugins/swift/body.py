@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.secrets import without_secrets
 
 SUCCESS = "SUCCESS"
 FAILURE = "FAILURE"
@@ -67,7 +68,7 @@ def parse(body: bytes, charset: str | None = None) -> Signal:
 
 def quotable(text: str, longest: int = 1000) -> str:
     """A sender's words, fit for an error or an event."""
-    text = re.sub(r"temp_url_sig=[^&\s]*", "temp_url_sig=***", " ".join(text.split()))
+    text = " ".join(without_secrets(text).split())
     text = text if len(text) <= longest else text[:longest] + "..."
     # Heat's MySQL tables hold three bytes to a character, and no database holds a lone surrogate.
     return re.sub(r"[^ -\ud7ff\ue000-\uffff]", lambda found: ascii(found[0])[1:-1], text)

@@ -10,6 +10,7 @@ from heat_plugins.core.secrets import (
     without_secrets,
 )
 from heat_plugins.maas.objects import settings
+from heat_plugins.swift import body
 
 
 @ddt.ddt
@@ -54,6 +55,7 @@ class Text(testtools.TestCase):
         self.assertTrue(holds_a_secret(line))
         hidden = without_secrets(f"before\n{line}\nafter")
         self.assertNotIn("hunter2", hidden)
+        self.assertNotIn("hunter2", body.quotable(line))
         self.assertRegex(hidden, r"(?s)^before\n.*\*\*\*.*\nafter$")
 
     @ddt.data("lock_passwd: false", "ssh_authorized_keys: [a]", "kill_signal=9", "a secret plan")
