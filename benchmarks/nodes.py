@@ -12,12 +12,10 @@ import time
 import uuid
 from typing import Any
 
-import heatclient.client
-
 from benchmarks.deployment import hot
-from heat_plugins.sandbox.balancers import Balancers
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.octavia import Octavia
+from heat_plugins.tests.functional.user import User
 
 NODES = 30
 PROVIDER_DELAY = 2.0
@@ -50,9 +48,8 @@ def template(kind: str, pool: str, gated: bool) -> dict[str, Any]:
 
 def measure(sandbox: Sandbox, kind: str, gated: bool) -> dict[str, float]:
     """One create in a new pool, timed from when Heat has accepted it to CREATE_COMPLETE."""
-    session, octavia = sandbox.identity.member.session(), sandbox.get(Octavia)
-    heat = heatclient.client.Client("1", session=session, service_type="orchestration")
-    balancers, name = Balancers(session, octavia), f"nodes-{uuid.uuid4().hex[:8]}"
+    user, octavia = User(sandbox, sandbox.identity.member), sandbox.get(Octavia)
+    heat, balancers, name = user.heat, user.balancers, f"nodes-{uuid.uuid4().hex[:8]}"
     pool = balancers.create_pool(name)
     log = octavia.requests()
     made = heat.stacks.create(stack_name=name, template=template(kind, pool.id, gated))

@@ -10,17 +10,13 @@ import contextlib
 import json
 import sys
 import time
-import uuid
 from collections.abc import Iterator
-from typing import Any
 
 import requests
 
+from benchmarks.deployment import Figures, hot, start
 from heat_plugins.sandbox.sandbox import Sandbox
-from heat_plugins.tests.functional.stack import Stack
 from heat_plugins.tests.functional.user import User
-
-Figures = dict[str, Any]
 
 TYPES = {"ours": "OS::Swift::Signal", "built_in": "OS::Heat::SwiftSignal"}
 BURST, AT_ONCE = 1000, 100
@@ -34,15 +30,12 @@ class Trial:
 
     def __init__(self, sandbox: Sandbox, user: User, kind: str, count: int) -> None:
         wanted = {"handle": {"get_resource": "handle"}, "count": count, "timeout": 900}
-        template = {
-            "heat_template_version": "2021-04-16",
-            "resources": {
-                "handle": {"type": f"{kind}Handle"},
-                "wait": {"type": kind, "properties": wanted},
-            },
-            "outputs": {"data": {"value": {"get_attr": ["wait", "data"]}}},
+        resources = {
+            "handle": {"type": f"{kind}Handle"},
+            "wait": {"type": kind, "properties": wanted},
         }
-        self.stack = Stack(user.heat, f"signals-{uuid.uuid4().hex[:8]}", template)
+        outputs = {"data": {"value": {"get_attr": ["wait", "data"]}}}
+        self.stack = start(user, hot(resources) | {"outputs": outputs})
         self.stack.wait_for_resource("wait", "CREATE_IN_PROGRESS")
         self.url = self.stack.resource("handle").attributes["endpoint"]
         self.ours = "/heat-signals-" in self.url

@@ -2,9 +2,12 @@
 
 import importlib
 import pkgutil
+from pathlib import Path
 from typing import Any
 
 PACKAGES = ("deployment", "loadbalancer", "maas.resources", "nova", "swift")
+#: What ``plugin_dirs`` in heat.conf must name.
+PLUGIN_DIR = Path(__file__).resolve().with_name("entry")
 
 
 def resource_types() -> dict[str, Any]:

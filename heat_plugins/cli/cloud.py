@@ -12,7 +12,7 @@ from keystoneauth1 import adapter
 from keystoneauth1 import exceptions as keystone_errors
 
 from heat_plugins.core import clock, http, keystone
-from heat_plugins.core.errors import PluginError, RemoteError, Verdict
+from heat_plugins.core.errors import PluginError, RemoteError, Verdict, unless_gone
 
 #: Heat validates a template before it answers, for up to rpc_response_timeout.
 REQUEST_TIMEOUT = 300.0
@@ -78,7 +78,7 @@ class Heat:
 
     def find(self, name_or_id: str) -> dict[str, Any] | None:
         """The stack without its outputs, or None if Heat says that it does not exist."""
-        try:
+        with unless_gone():
             # Heat redirects to the stack's full address. Without a suffix, "detail" is a listing.
             reply = self._send("GET", f"/stacks/{_segment(name_or_id)}/template")
             target = re.search(
@@ -86,11 +86,8 @@ class Heat:
             )
             if target is None:
                 raise reply.garbled()
-        except RemoteError as error:
-            if error.gone:
-                return None
-            raise
-        return self.show(target[0])
+            return self.show(target[0])
+        return None
 
     def require(self, name_or_id: str) -> dict[str, Any]:
         """As ``find``, for a command that cannot go on without the stack."""
@@ -100,13 +97,10 @@ class Heat:
 
     def show(self, path: str, *, outputs: bool = False) -> dict[str, Any] | None:
         """The stack at a ``path_of``, or None once it is deleted."""
-        try:
+        with unless_gone():
             stack = self.get(path, "stack", resolve_outputs=outputs)
-        except RemoteError as error:
-            if error.gone:
-                return None
-            raise
-        return None if stack["stack_status"] == "DELETE_COMPLETE" else stack
+            return None if stack["stack_status"] == "DELETE_COMPLETE" else stack
+        return None
 
     def other_project_of(self, stack: dict[str, Any]) -> str | None:
         """The stack's project, unless it is the caller's. An admin sees every project's stacks."""

@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -42,7 +41,7 @@ def _word(text: str) -> str:
 
 
 def _system_id(text: str) -> str:
-    if not re.fullmatch("[a-z0-9]{6}", text):
+    if not machines.is_system_id(text):
         raise argparse.ArgumentTypeError(f"{text!r} is not a system id, such as 4y3h7n")
     return text
 

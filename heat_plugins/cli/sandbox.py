@@ -7,9 +7,9 @@ import shlex
 import shutil
 from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlsplit
 
 from heat_plugins.cli import output
+from heat_plugins.maas.api import client
 from heat_plugins.sandbox import first_pool, services
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.sandbox import USUAL, Sandbox
@@ -89,7 +89,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     remove = list(args.remove)
     if args.maas_url:
         key = os.environ.get("MAAS_API_KEY", "").strip()
-        if key.count(":") != 2:
+        if not client.is_api_key(key):
             raise SandboxError("--maas-url needs MAAS_API_KEY, in the form consumer:token:secret")
         settings["maas_api_key"] = key
         remove.append("maas")
@@ -160,16 +160,16 @@ def _directory(text: str) -> str:
 
 def _names(text: str) -> list[str]:
     names = [name.strip().lower() for name in text.split(",") if name.strip()]
-    for name in names:
-        if name not in services.known():
-            known = ", ".join(sorted(services.known()))
-            raise argparse.ArgumentTypeError(f"there is no service {name!r}; there are {known}")
+    try:
+        for name in names:
+            services.named(name)
+    except SandboxError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
     return names
 
 
 def _url(text: str) -> str:
-    parts = urlsplit(text)
-    if parts.scheme not in ("http", "https") or not parts.hostname or len(text.split()) != 1:
+    if not client.is_url(text.strip()):
         raise argparse.ArgumentTypeError(f"{text!r} is not like http://maas.example.com:5240/MAAS")
     return text.strip()
 

@@ -36,3 +36,8 @@ def find(text: str | None) -> str | None:
 def strip(text: str | None) -> str:
     text, removed = _IN_TEXT.subn("", text or "")
     return strip(text) if removed else text
+
+
+def describe(mark: str) -> str:
+    """Its holder, for a message."""
+    return f"a resource of stack {stack_of(mark)}"

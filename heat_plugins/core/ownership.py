@@ -70,17 +70,19 @@ def is_alive(mark: str) -> bool:
 
 def holder_by_mark(found: str | None, ours: str) -> str | None:
     """The other resource that holds an object with this mark on it. Reads Heat's database."""
-    return _resource_of(found) if found and found != ours and is_alive(found) else None
+    return marks.describe(found) if found and found != ours and is_alive(found) else None
+
+
+def claimants(resource: Any, physical_id: str, claim: str) -> list[dict[str, Any]]:
+    """For objects that cannot carry a mark: the other resources' ledgers that claim this one."""
+    data = heat_internals.data_of_holders(physical_id, ledger.KEY)
+    others = [ledger.decode(text) for uuid, text in data.items() if uuid != resource.uuid]
+    return [entries for entries in others if entries.get("claim") == claim]
 
 
 def holder_by_claim(resource: Any, physical_id: str, claim: str) -> str | None:
-    """For objects that cannot carry a mark: the other resource whose ledger claims this one."""
-    for uuid, text in heat_internals.data_of_holders(physical_id, ledger.KEY).items():
-        entries = ledger.decode(text)
-        if uuid != resource.uuid and entries.get("claim") == claim and not entries.get("adopting"):
-            return _resource_of(entries["mark"])
+    """The other resource that holds the object, as opposed to being about to adopt it."""
+    for entries in claimants(resource, physical_id, claim):
+        if not entries.get("adopting"):
+            return marks.describe(entries["mark"])
     return None
-
-
-def _resource_of(mark: str) -> str:
-    return f"a resource of stack {marks.stack_of(mark)}"

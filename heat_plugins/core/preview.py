@@ -18,6 +18,8 @@ LOG_ATTRIBUTE = "heat_plugins.log."
 #: Words of refusals by which commands tell a resource that a request is not meant for.
 NO_REPAIR = "has no repair property"
 NO_CANARY = "is not waiting at a canary"
+#: Words by which a command tells that ``protect`` stopped a delete.
+PROTECTED = "protect forbids"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, http
-from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment import cloud_init
 from heat_plugins.deployment.arrivals import GRACE, Arrivals
@@ -72,15 +72,10 @@ class Agent:
         return {"deploy_status_code": "unknown", "deploy_stderr": "its result is not a JSON object"}
 
     def discard_result(self, run: str) -> None:
-        self._discard(_result(run))
+        self._inbox.discard(_result(run))
 
     def withdraw(self, token: str) -> None:
-        self._discard(_work(token))
-
-    def _discard(self, name: str) -> None:
-        # It only keeps the listing short: the container goes with the resource.
-        with contextlib.suppress(RemoteError):
-            self._inbox.discard(name)
+        self._inbox.discard(_work(token))
 
 
 def outputs_of(config: Config, result: Mapping[str, Any]) -> dict[str, Any]:

@@ -38,7 +38,7 @@ def troubles(context: Context, states: Sequence[MemberState]) -> dict[int, Troub
     found = {it.index: Trouble(it, said[it.index]) for it in states if it.index in said}
     found |= {it.index: Trouble(it, "is out of service") for it in states if not it.in_service}
     for machine in machines.by_ids(maas, by_id, power_state="off"):
-        if machine.power_type != "manual":
+        if machine.has_power_control:
             found[by_id[machine.system_id].index] = Trouble(
                 by_id[machine.system_id], "is powered off"
             )

@@ -297,7 +297,7 @@ def _as_requested(spec: GroupSpec, line: Line, action: Action) -> Line:
         return line.refused(f"the template names {state}, so no other can take its place")
     if action is Action.REBOOT and machine.status is not Status.DEPLOYED:
         return line.refused(f"{state} is {machine.status_name}, so it cannot be rebooted")
-    if action is Action.REBOOT and machine.power_type == "manual":
+    if action is Action.REBOOT and not machine.has_power_control:
         return line.refused(f"MAAS cannot switch the power of {state}")
     if spec.is_repair:
         return dataclasses.replace(line.but(action, "it is unhealthy"), gives_up="it is unhealthy")

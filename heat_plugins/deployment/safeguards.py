@@ -7,6 +7,7 @@ import ipaddress
 
 from heat_plugins.core import policy
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.preview import PROTECTED
 from heat_plugins.deployment import user_data
 from heat_plugins.deployment.machine_spec import STAND_IN
 from heat_plugins.deployment.observe import Catalog
@@ -38,7 +39,7 @@ def protect(spec: GroupSpec, lines: list[Line], *, deleting: bool = False) -> li
         remedy += ". Heat updates a stack whose delete has failed only after a `stack check`"
 
     def refused(line: Line) -> Line:
-        return line.refused(f"protect forbids this: {line}", remedy)
+        return line.refused(f"{PROTECTED} this: {line}", remedy)
 
     return [refused(line) if spec.protect and _loses_data(line) else line for line in lines]
 

@@ -88,7 +88,7 @@ class Goal:
     def taken(self) -> PluginError:
         assert self.foreign is not None
         mark = self.foreign.mark
-        whose = f"a resource of stack {marks.stack_of(mark)}" if mark else "someone else"
+        whose = marks.describe(mark) if mark else "someone else"
         return PluginError(
             f"{self.backend.title} already has a node at {self.endpoint} ({self.foreign.id}), "
             f"which {whose} made; remove it there, or choose another address or port"

@@ -26,8 +26,16 @@ class Access:
             return cls(None)
         return cls(config.project_pools(region, project_id))
 
+    @property
+    def pool_names(self) -> str:
+        """For a refusal."""
+        return ", ".join(sorted(self.pools or ()))
+
+    def has_pool(self, name: str | None) -> bool:
+        return self.pools is None or name in self.pools
+
     def reaches(self, machine: Machine) -> bool:
-        return self.pools is None or machine.pool in self.pools
+        return self.has_pool(machine.pool)
 
     def require_some_pool(self) -> None:
         if self.pools is not None and not self.pools:
@@ -51,5 +59,5 @@ class Access:
     def unknown(self, reference: str) -> Exception:
         if self.pools is None:
             return machines.no_such_machine(reference)
-        pools = ", ".join(sorted(self.pools)) or "none"
+        pools = self.pool_names or "none"
         return policy.Denied(f"there is no machine {reference!r} in this project's pools ({pools})")

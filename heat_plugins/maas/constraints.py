@@ -36,7 +36,7 @@ class SubnetConstraint(_Constraint):
 class PoolConstraint(_Constraint):
     def look_up(self, access: Access, reference: str) -> object:
         pools = config.connect().get("resourcepools")
-        visible = [pool for pool in pools if access.pools is None or pool["name"] in access.pools]
+        visible = [pool for pool in pools if access.has_pool(pool["name"])]
         return names.pick("resource pool", reference, visible, "name", "id")
 
 

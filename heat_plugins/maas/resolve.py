@@ -34,6 +34,6 @@ def node_by_id(maas: Maas, system_id: str) -> Node | None:
     return next(map(Node.parse, maas.get("devices", {"id": system_id})), None)
 
 
-def is_reachable(found: Node, access: Access) -> bool:
-    """A device is in no pool."""
+def is_reachable(found: Node | None, access: Access) -> bool:
+    """A device is in no pool. Only a user of every pool may learn that a node is missing."""
     return access.reaches(found) if isinstance(found, Machine) else access.pools is None

@@ -68,12 +68,7 @@ class Sandbox:
         return next((each for each in self.services() if isinstance(each, Network)), None)
 
     def service(self, name: str) -> Service:
-        known = services.known()
-        if name not in known:
-            raise SandboxError(
-                f"there is no service {name!r}; there are {', '.join(sorted(known))}"
-            )
-        return known[name](self)
+        return services.named(name)(self)
 
     def rivals(self, name: str) -> set[str]:
         """The services that cannot run beside this one."""

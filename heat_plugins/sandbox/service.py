@@ -50,6 +50,11 @@ def ini(*layers: Sections) -> str:
     )
 
 
+def sqlite(path: Path) -> dict[str, Any]:
+    """The options of oslo.db for a database that need not outlive a power cut."""
+    return {"connection": f"sqlite:///{path}", "sqlite_synchronous": False}
+
+
 def find_program(user: str, program: str, package: str, path: str | None = None) -> str:
     """The program's file, or an error that names the Debian package that has it."""
     if found := shutil.which(program, path=path):

@@ -3,6 +3,7 @@
 Its URLs are signed with a key of its own, except on Ceph's gateway, which ignores such a key.
 """
 
+import contextlib
 import dataclasses
 import email.message
 import urllib.parse
@@ -41,7 +42,7 @@ def container_for(mark: str) -> str:
 
 
 class Inbox:
-    """Every method raises RemoteError if Swift fails, and may be repeated."""
+    """Every method may be repeated. All but ``discard`` raise RemoteError if Swift fails."""
 
     def __init__(self, store: Store, container: str) -> None:
         self.store = store
@@ -124,7 +125,9 @@ class Inbox:
         return None if fetched is None else body.parse(fetched.content, fetched.charset)
 
     def discard(self, object_name: str) -> None:
-        self.store.delete(self.container, object_name)
+        """It may fail, as it only keeps the listing short: the container goes with the resource."""
+        with contextlib.suppress(RemoteError):
+            self.store.delete(self.container, object_name)
 
     def erase(self, entries: Sequence[Entry]) -> Steps[None]:
         yield from tasks.for_each(

@@ -111,6 +111,7 @@ class Store:
         self._endpoint = _Endpoint.of(endpoint)
         self._for_senders = for_senders or endpoint
         self.account = self._endpoint.account
+        self.info_url = f"{self._endpoint.root}/info"
         self._keystone = session
         self._tls = dict(tls or {})
         self._cluster = shared.get(("swift", self._endpoint.root), _Cluster)
@@ -119,7 +120,7 @@ class Store:
         """Whether /info names the feature. A store that hides /info offers nothing."""
         known = self._cluster.info
         if known is None or clock.now() - known[0] > INFO_AGE:
-            reply = self._send("GET", f"{self._endpoint.root}/info")
+            reply = self._send("GET", self.info_url)
             if not reply.ok and (error := _error(reply)).transient:
                 raise error
             info = reply.json() if reply.ok else {}

@@ -5,9 +5,9 @@ import pkgutil
 import sys
 from pathlib import Path
 
+from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.cli.checks.finding import Check, Findings
 from heat_plugins.cli.checks.site import RESTART, Site
-from heat_plugins.cli.plugin_dir import plugin_dir
 
 OLDEST_HEAT, NEWEST_HEAT = 22, 27
 CLIENTS = ("maas", "rackspace")
@@ -36,7 +36,7 @@ def heat_version(site: Site, check: Check) -> Findings:
 
 
 def plugin_path(site: Site, check: Check) -> Findings:
-    ours, conf = plugin_dir(), site.heat_options
+    ours, conf = PLUGIN_DIR, site.heat_options
     listed = [Path(name).resolve() for name in conf.plugin_dirs if name]
     # Heat imports every module below each directory, and an older copy would load twice.
     wrong = [

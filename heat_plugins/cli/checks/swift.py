@@ -47,9 +47,13 @@ def capabilities(site: Site, check: Check) -> Findings:
         Store(for_senders, None)
         store = Store(endpoint, site.heat.adapter.session, site.tls("swift"), for_senders)
         with http.new_session() as session:
-            url = f"{endpoint.rpartition('/v1/')[0]}/info"
             reply = http.send(
-                session, "GET", url, service="Swift", timeout=TIMEOUT, **site.tls("swift")
+                session,
+                "GET",
+                store.info_url,
+                service="Swift",
+                timeout=TIMEOUT,
+                **site.tls("swift"),
             )
         if reply.status >= 500:
             raise reply.error(http.readable(reply.text))

@@ -7,6 +7,7 @@ from heat.engine import properties
 from heat.engine.hot import template as hot
 
 from heat_plugins.cli.importing.draft import File, Link, Parameter
+from heat_plugins.cli.stacks import documents
 from heat_plugins.core.errors import InvalidProperty
 
 #: Properties that are left out if they may hold a secret, as nothing needs them.
@@ -15,8 +16,7 @@ FREE_TEXT = ("description", "comment", "title")
 
 def is_code(key: str, value: Any) -> bool:
     """Whether Heat would call this entry of a map, or its client would read a file for it."""
-    nested = key == "type" and str(value).endswith((".yaml", ".template"))
-    return nested or key in hot.HOTemplate20210416.functions
+    return documents.names_a_template(key, value) or key in hot.HOTemplate20210416.functions
 
 
 def cleaned(kind: Any, name: str, value: Any) -> Any:

@@ -19,6 +19,11 @@ LARGEST_FILE = 32 * 2**20
 MOST_VALUES = 2_000_000
 
 
+def names_a_template(key: object, value: object) -> bool:
+    """Whether this entry of a map stands for a nested template, which is sent along as a file."""
+    return key == "type" and str(value).endswith((".yaml", ".template"))
+
+
 def url_of(path_or_url: str) -> str:
     if urllib.parse.urlsplit(path_or_url).scheme in ("http", "https", "file"):
         return path_or_url

@@ -88,7 +88,7 @@ class _Bundle:
         for key, entry in value.items():
             if key == "get_file" and isinstance(entry, str):
                 result[key] = self._add(entry, base, is_template=False)
-            elif key == "type" and str(entry).endswith((".yaml", ".template")):
+            elif documents.names_a_template(key, entry):
                 result[key] = self._add(entry, base, is_template=True)
             else:
                 result[key] = self._with_files(entry, base)

@@ -11,7 +11,7 @@ from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
-from heat_plugins.core.preview import CONVERGE_FILE, NO_CANARY
+from heat_plugins.core.preview import CONVERGE_FILE, NO_CANARY, PROTECTED
 
 Stack = dict[str, Any]
 
@@ -49,6 +49,11 @@ class Outcome:
 
 def _in_progress(stack: Stack | None) -> bool:
     return stack is not None and stack["stack_status"].endswith("IN_PROGRESS")
+
+
+def _succeeded(stack: Stack) -> bool:
+    status = stack["stack_status"]
+    return status.endswith("COMPLETE") and not status.startswith("ROLLBACK")
 
 
 def _version(stack: Stack) -> tuple[Any, ...]:
@@ -190,7 +195,7 @@ class Operator:
 
     def _is_protected(self, stack: Stack) -> bool:
         failures = resources.failed(self.heat, path_of(stack))
-        return any("protect forbids" in failure["reason"] for failure in failures)
+        return any(PROTECTED in failure["reason"] for failure in failures)
 
     def _reopen(self, stack: Stack) -> Stack | None:
         """A check takes a stack out of DELETE_FAILED, after which Heat updates it again."""
@@ -200,8 +205,7 @@ class Operator:
         return self._follow(path_of(stack))
 
     def _is_settled(self, stack: Stack) -> bool:
-        status = stack["stack_status"]
-        if not status.endswith("COMPLETE") or status.startswith("ROLLBACK"):
+        if not _succeeded(stack):
             return False
         # A resource that is marked unhealthy leaves its stack COMPLETE.
         return not resources.failed(self.heat, path_of(stack))
@@ -331,8 +335,7 @@ class Operator:
         if stack is None:
             reason = f"the stack was deleted during the {action}"
             return Outcome(self.name, action, True, True, reason=reason)
-        status = stack["stack_status"]
-        if not status.endswith("COMPLETE") or status.startswith("ROLLBACK"):
+        if not _succeeded(stack):
             return self._failure(action, stack)
         if not receipt.is_for(self.heat, stack, body):
             outcome = self._failure(action, stack)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.core.errors import RemoteError
+from heat_plugins.core.errors import RemoteError, unless_gone
 from heat_plugins.core.preview import STALLED_ATTRIBUTE
 
 #: Heat lowers this to its own max_nested_stack_depth.
@@ -23,12 +23,9 @@ def link(item: dict[str, Any], relation: str) -> str:
 
 def listed(heat: Heat, path: str) -> list[tuple[str, dict[str, Any]]]:
     """At every depth, each after its name, which is its way down from the top."""
-    try:
+    resources = []
+    with unless_gone():
         resources = heat.get(f"{path}/resources", "resources", nested_depth=ALL_LEVELS)
-    except RemoteError as error:
-        if error.gone:
-            return []
-        raise
     parents = {link(each, "nested"): each for each in resources if link(each, "nested")}
 
     def full_name(resource: dict[str, Any]) -> str:

@@ -31,7 +31,7 @@ def _is_wrongly_off(machine: MemberMachine, deployed: Machine) -> bool:
     """The power of an adopted machine is its owner's affair, unless it is to take traffic."""
     matters = not machine.state.adopted or bool(machine.context.spec.props["load_balancers"])
     # MAAS neither reads nor switches manual power.
-    return matters and deployed.power_state == "off" and deployed.power_type != "manual"
+    return matters and deployed.power_state == "off" and deployed.has_power_control
 
 
 def switch(machine: MemberMachine, deployed: Machine, on: bool, deadline: float) -> Steps[Machine]:

@@ -1,10 +1,9 @@
 """Waiting for a machine's signal: one container for a group, one object for each install."""
 
-import contextlib
 import json
 
 from heat_plugins.core import clock
-from heat_plugins.core.errors import Overdue, RemoteError
+from heat_plugins.core.errors import Overdue
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.arrivals import GRACE, POLL_INTERVAL, Arrivals
 from heat_plugins.deployment.hooks import Hook, NotReady
@@ -38,9 +37,7 @@ class SignalWait(Hook):
             raise
         yield from machine.member.save(signal=Signal.RECEIVED)
         if timeout and self._inbox:
-            # It only keeps the listing short: the container goes with the resource.
-            with contextlib.suppress(RemoteError):
-                self._inbox.discard(nonce)
+            self._inbox.discard(nonce)
 
     def _wait(
         self, machine: MemberMachine, listing: Arrivals, nonce: str, timeout: int

@@ -55,17 +55,27 @@ class Settings:
         return max(self.max_concurrent_requests - 2, 1)
 
 
+def is_api_key(text: str) -> bool:
+    parts = text.strip().split(":")
+    return len(parts) == 3 and all(re.fullmatch(r"[!-~]+", part) for part in parts)
+
+
+def is_url(text: str) -> bool:
+    """Without a user, a query or a fragment."""
+    return re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", text) is not None
+
+
 class Maas:
     """Makes each request once, and raises RemoteError with a verdict. Safe to share."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self._key = settings.api_key.strip().split(":")
-        if len(self._key) != 3 or not all(re.fullmatch(r"[!-~]+", part) for part in self._key):
+        if not is_api_key(settings.api_key):
             raise NotConfigured(
                 f"the MAAS API key of {settings.source} is not of the form consumer:token:secret"
             )
-        if not re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", settings.url):
+        if not is_url(settings.url):
             raise NotConfigured(
                 f"the url of {settings.source} must look like https://maas.example.com:5443/MAAS"
             )

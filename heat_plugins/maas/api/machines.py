@@ -18,6 +18,10 @@ EVENTS_SHOWN = 4
 ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
 
 
+def is_system_id(text: str) -> bool:
+    return re.fullmatch("[a-z0-9]{6}", text) is not None
+
+
 def chunks(values: Sequence[str], size: int = IDS_PER_REQUEST) -> Iterator[list[str]]:
     for start in range(0, len(values), size):
         yield list(values[start : start + size])
@@ -58,7 +62,7 @@ def resolve_all(maas: Maas, references: Iterable[str]) -> dict[str, Machine]:
     """By system id, hostname, FQDN or MAC address, in a few requests. Unknown ones are absent."""
     found: dict[str, Machine] = {}
     wanted = list(dict.fromkeys(references))
-    for machine in by_ids(maas, [r for r in wanted if re.fullmatch("[a-z0-9]{6}", r)]):
+    for machine in by_ids(maas, list(filter(is_system_id, wanted))):
         found[machine.system_id] = machine
 
     hosts = {r: r.strip() for r in wanted if r not in found and re.fullmatch(r"\s*[\w.-]+\s*", r)}

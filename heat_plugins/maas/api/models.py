@@ -15,6 +15,8 @@ from heat_plugins.maas.api.status import Status
 Record = dict[str, Any]
 
 AUTO, DHCP, STATIC, LINK_UP = "AUTO", "DHCP", "STATIC", "LINK_UP"
+LARGEST_VID = 4094
+LEAST_MTU, MOST_MTU = 552, 65535
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -209,6 +211,11 @@ class Machine(Node):
         except (KeyError, TypeError, AttributeError):
             message = "MAAS sent something else where a machine should be"
             raise RemoteError(message, Verdict.UNCLEAR, status=200, patience=4) from None
+
+    @property
+    def has_power_control(self) -> bool:
+        """Whether MAAS can read and switch its power."""
+        return self.power_type != "manual"
 
     @property
     def boot_mac(self) -> str | None:

@@ -206,9 +206,8 @@ class Enlistment:
             raise
 
     def _require_pool(self, pool: str | None) -> None:
-        pools = self.access.pools
-        if pools is not None and pool not in pools:
-            raise policy.Denied(f"pool: must be one of this project's ({', '.join(sorted(pools))})")
+        if not self.access.has_pool(pool):
+            raise policy.Denied(f"pool: must be one of this project's ({self.access.pool_names})")
 
     def _acquire(self, machine: Machine) -> Steps[Relation]:
         found = entry.mark_on(machine)
@@ -257,8 +256,7 @@ class Enlistment:
         if self._earlier_run is None:
             self._earlier_run, self._earlier_tests = run, machine.testing
             if self.unhealthy:
-                if not self.may_replace:
-                    raise policy.restricted(f"commission {machine} again")
+                rules.require_commissioning_allowed(machine, may_replace=self.may_replace)
                 yield from self.ledger.save(recommission=run)
         superseded = self.ledger.get("recommission")
         # A commission request that fails half-way leaves the machine Ready, with an owner.
@@ -266,7 +264,7 @@ class Enlistment:
         if superseded == run or (superseded is not None and half_started):
             if occupancy.in_use(machine):
                 yield from self.ledger.save(recommission=None)
-                raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
+                raise rules.too_busy_to_commission(machine)
             return machine.status not in Transition.COMMISSION.working
         untried = (run, machine.testing) == (self._earlier_run, self._earlier_tests)
         failed_earlier = machine.status in commissioning.FAILED and untried

@@ -1,9 +1,7 @@
 """What enlistment would do to one machine, found by reading alone."""
 
 from heat_plugins.core import ownership
-from heat_plugins.core.errors import PluginError
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.core.policy import restricted
 from heat_plugins.core.preview import Change
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
@@ -43,10 +41,9 @@ def bring_up(it: Enlistment) -> list[Change]:
 
 def _wipes(it: Enlistment, machine: Machine) -> tuple[str, ...]:
     if it.unhealthy:
+        rules.require_commissioning_allowed(machine, may_replace=it.may_replace)
         if occupancy.in_use(machine):
-            raise PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
-        if not it.may_replace:
-            raise restricted(f"commission {machine} again")
+            raise rules.too_busy_to_commission(machine)
         return ("it is marked unhealthy, and is commissioned again",)
     if machine.status in (Status.NEW, *commissioning.FAILED) or not it.wanted["storage"]:
         return ()

@@ -1,11 +1,13 @@
 """What may be destroyed of an enlisted machine. Dry runs, plans and actions all ask here."""
 
 from heat_plugins.core import ownership, policy
+from heat_plugins.core.errors import PluginError
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.ownership import Relation
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Transition
+from heat_plugins.maas.enlistment import entry
 from heat_plugins.maas.storage.spec import Storage
 
 STORAGE_IS_REPLACED = "its storage is replaced"
@@ -17,6 +19,12 @@ def relation_in(ledger: Ledger) -> Relation:
     return Relation.MADE if ledger.get("taken") is None else Relation.TAKEN
 
 
+def is_ours(ledger: Ledger, machine: Machine, mark: str) -> bool:
+    """One that is adopted, or whose take-over is unfinished, need not carry the mark."""
+    unmarked = ledger.get("adopted") or ledger.get("taken") is False
+    return bool(unmarked) or entry.mark_on(machine) == mark
+
+
 def is_deleted(ledger: Ledger, *, going_back: bool) -> bool:
     """Whether letting go of the machine deletes it. An unfinished take-over is only undone."""
     going_back = going_back or ledger.get("taken") is False
@@ -26,6 +34,16 @@ def is_deleted(ledger: Ledger, *, going_back: bool) -> bool:
 def is_too_busy_to_delete(machine: Machine) -> bool:
     """A release that is under way is waited for."""
     return occupancy.in_use(machine) and machine.status not in Transition.RELEASE.working
+
+
+def require_commissioning_allowed(machine: Machine, *, may_replace: bool) -> None:
+    """``restricted_actions`` forbids commissioning a machine again."""
+    if not may_replace:
+        raise policy.restricted(f"commission {machine} again")
+
+
+def too_busy_to_commission(machine: Machine) -> PluginError:
+    return PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
 
 
 def require_storage_allowed(

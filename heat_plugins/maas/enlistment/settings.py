@@ -21,6 +21,7 @@ FIELDS = (*_PLAIN, *REFERENCES)
 MOST_POWER_PARAMETERS = 64
 #: Room for a certificate and its chain.
 LONGEST_POWER_PARAMETER = 32_768
+MAC_IS_NEEDED = "is needed unless power_type is ipmi"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,3 +121,8 @@ def _power_fields(parameters: Mapping[Any, Any]) -> dict[str, Any]:
                     f"must be text of at most {LONGEST_POWER_PARAMETER} characters, or a list",
                 )
     return {f"power_parameters_{key}": v for key, v in parameters.items() if v is not None}
+
+
+def needs_mac(power_type: str | None) -> bool:
+    """Whether MAAS enlists a machine only with the address of one of its interfaces."""
+    return power_type != "ipmi"

@@ -11,7 +11,7 @@ from heat_plugins.core.resource import Properties
 from heat_plugins.core.secrets import names_a_secret
 from heat_plugins.core.spelling import plain
 from heat_plugins.maas.enlistment import properties, tags
-from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.enlistment.settings import MAC_IS_NEEDED, Settings, needs_mac
 from heat_plugins.maas.inventory import cells, columns, sheet
 from heat_plugins.maas.inventory.columns import Column
 from heat_plugins.maas.network import spec as network_spec
@@ -218,8 +218,8 @@ class _Reader:
             return
         if not row.hostname:
             yield row.mistake("pxe_mac", "is empty, and the row has no hostname either")
-        elif row.wanted["if_exists"] == IfExists.FAIL and row.wanted["power_type"] != "ipmi":
-            yield row.mistake("pxe_mac", "is needed unless power_type is ipmi")
+        elif row.wanted["if_exists"] == IfExists.FAIL and needs_mac(row.wanted["power_type"]):
+            yield row.mistake("pxe_mac", MAC_IS_NEEDED)
 
     def _repeated(self, row: Row) -> Iterator[str]:
         unique = [

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from heat_plugins.core import ownership, policy
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.preview import PROTECTED
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
@@ -108,7 +109,7 @@ class _Planner:
     def _obstacle_to_deleting(self, machine: Machine) -> str | None:
         spec = self._spec
         if spec.protect:
-            return "protect forbids it; first lift protect, in an update that deletes nothing"
+            return f"{PROTECTED} it; first lift protect, in an update that deletes nothing"
         if not (spec.may_replace or spec.deleting):
             return str(policy.restricted("destroy a machine"))
         if rules.is_too_busy_to_delete(machine):
@@ -139,9 +140,8 @@ class _Planner:
             try:
                 if name in fields:
                     found = names.pick(name, fields[name], listings[route], "name", "id")
-                    pools = self._spec.access.pools
-                    if name == "pool" and pools is not None and found["name"] not in pools:
-                        raise PluginError(f"must be one of {', '.join(sorted(pools))}")
+                    if name == "pool" and not self._spec.access.has_pool(found["name"]):
+                        raise PluginError(f"must be one of {self._spec.access.pool_names}")
             except PluginError as error:
                 yield row.mistake(name if row.given.get(name) else "hostname", str(error))
         for interface in network_spec.parse(row.wanted["interfaces"]):
@@ -170,8 +170,8 @@ class _Planner:
             power_type = row.wanted["power_type"]
             if power_type in _NEED_AN_ADDRESS and not row.bmc:
                 raise InvalidProperty("power_address", f"is needed for power_type {power_type}")
-            if power_type != "ipmi" and not row.mac:
-                raise InvalidProperty("pxe_mac", "is needed unless power_type is ipmi")
+            if settings.needs_mac(power_type) and not row.mac:
+                raise InvalidProperty("pxe_mac", settings.MAC_IS_NEEDED)
             return line.but(Action.ADD, *["it is no longer in MAAS"] * bool(state.system_id))
         machine = entry.the_one(found, row.mac, self._spec.access)
         if (other := self._claimed.setdefault(machine.system_id, row)) is not row:

@@ -11,7 +11,15 @@ from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas import addresses
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.models import AUTO, DHCP, LINK_UP, STATIC
+from heat_plugins.maas.api.models import (
+    AUTO,
+    DHCP,
+    LARGEST_VID,
+    LEAST_MTU,
+    LINK_UP,
+    MOST_MTU,
+    STATIC,
+)
 from heat_plugins.maas.network import links
 from heat_plugins.maas.network.links import LinkSpec
 
@@ -19,7 +27,7 @@ PHYSICAL, BOND, BRIDGE, VLAN = "physical", "bond", "bridge", "vlan"
 
 _PLACEHOLDER = re.compile(r"%[\w.-]+%")
 #: Linux allows 15 bytes.
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
+NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
 
 _OPTIONS = {
     "bond_mode": schema.text(
@@ -68,8 +76,8 @@ _INTERFACE = {
         most=64,
     ),
     # Text, so that they can hold a placeholder.
-    "vid": schema.text("A VLAN interface's tag, 1 to 4094.", longest=255),
-    "mtu": schema.text("The MTU, 552 to 65535.", longest=255),
+    "vid": schema.text(f"A VLAN interface's tag, 1 to {LARGEST_VID}.", longest=255),
+    "mtu": schema.text(f"The MTU, {LEAST_MTU} to {MOST_MTU}.", longest=255),
     "accept_ra": schema.boolean("Whether to accept IPv6 router advertisements."),
     "tags": schema.listing("Exactly these tags.", schema.text(longest=255), most=64),
     "links": schema.listing(
@@ -172,7 +180,7 @@ def _vet_stacking(specs: Sequence[InterfaceSpec], listed: dict[str, InterfaceSpe
                 raise spec.refuse("parents", f"a {spec.kind} cannot be on top of a {parent.kind}")
             if spec.kind != VLAN and parent.links:
                 raise parent.refuse("links", f"{label} is in {spec.label}; put the links there")
-            if spec.params.get("mtu", 0) > parent.params.get("mtu", 65535):
+            if spec.params.get("mtu", 0) > parent.params.get("mtu", MOST_MTU):
                 raise spec.refuse("mtu", f"is above that of {label}")
 
 
@@ -194,12 +202,12 @@ class _Entry:
             raise self._refuse("mac", "a VLAN interface has its parent's")
         if mac is not None and not self._later(mac):
             mac = mac_address(mac, f"{self.where}.mac")
-        number = self._number("vid", 1, 4094)
+        number = self._number("vid", 1, LARGEST_VID)
         if name is None and kind == VLAN:
             name = f"{parents[0]}.{number or vid}"
         if name is None and not (kind == PHYSICAL and mac):
             raise self._refuse("name", "is needed" + (", or a mac" if kind == PHYSICAL else ""))
-        if name is not None and not self._later(name) and not _NAME.fullmatch(name):
+        if name is not None and not self._later(name) and not NAME.fullmatch(name):
             raise self._refuse(
                 "name", f"{name!r} must be at most 15 ASCII letters, digits, '.', '-' and '_'"
             )
@@ -219,12 +227,11 @@ class _Entry:
         parents = self.given.get("parents") or []
         if not all(parents):
             raise self._refuse("parents", "has an empty entry")
-        if kind == PHYSICAL and parents:
-            raise self._refuse("parents", "a physical interface has none; is the type missing?")
-        if kind == BOND and not parents:
-            raise self._refuse("parents", "a bond needs at least one")
-        if kind in (BRIDGE, VLAN) and len(parents) != 1:
-            raise self._refuse("parents", f"a {kind} needs exactly one")
+        if number := parents_due(kind, len(parents)):
+            physical = "a physical interface has none; is the type missing?"
+            raise self._refuse(
+                "parents", physical if kind == PHYSICAL else f"a {kind} needs {number}"
+            )
         return tuple(names.as_mac(parent) or parent for parent in parents)
 
     def _tags(self) -> list[str] | None:
@@ -239,9 +246,9 @@ class _Entry:
     def _params(self, kind: str) -> dict[str, Any]:
         params = {key: self.given[key] for key in _OPTIONS if self.given.get(key) is not None}
         for key in params:
-            if not key.startswith(kind):
+            if not applies(key, kind):
                 raise self._refuse(key, f"does not apply to type {kind}")
-        if mtu := self._number("mtu", 552, 65535):
+        if mtu := self._number("mtu", LEAST_MTU, MOST_MTU):
             params["mtu"] = mtu
         if self.given.get("accept_ra") is not None:
             params["accept_ra"] = self.given["accept_ra"]
@@ -278,3 +285,17 @@ class _Entry:
 
     def _refuse(self, key: str, cause: str) -> InvalidProperty:
         return InvalidProperty(f"{self.where}.{key}", cause)
+
+
+def applies(option: str, kind: str) -> bool:
+    """Whether an option such as ``bond_mode`` is one of that type of interface."""
+    return option.startswith(kind)
+
+
+def parents_due(kind: str, count: int) -> str | None:
+    """How many parents that type of interface takes, in words, if ``count`` is wrong."""
+    if kind == PHYSICAL:
+        return "none" if count else None
+    if kind == BOND:
+        return None if count else "at least one"
+    return None if count == 1 else "exactly one"

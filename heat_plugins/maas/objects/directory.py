@@ -31,8 +31,7 @@ class Directory:
         ]
 
     def default_vlan(self, fabric_id: object) -> Record:
-        """A fabric's first VLAN, whatever its tag is now."""
-        return min(FABRIC.find(self, str(fabric_id))["vlans"], key=lambda vlan: vlan["id"])
+        return vlans_of(FABRIC.find(self, str(fabric_id)))[0]
 
     def relays_to(self, vlan: Record) -> list[str]:
         relayed = [v for v in self.vlans() if (v["relay_vlan"] or {}).get("id") == vlan["id"]]
@@ -131,3 +130,8 @@ RACK = Reference(None, "hostname or system id", _rack, "system_id", "hostname")
 _NODE_SPELLING = "hostname, MAC address or system id"
 MACHINE = Reference("OS::MAAS::Machine", _NODE_SPELLING, _machine, "system_id", "hostname")
 NODE = Reference("OS::MAAS::Machine", _NODE_SPELLING, _node, "system_id", "hostname")
+
+
+def vlans_of(fabric: Record) -> list[Record]:
+    """The default one first: that is the oldest, whatever its tag is now."""
+    return sorted(fabric["vlans"], key=lambda vlan: vlan["id"])

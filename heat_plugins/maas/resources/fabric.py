@@ -4,7 +4,7 @@ from heat_plugins.core import schema
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
-from heat_plugins.maas.objects.directory import Directory
+from heat_plugins.maas.objects.directory import Directory, vlans_of
 from heat_plugins.maas.objects.fields import Use
 
 
@@ -32,9 +32,9 @@ class Fabric(RegionObject):
 
     @classmethod
     def shown(cls, record: Record) -> Record:
-        return super().shown(record) | {"default_vlan": str(min(v["id"] for v in record["vlans"]))}
+        return super().shown(record) | {"default_vlan": str(vlans_of(record)[0]["id"])}
 
     def dependants(self, directory: Directory, record: Record) -> list[str]:
         # MAAS itself refuses while there are subnets or interfaces.
-        default, *others = sorted(record["vlans"], key=lambda vlan: vlan["id"])
+        default, *others = vlans_of(record)
         return [f"VLAN {vlan['vid']}" for vlan in others] + directory.relays_to(default)

@@ -8,7 +8,7 @@ from heat_plugins.core.ownership import Relation
 from heat_plugins.core.resource import Properties
 from heat_plugins.maas.api import machines, models
 from heat_plugins.maas.api.client import Route
-from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.api.models import LEAST_MTU, MOST_MTU, Record
 from heat_plugins.maas.network import snapshot, spec
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.network.interfaces import Interfaces
@@ -60,7 +60,7 @@ class Interface(RegionObject):
         "name": fields.text(
             "Its name; a NIC that is found by mac_address is renamed. A VLAN interface's default "
             "is PARENT.VID.",
-            clean=fields.matching(r"(?a)\w[\w.-]{0,14}", "must be at most 15 of A-Z a-z 0-9 . - _"),
+            clean=fields.matching(spec.NAME.pattern, "must be at most 15 of A-Z a-z 0-9 . - _"),
         ),
         "mac_address": fields.text(
             "Which NIC, or the address to give a bond or bridge.", clean=fields.mac_address
@@ -68,7 +68,7 @@ class Interface(RegionObject):
         "parents": fields.words("parents", "A bond's members, by name, MAC address or id."),
         "parent": fields.text("Instead: the one under a bridge or VLAN interface.", use=Use.LOCAL),
         "vlan": fields.reference(refs.VLAN, "The VLAN that it is on. A change drops its links."),
-        "mtu": _param("mtu", fields.integer("The MTU.", least=552, most=65535, unset="")),
+        "mtu": _param("mtu", fields.integer("The MTU.", least=LEAST_MTU, most=MOST_MTU, unset="")),
         "accept_ra": _param(
             "accept_ra", fields.boolean("Whether to accept IPv6 router advertisements.", unset="")
         ),
@@ -81,15 +81,14 @@ class Interface(RegionObject):
         if (kind := props.get("type")) is None:
             return
         for name in _OPTIONS:
-            if props.get(name) is not None and not name.startswith(kind):
+            if props.get(name) is not None and not spec.applies(name, kind):
                 raise InvalidProperty(name, f"does not apply to type {kind}")
         needed = {"physical": ("name", "mac_address"), "vlan": ("vlan",)}.get(kind, ("name",))
         if fields.left_out(props, *needed):
             raise InvalidProperty(" or ".join(needed), f"is needed for type {kind}")
         if {"parents", "parent"} <= props.keys():
             count = len(props["parents"] or []) + bool(props["parent"])
-            rule = {"physical": "none", "bond": "at least one"}.get(kind, "exactly one")
-            if not {"physical": count == 0, "bond": count > 0}.get(kind, count == 1):
+            if rule := spec.parents_due(kind, count):
                 raise InvalidProperty("parents", f"type {kind} takes {rule}")
 
     @classmethod

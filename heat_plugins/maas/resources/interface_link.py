@@ -182,7 +182,7 @@ class InterfaceLink(MaasResource):
                 raise PluginError(f"{self.resource_id!r} is not SYSTEM_ID:INTERFACE_ID:LINK_ID")
             state = LinkState(parts[1], int(parts[2]), None, [None], [], int(parts[3]))
         node = resolve.node_by_id(self.maas, state.node)
-        if not (resolve.is_reachable(node, self.access) if node else self.access.pools is None):
+        if not resolve.is_reachable(node, self.access):
             raise self.access.unknown(state.node)
         if node is None or (interface := state.locate(present := Interfaces(node))) is None:
             return None

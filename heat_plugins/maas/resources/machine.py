@@ -9,11 +9,12 @@ from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.preview import Change
 from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas import resolve
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.enlistment import commissioning, entry, preview, properties, tags
+from heat_plugins.maas.enlistment import commissioning, preview, properties, rules, tags
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
-from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.enlistment.settings import MAC_IS_NEEDED, Settings, needs_mac
 from heat_plugins.maas.resource import MaasResource
 from heat_plugins.maas.storage import disks
 from heat_plugins.maas.storage import spec as storage_spec
@@ -49,8 +50,8 @@ class MaasMachine(MaasResource):
         if_exists = props.get("if_exists")
         if no_mac and no_name and if_exists not in (None, IfExists.FAIL):
             raise InvalidProperty("if_exists", f"{if_exists} needs a hostname or a pxe_mac")
-        if no_mac and if_exists == IfExists.FAIL and props.get("power_type", "ipmi") != "ipmi":
-            raise InvalidProperty("pxe_mac", "is needed unless power_type is ipmi")
+        if no_mac and if_exists == IfExists.FAIL and needs_mac(props.get("power_type", "ipmi")):
+            raise InvalidProperty("pxe_mac", MAC_IS_NEEDED)
 
     def reconcile(self) -> Steps[None]:
         if self._current is None:
@@ -73,16 +74,14 @@ class MaasMachine(MaasResource):
 
     def finds_its_own(self) -> bool:
         machine = machines.read(self.maas, str(self.resource_id))
-        if machine is None:
-            return False
-        return bool(self.ledger.get("adopted")) or entry.mark_on(machine) == self.mark
+        return machine is not None and rules.is_ours(self.ledger, machine, self.mark)
 
     def verify_adoption(self) -> Steps[None]:
         yield from nothing()
         machine = self._visible()
         if machine is None:
             raise machines.no_such_machine(self.resource_id or "")
-        if not self.ledger.get("adopted") and entry.mark_on(machine) != self.mark:
+        if not rules.is_ours(self.ledger, machine, self.mark):
             raise PluginError(f"{machine} does not carry the mark in the adopt data")
         self.ledger.put(enlisting=None)
 
@@ -97,7 +96,7 @@ class MaasMachine(MaasResource):
         if self.external_id:
             return self.access.resolve(self.maas, self.external_id)
         machine = machines.read(self.maas, self.resource_id) if self.resource_id else None
-        if not (self.access.reaches(machine) if machine else self.access.pools is None):
+        if not resolve.is_reachable(machine, self.access):
             raise self.access.unknown(self.resource_id or "")
         return machine
 

@@ -19,7 +19,7 @@ from heat_plugins.core.resource import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.enlistment import commissioning, entry
+from heat_plugins.maas.enlistment import commissioning, rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.inventory import rows as inventory
 from heat_plugins.maas.inventory.rows import Row
@@ -213,9 +213,7 @@ class MachineGroup(MaasResource):
         return {state.system_id: state for state in self._states() if state.system_id}
 
     def _is_ours(self, held: dict[str, RowState], machine: Machine) -> bool:
-        ledger = held[machine.system_id].ledger
-        unmarked = ledger.get("adopted") or ledger.get("taken") is False
-        return bool(unmarked) or entry.mark_on(machine) == self.mark
+        return rules.is_ours(held[machine.system_id].ledger, machine, self.mark)
 
     # Attributes. They make no request.
 

@@ -3,7 +3,7 @@
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import Relation
 from heat_plugins.maas.api.models import Record
-from heat_plugins.maas.objects import fields
+from heat_plugins.maas.objects import fields, settings
 from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Change, Values
@@ -43,7 +43,7 @@ class PackageRepository(RegionObject):
 
     @classmethod
     def built_in(cls, directory: Directory, record: Record) -> bool:
-        return record["name"] in ("main_archive", "ports_archive")
+        return record["name"] in settings.ARCHIVES
 
     def changes_needed(self, record: Record, values: Values) -> dict[Change, str]:
         # One that was taken over may have a key, or other values, that the template lacks.

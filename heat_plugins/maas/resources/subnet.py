@@ -4,7 +4,7 @@ import ipaddress
 from typing import Any
 
 from heat_plugins.core.resource import Properties
-from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.api.models import LARGEST_VID, Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
@@ -47,7 +47,10 @@ class Subnet(RegionObject):
         "vlan": fields.reference(refs.VLAN, "Its VLAN. Default: the first fabric's untagged one."),
         "fabric": fields.reference(refs.FABRIC, "Instead of vlan, with vid.", use=Use.LOCAL),
         "vid": fields.integer(
-            "Instead of vlan, with fabric. Default: untagged.", least=0, most=4094, use=Use.LOCAL
+            "Instead of vlan, with fabric. Default: untagged.",
+            least=0,
+            most=LARGEST_VID,
+            use=Use.LOCAL,
         ),
         "gateway_ip": fields.address("The router's address.", unset=""),
         "dns_servers": fields.words(

@@ -1,6 +1,6 @@
 """OS::MAAS::Tag."""
 
-from heat_plugins.core import heat_internals, ledger
+from heat_plugins.core import ownership
 from heat_plugins.core.errors import InvalidProperty, RemoteError
 from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.core.resource import Properties
@@ -84,10 +84,9 @@ class Tag(RegionObject):
 
     def _sharers(self, record: Record) -> list[list[str]]:
         """For each other resource that holds or shares the tag, the machines that it lists."""
-        data = heat_internals.data_of_holders(record["name"], ledger.KEY)
-        others = [ledger.decode(text) for uuid, text in data.items() if uuid != self.uuid]
         claim = self.ledger.get("claim")
-        return [each.get("tagged", []) for each in others if claim and each.get("claim") == claim]
+        others = ownership.claimants(self, record["name"], claim) if claim else []
+        return [each.get("tagged", []) for each in others]
 
     def is_same(self, record: Record) -> bool:
         # A tag has no number, so without our mark it may be another one of the same name.

@@ -83,7 +83,7 @@ class User(RegionObject):
         if values["username"] != record["username"]:
             return {Change.REPLACE: "username"}
         needed = super().changes_needed(record, values)
-        stored = self.frozen_definition().properties(self.properties_schema, self.context)
+        stored = self.last_complete
         if stored["password"] and values.get("password", stored["password"]) != stored["password"]:
             needed[Change.REFUSE] = "password"
         return needed

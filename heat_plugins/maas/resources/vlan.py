@@ -2,7 +2,7 @@
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.resource import Properties
-from heat_plugins.maas.api.models import Record
+from heat_plugins.maas.api.models import LARGEST_VID, LEAST_MTU, MOST_MTU, Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields
 from heat_plugins.maas.objects.base import RegionObject
@@ -25,10 +25,10 @@ class VLAN(RegionObject):
             read=lambda record: record["fabric_id"],
             change=Change.REPLACE,
         ),
-        "vid": fields.integer("The tag; 0 is untagged.", required=True, least=0, most=4094),
+        "vid": fields.integer("The tag; 0 is untagged.", required=True, least=0, most=LARGEST_VID),
         "name": fields.text("A name. The untagged VLAN cannot have one.", unset="", longest=256),
         "description": fields.remark("Free text, which MAAS never returns.", use=Use.WRITE_ONLY),
-        "mtu": fields.integer("The MTU.", least=552, most=65535, unset=1500),
+        "mtu": fields.integer("The MTU.", least=LEAST_MTU, most=MOST_MTU, unset=1500),
         "space": fields.reference(
             refs.SPACE,
             "Its space.",

@@ -40,7 +40,7 @@ def vet(machine: Machine, wanted: Storage) -> None:
                 f"{sizes.spell(needed)} do not fit {reference} of {machine}, which has "
                 f"{sizes.spell(disk['size'])}",
             )
-    if wanted.layout in ("flat", "lvm", "bcache", "vmfs6", "vmfs7"):
+    if wanted.layout in spec.SIZED:
         root = wanted.options.get("root_device") or wanted.boot_disk
         disk = disks.find_disk(machine, root) if root else machine.record.get("boot_disk") or {}
         if disk.get("id") in seen:

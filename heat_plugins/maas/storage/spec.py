@@ -17,10 +17,11 @@ PARTITION, RAID, GROUP, VOLUME = "partition", "RAID", "volume group", "volume"
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+-]*")
 _NAME_RULE = "must be ASCII letters, digits, '_', '.', '+' and '-'"
-_SIZED = ("flat", "lvm", "bcache", "vmfs6", "vmfs7")
+#: The layouts that take a root device and its size.
+SIZED = ("flat", "lvm", "bcache", "vmfs6", "vmfs7")
 #: The layouts that each option applies to. MAAS ignores it for the others.
 _LAYOUT_OPTIONS = {
-    **dict.fromkeys(("root_device", "root_size", "boot_size"), _SIZED),
+    **dict.fromkeys(("root_device", "root_size", "boot_size"), SIZED),
     **dict.fromkeys(("vg_name", "lv_name", "lv_size"), ("lvm",)),
     **dict.fromkeys(("cache_device", "cache_mode", "cache_size", "cache_no_part"), ("bcache",)),
 }

@@ -2,8 +2,8 @@
 
 import importlib.metadata
 import json
-from pathlib import Path
 
+from heat_plugins import catalog
 from heat_plugins.sandbox import wheels
 
 
@@ -11,7 +11,7 @@ def describe() -> dict[str, str]:
     return {
         "version": importlib.metadata.version("openstack-heat"),
         "api_paste": str(wheels.data_file("openstack-heat", "etc/heat/api-paste.ini")),
-        "plugin_dir": str(Path(__file__).resolve().parents[2] / "entry"),
+        "plugin_dir": str(catalog.PLUGIN_DIR),
     }
 
 

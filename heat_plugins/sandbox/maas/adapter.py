@@ -48,10 +48,8 @@ class Adapter(HTTPAdapter):
             sent["Content-Type"] = reply.content_type
         body: Any = _Endless()
         if not outcome.endless:
-            sent["Content-Length"] = str(max(len(reply.body), outcome.cut_short))
-            body = io.BytesIO(
-                reply.body[: len(reply.body) // 2] if outcome.cut_short else reply.body
-            )
+            sent["Content-Length"], content = outcome.framed(reply)
+            body = io.BytesIO(content)
         raw = urllib3.HTTPResponse(
             body,
             sent,

@@ -84,6 +84,11 @@ class Outcome:
     cut_short: bool = False
     endless: bool = False
 
+    def framed(self, reply: Reply) -> tuple[str, bytes]:
+        """The Content-Length to announce, and the bytes to send."""
+        sent = reply.body[: len(reply.body) // 2] if self.cut_short else reply.body
+        return str(max(len(reply.body), self.cut_short)), sent
+
 
 @dataclass(eq=False)
 class Hold:

@@ -145,9 +145,10 @@ class _Handler(BaseHTTPRequestHandler):
             self.send_header("Content-Type", reply.content_type)
         for name, value in reply.headers.items():
             self.send_header(name, value)
+        length, content = outcome.framed(reply)
         if not outcome.endless:
-            self.send_header("Content-Length", str(max(len(reply.body), outcome.cut_short)))
+            self.send_header("Content-Length", length)
         self.end_headers()
         while outcome.endless:
             self.wfile.write(b" " * 65536)
-        self.wfile.write(reply.body[: len(reply.body) // 2] if outcome.cut_short else reply.body)
+        self.wfile.write(content)

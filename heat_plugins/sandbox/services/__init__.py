@@ -4,6 +4,7 @@ import functools
 import importlib
 import pkgutil
 
+from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.service import Service
 
 
@@ -16,3 +17,9 @@ def known() -> dict[str, type[Service]]:
             if isinstance(value, type) and issubclass(value, Service) and "name" in vars(value):
                 found.update(dict.fromkeys((value.name, *value.aliases), value))
     return found
+
+
+def named(name: str) -> type[Service]:
+    if name not in known():
+        raise SandboxError(f"there is no service {name!r}; there are {', '.join(sorted(known()))}")
+    return known()[name]

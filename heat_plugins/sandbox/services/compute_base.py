@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from heat_plugins.sandbox import wheels
-from heat_plugins.sandbox.service import Sections, Service
+from heat_plugins.sandbox.service import Sections, Service, sqlite
 
 
 class ComputePart(Service):
@@ -23,7 +23,7 @@ class ComputePart(Service):
         return self.launcher(self.name, self.etc, self.port, self.request_log)
 
     def database(self, name: str) -> dict[str, Any]:
-        return {"connection": f"sqlite:///{self.data}/{name}.db", "sqlite_synchronous": False}
+        return sqlite(self.data / f"{name}.db")
 
     def common_options(self) -> Sections:
         return {

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 
 from heat_plugins.sandbox.identity import REGION, STACK_DOMAIN
-from heat_plugins.sandbox.service import Sections, Service, ini
+from heat_plugins.sandbox.service import Sections, Service, ini, sqlite
 
 
 class Keystone(Service):
@@ -27,10 +27,7 @@ class Keystone(Service):
         configuration: Sections = {
             "DEFAULT": {"use_stderr": True, "transport_url": "fake://"},
             "oslo_messaging_notifications": {"driver": "noop"},
-            "database": {
-                "connection": f"sqlite:///{self.data}/keystone.db",
-                "sqlite_synchronous": False,
-            },
+            "database": sqlite(self.data / "keystone.db"),
             "cache": {"enabled": True, "backend": "dogpile.cache.memory_pickle"},
             "identity": {"password_hash_rounds": 4, "max_password_length": 72},
             "token": {"expiration": 24 * 3600},

@@ -6,7 +6,7 @@ from typing import Any
 
 import requests
 
-from heat_plugins.sandbox.service import Sections, Service, ini
+from heat_plugins.sandbox.service import Sections, Service, ini, sqlite
 from heat_plugins.sandbox.services.haproxy import HAProxy
 
 DELAY = 2.0
@@ -33,11 +33,7 @@ class Octavia(Service):
     def files(self) -> Mapping[str, str]:
         configuration: Sections = {
             "DEFAULT": {"use_stderr": True, "transport_url": "fake://", "host": "sandbox"},
-            "database": {
-                "connection": f"sqlite:///{self.data}/octavia.db",
-                "sqlite_synchronous": False,
-                "pool_timeout": "",
-            },
+            "database": sqlite(self.data / "octavia.db") | {"pool_timeout": ""},
             "api_settings": {
                 "enabled_provider_drivers": "noop_driver:Balances nothing",
                 "default_provider_driver": "noop_driver",

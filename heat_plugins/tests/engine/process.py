@@ -16,7 +16,7 @@ from heat.rpc import api as rpc_api
 from oslo_config import cfg
 from oslo_policy import opts as policy_options
 
-from heat_plugins.cli.plugin_dir import plugin_dir
+from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.tests.engine import identity
 from heat_plugins.tests.engine.database import Database
 
@@ -55,7 +55,7 @@ class Process:
         policy_file = self._file(json.dumps(rules), ".yaml")
         merged = {
             "DEFAULT": {
-                "plugin_dirs": plugin_dir(),
+                "plugin_dirs": PLUGIN_DIR,
                 "environment_dir": self.directory / "environment.d",
                 "auth_encryption_key": "k" * 32,
                 "keystone_backend": f"{identity.__name__}.Keystone",

@@ -16,7 +16,7 @@ import mock
 from heat.engine import clients, resources
 
 from heat_plugins import catalog
-from heat_plugins.cli.plugin_dir import plugin_dir
+from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.core import clock
 from heat_plugins.sandbox.maas import API_KEY, USER_KEY, Server
 from heat_plugins.sandbox.service import ini
@@ -39,7 +39,7 @@ class DoctorTestCase(CommandTestCase):
         self.directory = Path(self.useFixture(fixtures.TempDir()).path)
         (self.directory / "conf.d").mkdir()
         self.conf = {
-            "DEFAULT": {"plugin_dirs": plugin_dir(), "reauthentication_auth_method": "trusts"},
+            "DEFAULT": {"plugin_dirs": PLUGIN_DIR, "reauthentication_auth_method": "trusts"},
             "trustee": {
                 "auth_type": "v3password",
                 "auth_url": AUTH_URL,
@@ -113,9 +113,9 @@ class SoundInstallationTest(DoctorTestCase):
 @ddt.ddt
 class HeatTest(DoctorTestCase):
     @ddt.data(
-        ("fail", "plugin path", f"= /srv/mine,{plugin_dir()} in", {"plugin_dirs": "/srv/mine"}),
+        ("fail", "plugin path", f"= /srv/mine,{PLUGIN_DIR} in", {"plugin_dirs": "/srv/mine"}),
         ("fail", "plugin path", "names /old", {"plugin_dirs": "/old/heat_plugins/entry"}),
-        ("fail", "plugin path", "not this", {"plugin_dirs": plugin_dir().parent}),
+        ("fail", "plugin path", "not this", {"plugin_dirs": PLUGIN_DIR.parent}),
         ("fail", "convergence", "remove convergence_engine", {"convergence_engine": False}),
         ("fail", "convergence", "convergence_engine", {"convergence_engine": SECRET}),
         ("fail", "thread pool", "= 64 or more", {"executor_thread_pool_size": 0}),
@@ -153,7 +153,7 @@ class HeatTest(DoctorTestCase):
 
     def test_a_module_of_another_plugin_that_hides_ours(self):
         (self.directory / "mapping.py").touch()
-        options = {"plugin_dirs": f"{self.directory},{plugin_dir()}"}
+        options = {"plugin_dirs": f"{self.directory},{PLUGIN_DIR}"}
         self.assertFinds("fail", "plugin path", "named mapping", DEFAULT=options)
 
     def test_plugins_in_a_default_directory_that_is_no_longer_listed(self):

@@ -4,6 +4,7 @@ import json
 
 import ddt
 
+from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.hardware import (
     HardwareTestCase,
     alone,
@@ -121,6 +122,17 @@ class IfExists(HardwareTestCase):
         self.assertComplete(stack.delete())
         self.assertEqual([], self.writes())
         self.assertRefused("no machine", self.heat.create, external("Machine", "../zones"))
+
+    def test_a_take_over_that_never_marked_its_machine_can_be_adopted(self):
+        self.add()
+        template = alone(existing("TAKE_OVER"))
+        self.heat.network.intercept(
+            lambda request, send: network.reply(request, 400) if request.method == "PUT" else send()
+        )
+        data = self.assertFailed(self.heat.create(template)).abandon()
+        stack = self.assertComplete(self.heat.create(template, adopt=data), "ADOPT")
+        self.assertComplete(stack.delete())
+        self.assertEqual(["m1"], self.hostnames())
 
     def test_an_abandoned_stack_can_be_adopted(self):
         before = self.simulator.snapshot()

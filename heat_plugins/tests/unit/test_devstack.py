@@ -14,8 +14,8 @@ import testtools
 from heat.common import config as heat_config
 from oslo_config import cfg
 
+from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.cli import simulate
-from heat_plugins.cli.plugin_dir import plugin_dir
 from heat_plugins.maas import config
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -86,13 +86,13 @@ class DevStackTest(testtools.TestCase):
     def test_with_no_settings_it_installs_and_keeps_heats_default_directories(self):
         stock = self.conf().plugin_dirs
         self.assertEqual([f"setup_package {ROOT} -e"], self.run_phases(*STACK, "unstack", "clean"))
-        self.assertEqual([*stock, str(plugin_dir())], self.conf().plugin_dirs)
+        self.assertEqual([*stock, str(PLUGIN_DIR)], self.conf().plugin_dirs)
         self.assertEqual([], config.regions(self.conf()))
 
     def test_directories_that_are_set_stay_and_ours_is_added_once(self):
         self.heat_conf.write_text("[DEFAULT]\nplugin_dirs = /opt/one, /opt/two\n")
         self.run_phases("stack post-config", "stack post-config")
-        self.assertEqual(["/opt/one", "/opt/two", str(plugin_dir())], self.conf().plugin_dirs)
+        self.assertEqual(["/opt/one", "/opt/two", str(PLUGIN_DIR)], self.conf().plugin_dirs)
 
     def test_heat_renews_tokens_and_swift_keeps_simultaneous_signals(self):
         proxy = self.directory / "proxy-server.conf"

@@ -45,6 +45,7 @@ class RefusalTest(testtools.TestCase):
         (2, "not a number from 0 up", "--machines", "-1"),
         (2, "not a number from 0 up", "--deploy-seconds", "nan"),
         (2, "is not like http", "--maas-url", "maas.example.com"),
+        (2, "is not like http", "--maas-url", "http://me@127.0.0.1/MAAS"),
         (2, "is not like http", "--maas-url", "http://127.0.0.1/MAAS\n[DEFAULT]"),
         (2, "is not a program", "--heat-python", "/no/such/python"),
         (2, "it is empty", "--dir", ""),

@@ -91,8 +91,7 @@ class FleetReader:
         if (holder := Provenance.on(machine)).mark:
             self._draft.skip(f"machine {machine}", f"it belongs to {holder}")
         elif mark := entry.mark_on(machine):
-            stack = marks.stack_of(mark)
-            self._draft.skip(f"machine {machine}", f"it belongs to a resource of stack {stack}")
+            self._draft.skip(f"machine {machine}", f"it belongs to {marks.describe(mark)}")
         else:
             return True
         return False

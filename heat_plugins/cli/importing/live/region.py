@@ -86,7 +86,7 @@ class RegionReader:
 
     def _add(self, kind: Any, record: Record) -> None:
         if mark := kind.mark_on(record):
-            raise PluginError(f"it belongs to a resource of stack {marks.stack_of(mark)}")
+            raise PluginError(f"it belongs to {marks.describe(mark)}")
         if holder := self._holders.get((kind.TYPE_NAME, kind.id_of(record))):
             raise PluginError(f"it belongs to {holder}")
         given = kind.to_properties(self._directory, record)

@@ -5,6 +5,7 @@ from typing import Any
 from heat_plugins.cli.importing.terraform.attributes import Attributes
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
+from heat_plugins.maas.api.models import LARGEST_VID
 from heat_plugins.maas.resources.fabric import Fabric
 from heat_plugins.maas.resources.ip_range import IPRange
 from heat_plugins.maas.resources.reserved_ip import ReservedIP
@@ -13,8 +14,6 @@ from heat_plugins.maas.resources.static_route import StaticRoute
 from heat_plugins.maas.resources.subnet import Subnet
 from heat_plugins.maas.resources.vlan import VLAN
 from heat_plugins.maas.resources.vlan_dhcp import VLANDHCP
-
-_LARGEST_VID = 4094
 
 
 def fabric(job: Conversion, instance: Instance) -> None:
@@ -55,7 +54,7 @@ def _vlan_id(job: Conversion, fabric_name: str, reference: str) -> str | None:
         values = each.attributes
         if values.text("fabric") in spellings and reference in (values.text("vid"), each.id):
             return each.id
-    return reference if reference.isdecimal() and int(reference) > _LARGEST_VID else None
+    return reference if reference.isdecimal() and int(reference) > LARGEST_VID else None
 
 
 def _served_vlan(job: Conversion, instance: Instance) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 from heat_plugins.sandbox.maas.model.lifecycle import FollowUp
 from heat_plugins.sandbox.maas.model.nodes import DEVICE, MACHINE, Node
+from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.replies import Refusal, not_found
 from heat_plugins.sandbox.maas.routing import Call
 from heat_plugins.sandbox.maas.views import nodes as views
@@ -28,6 +29,13 @@ def editable(call: Call, node_type: int | None = MACHINE) -> Node:
 def administrable(call: Call) -> Node:
     node = editable(call)
     call.need_admin()
+    return node
+
+
+def restorable(call: Call, what: str) -> Node:
+    node = administrable(call)
+    if node.status not in (Status.READY, Status.FAILED_TESTING):
+        raise Refusal(409, f"Machine must be in a ready or failed testing state to restore {what}")
     return node
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from heat_plugins.sandbox.maas.forms import Form
 from heat_plugins.sandbox.maas.model import images, lookup
-from heat_plugins.sandbox.maas.model.disks import BlockDevice
+from heat_plugins.sandbox.maas.model.disks import BlockDevice, is_unused
 from heat_plugins.sandbox.maas.model.nodes import Interface, Node
 from heat_plugins.sandbox.maas.model.world import World
 
@@ -68,7 +68,7 @@ class Constraints:
                 if device.id not in chosen
                 and device.size >= size
                 and tags.issubset(device.tags)
-                and (_is_unused(device) if index else _holds_root(device))
+                and (is_unused(device) if index else _holds_root(device))
             ]
             if not fitting:
                 return None
@@ -214,10 +214,6 @@ def _subnets(node: Node) -> Iterable[object]:
 
 def _vlans(node: Node) -> Iterable[object]:
     return [nic.vlan.id for nic in node.interfaces if nic.vlan]
-
-
-def _is_unused(device: BlockDevice) -> bool:
-    return not device.lasting and not device.has_table
 
 
 def _holds_root(device: BlockDevice) -> bool:

@@ -5,7 +5,14 @@ from heat_plugins.sandbox.maas.api import access
 from heat_plugins.sandbox.maas.api.block_devices import check_name_is_free, ready
 from heat_plugins.sandbox.maas.forms import BLANK, not_a_choice
 from heat_plugins.sandbox.maas.model import layouts, lookup
-from heat_plugins.sandbox.maas.model.disks import ALIGNMENT, BlockDevice, Group, Volume, aligned
+from heat_plugins.sandbox.maas.model.disks import (
+    ALIGNMENT,
+    BlockDevice,
+    Group,
+    Volume,
+    aligned,
+    is_unused,
+)
 from heat_plugins.sandbox.maas.model.nodes import Node
 from heat_plugins.sandbox.maas.replies import Refusal, Reply, invalid, unsaveable
 from heat_plugins.sandbox.maas.routing import Call, route
@@ -166,11 +173,7 @@ def _chosen(call: Call, name: str, offered: list[Volume]) -> list[Volume]:
 
 
 def _unused(call: Call, node: Node, *names: str) -> list[Volume]:
-    offered = [
-        volume
-        for volume in node.storage.volumes
-        if not volume.lasting and not (isinstance(volume, BlockDevice) and volume.has_table)
-    ]
+    offered = list(filter(is_unused, node.storage.volumes))
     return [volume for name in names for volume in _chosen(call, name, offered)]
 
 

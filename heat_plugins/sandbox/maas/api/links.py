@@ -6,7 +6,6 @@ from heat_plugins.sandbox.maas.forms import REQUIRED, not_one_of
 from heat_plugins.sandbox.maas.model import addresses, lookup, networking
 from heat_plugins.sandbox.maas.model.nodes import DEVICE, Interface
 from heat_plugins.sandbox.maas.model.region import Subnet
-from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.replies import Refusal, invalid
 from heat_plugins.sandbox.maas.routing import Call, route
 from heat_plugins.sandbox.maas.views import nodes as views
@@ -97,10 +96,7 @@ def clear_default_gateways(call: Call) -> View:
 
 @route("POST", "machines/{node}/", "restore_networking_configuration")
 def restore_networking(call: Call) -> View:
-    node = access.administrable(call)
-    if node.status not in (Status.READY, Status.FAILED_TESTING):
-        text = "a ready or failed testing state to restore networking configuration"
-        raise Refusal(409, f"Machine must be in {text}")
+    node = access.restorable(call, "networking configuration")
     networking.rediscover(call.world, node)
     return views.node(call.world, node)
 

@@ -43,8 +43,8 @@ def set_storage_layout(call: Call) -> View:
         root,
         root_size,
         boot_size,
-        form.text("vg_name") or "vgroot",
-        form.text("lv_name") or "lvroot",
+        form.text("vg_name") or layouts.Options.vg_name,
+        form.text("lv_name") or layouts.Options.lv_name,
         _size(call, "lv_size", space, _SMALLEST_ROOT, space),
     )
     form.check()
@@ -55,10 +55,8 @@ def set_storage_layout(call: Call) -> View:
 @route("POST", ONE, "restore_storage_configuration")
 @route("POST", ONE, "restore_default_configuration")
 def restore(call: Call) -> View:
-    node, what = access.administrable(call), (call.request.op or "").split("_")[1]
-    if node.status not in (Status.READY, Status.FAILED_TESTING):
-        text = f"a ready or failed testing state to restore {what} configuration."
-        raise Refusal(409, f"Machine must be in {text}")
+    what = (call.request.op or "").split("_")[1]
+    node = access.restorable(call, f"{what} configuration.")
     layouts.restore(call.world, node)
     if what == "default":
         networking.rediscover(call.world, node)

@@ -203,3 +203,7 @@ class Storage:
             group.leave(volume)
             if not group.members:
                 self.remove_group(group)
+
+
+def is_unused(volume: Volume) -> bool:
+    return not volume.lasting and not (isinstance(volume, BlockDevice) and volume.has_table)

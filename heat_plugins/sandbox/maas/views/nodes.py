@@ -3,7 +3,7 @@
 from heat_plugins.sandbox.maas.model import networking, results
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, DEVICE, MACHINE, Interface, Link, Node
 from heat_plugins.sandbox.maas.model.status import ACQUIRED
-from heat_plugins.sandbox.maas.model.world import World
+from heat_plugins.sandbox.maas.model.world import VERSIONS, World
 from heat_plugins.sandbox.maas.views import region, storage
 from heat_plugins.sandbox.maas.views.region import View, fields
 
@@ -101,7 +101,7 @@ def node(world: World, item: Node) -> View:
         "interface_set": [interface(nic) for nic in item.interfaces],
     }
     if item.type == CONTROLLER:
-        view["version"] = "3.7.3"
+        view["version"] = VERSIONS[world.version]
     if item.type == MACHINE:
         world.records_served += 1
         view = _CONSTANT | fields(item, _MACHINE_FIELDS, "") | view
