@@ -130,7 +130,8 @@ class Servers(base.FunctionalTest):
 
         def version(user_data, fail):
             return template(
-                auto=server(user_data=user_data, auto_floating_ip=True),
+                # Or Neutron could give its private address, once freed, to the other replacement.
+                auto=server(user_data=user_data, auto_floating_ip=True) | {"depends_on": "given"},
                 given=server(user_data=user_data, floating_ips=[given], networks=[{by: "private"}]),
                 last={
                     "type": "OS::Heat::TestResource",
