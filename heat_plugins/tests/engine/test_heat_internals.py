@@ -139,7 +139,7 @@ class HeatInternals(EngineTestCase):
         }
         self.assertEqual(set(), shadowed)
 
-    def test_heats_database_and_policy_are_reached_only_from_the_pinned_modules(self):
+    def test_heats_database_and_policy_are_reached_only_from_the_pinned_module(self):
         package = Path(heat_plugins.__file__).parent
         private = re.compile(r"from heat\.(objects|db|policies)|import heat\.(objects|db|policies)")
         users = {
@@ -148,7 +148,7 @@ class HeatInternals(EngineTestCase):
             if path.relative_to(package).parts[0] not in ("tests", "sandbox")
             and private.search(path.read_text())
         }
-        self.assertEqual({"core/heat_internals.py", "nova/heat_server.py"}, users)
+        self.assertEqual({"core/heat_internals.py"}, users)
 
     def test_registered_rules_are_enforced_by_heat_and_by_us(self):
         offered = self.heat.call("list_resource_types", MEMBER)
