@@ -91,6 +91,7 @@ class Cluster(test_guests.GuestTest):
         balancers = self.member.balancers
         monitor = {"type": "HTTP", "url_path": "/name", "delay": 2, "timeout": 2, "max_retries": 1}
         self.pool = balancers.create_pool("k8s", address=test_guests.ADDRESS, healthmonitor=monitor)
+        self.remove_afterwards(balancers, self.pool)
         self.finish(self.present())
         machines = self.simulator.machines("Deployed")
         self.assertEqual(sorted("abc" * 3), sorted(it["zone"] for it in machines))

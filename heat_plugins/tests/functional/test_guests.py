@@ -45,6 +45,12 @@ class GuestTest(base.FunctionalTest):
         self.addOnException(self._attach_consoles)
         self.octavia.set_delay(0.2)
 
+    def remove_afterwards(self, balancers, pool):
+        """Or a later test in this sandbox would find the balancer's address in use."""
+        self.addCleanup(balancers.wait, pool.load_balancer)
+        self.addCleanup(balancers.api.delete, f"/loadbalancers/{pool.load_balancer}?cascade=true")
+        self.addCleanup(balancers.wait, pool.load_balancer)
+
     def _attach_consoles(self, exc_info):
         for path in (self.guests.log, *self.guests.data.glob("*/console.log")):
             text = path.read_text(errors="replace")
@@ -72,9 +78,7 @@ class Traffic(GuestTest):
         parameters = {"pool": pool.id, "count": count, "drain": drain}
         stack = self.create_stack(traffic.TEMPLATE.read_text(), parameters=parameters, wait=False)
         # The balancer goes before the stack, so that the stack's delete has nothing to drain.
-        self.addCleanup(balancers.wait, pool.load_balancer)
-        self.addCleanup(balancers.api.delete, f"/loadbalancers/{pool.load_balancer}?cascade=true")
-        self.addCleanup(balancers.wait, pool.load_balancer)
+        self.remove_afterwards(balancers, pool)
         return Fleet(stack, address, parameters)
 
     def installs(self, hostnames):
