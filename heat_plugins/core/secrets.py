@@ -13,7 +13,11 @@ _SECRET_NAME = re.compile(r"pass(?!through|ive)|pwd|pw$|secret|token$|(private|a
 _SUSPECT_NAME = re.compile(r"(?i)token|credential|community|(key|k_g)(?![a-z])")
 #: In each of these, the first group leads up to a secret, and the rest of the match is the secret.
 _SECRETS_IN_TEXT = (
-    re.compile(r"(?s)(BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----).*?(?=-----END|$)"),
+    # Tried once for each run of capitals. At every BEGIN in it, a long run would take seconds.
+    re.compile(
+        r"(?s)((?<![A-Z ])(?=(?:(?!BEGIN )[A-Z ])*BEGIN [A-Z ]*PRIVATE KEY)[A-Z ]*-----)"
+        r".*?(?=-----END|$)"
+    ),
     re.compile(
         r"(?i)((?:secret|token|passw|signature|authorization|apikey|(?<!authorized)_key"
         r"|[_?&]sig(?![a-z]))\w{0,64}['\"]?\s*[:=]\s*)"
