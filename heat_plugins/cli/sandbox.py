@@ -89,7 +89,7 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     remove = list(args.remove)
     if args.maas_url:
         key = os.environ.get("MAAS_API_KEY", "").strip()
-        if not client.is_api_key(key):
+        if not client.key_parts(key):
             raise SandboxError("--maas-url needs MAAS_API_KEY, in the form consumer:token:secret")
         settings["maas_api_key"] = key
         remove.append("maas")

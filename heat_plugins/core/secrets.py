@@ -11,23 +11,22 @@ from heat_plugins.core.spelling import plain
 
 _SECRET_NAME = re.compile(r"pass(?!through|ive)|pwd|pw$|secret|token$|(private|api)key|^kg$")
 _SUSPECT_NAME = re.compile(r"(?i)token|credential|community|(key|k_g)(?![a-z])")
-#: In each of these, the first group leads up to a secret, and the rest of the match is the secret.
+#: What leads up to a secret: an assignment, a command's option, or a DHCP server's key.
+_LEAD = (
+    r"(?:(?:secret|token|passw|signature|authorization|apikey|(?<!authorized)_key"
+    r"|[_?&]sig(?![a-z]))\w{0,64}['\"]?\s*[:=]\s*"
+    # Such as cloud-init's lock_passwd: false.
+    r"(?!(?:true|false)[ \t]*(?:\r?\n|$))"
+    r"|--(?:password|token)\s+(?![:=])"
+    r"|\bsecret\s+(?=\S+\s*;))(?=\S)"
+)
+#: A secret ends at a space, except in quotes or after a word such as Bearer.
+_OPENING = r"""(?:"[^"\n]*"|'[^'\n]*'|\w+ )?"""
+#: In each of these, the first group leads up to a secret, and the rest of the match is hidden.
 _SECRETS_IN_TEXT = (
-    # Tried once for each run of capitals. At every BEGIN in it, a long run would take seconds.
-    re.compile(
-        r"(?s)((?<![A-Z ])(?=(?:(?!BEGIN )[A-Z ])*BEGIN [A-Z ]*PRIVATE KEY)[A-Z ]*-----)"
-        r".*?(?=-----END|$)"
-    ),
-    re.compile(
-        r"(?i)((?:secret|token|passw|signature|authorization|apikey|(?<!authorized)_key"
-        r"|[_?&]sig(?![a-z]))\w{0,64}['\"]?\s*[:=]\s*)"
-        # Such as cloud-init's lock_passwd: false.
-        r"(?!(?:true|false)[ \t]*(?:\r?\n|$))"
-        r"(?:\w+ )?\S+"
-    ),
-    re.compile(r"(?i)(--(?:password|token)\s+)\S+"),
-    # A key in the configuration of a DHCP server.
-    re.compile(r"(?i)(\bsecret\s+)\S+(?=\s*;)"),
+    re.compile(r"(?is)(PRIVATE KEY(?: BLOCK)?-----).*?(?:-----END [A-Z0-9 ]*-----|$)"),
+    # A secret that runs into the name of another takes that one's value with it.
+    re.compile(rf"(?i)({_LEAD})(?:{_OPENING}\S*?{_LEAD})*{_OPENING}\S*"),
 )
 #: A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
 _SECRET_IN_URL = re.compile(r"(?i)https?://[^/\s]*@|://[^/\s:]*:\S*@")

@@ -55,14 +55,15 @@ class Settings:
         return max(self.max_concurrent_requests - 2, 1)
 
 
-def is_api_key(text: str) -> bool:
+def key_parts(text: str) -> list[str]:
+    """An API key's consumer, token and secret. Empty if the text is not such a key."""
     parts = text.strip().split(":")
-    return len(parts) == 3 and all(re.fullmatch(r"[!-~]+", part) for part in parts)
+    return parts if len(parts) == 3 and all(re.fullmatch(r"[!-~]+", p) for p in parts) else []
 
 
 def is_url(text: str) -> bool:
-    """Without a user, a query or a fragment."""
-    return re.fullmatch(r"https?://[^/@\s?#]+(/[^\s?#]*)?", text) is not None
+    """With a host, and without a user, a query or a fragment."""
+    return re.fullmatch(r"https?://(?!:)[^/@\s?#]+(/[^\s?#]*)?", text) is not None
 
 
 class Maas:
@@ -70,8 +71,8 @@ class Maas:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._key = settings.api_key.strip().split(":")
-        if not is_api_key(settings.api_key):
+        self._key = key_parts(settings.api_key)
+        if not self._key:
             raise NotConfigured(
                 f"the MAAS API key of {settings.source} is not of the form consumer:token:secret"
             )

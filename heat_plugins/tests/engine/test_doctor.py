@@ -253,6 +253,7 @@ class ServicesTest(DoctorTestCase):
     @ddt.data(
         ("fail", "maas", "needs a section [maas] with url", {"url": ""}),
         ("fail", "maas", "must look like", {"url": f"https://{SECRET}@maas.test/MAAS"}),
+        ("fail", "maas", "must look like", {"url": "http://:5240/MAAS"}),
         ("fail", "maas", "ends in /MAAS", {"url": "https://maas.test/"}),
         ("fail", "maas", "unreachable", {"url": "https://down.test/MAAS"}),
         ("fail", "maas", "consumer:token:secret", {"api_key": "secret-part"}),

@@ -1,5 +1,7 @@
 """Which names are taken to stand for a secret, and how one is found in text."""
 
+import itertools
+
 import ddt
 import testtools
 
@@ -44,12 +46,17 @@ class Text(testtools.TestCase):
         "token_secret: hunter2",
         "{'consumer_key': 'hunter2'}",
         "Authorization: Bearer hunter2",
+        '{"Authorization": "Bearer hunter2"}',
+        "password='a long hunter2'",
         "PASSWORD = hunter2",
         "curl http://swift/c/o?temp_url_sig=hunter2",
         "join --token hunter2",
+        "join --token = hunter2",
         'key "a" { secret "hunter2"; };',
         "http://me:a@hunter2@proxy:3128/",
         "private_key: -----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
+        "-----BEGIN PGP PRIVATE KEY BLOCK-----\nhunter2\n-----END PGP PRIVATE KEY BLOCK-----",
+        "-----begin private key-----\nhunter2\n-----end private key-----",
     )
     def test_a_secret_is_found_and_hidden_and_the_other_lines_stay(self, line):
         self.assertTrue(holds_a_secret(line))
@@ -57,6 +64,20 @@ class Text(testtools.TestCase):
         self.assertNotIn("hunter2", hidden)
         self.assertNotIn("hunter2", body.quotable(line))
         self.assertRegex(hidden, r"(?s)^before\n.*\*\*\*.*\nafter$")
+
+    @ddt.data(" ", ",", "&", "\n")
+    def test_one_secret_does_not_uncover_the_next(self, between):
+        forms = ("token: {}", "token={}", '"passwd": "{}"', "--token {}", "secret {};", "token:")
+        for first, second in itertools.product(forms, forms[:-1]):
+            text = first.format("hunter1") + between + second.format("hunter2")
+            self.assertNotIn("hunter", without_secrets(text), text)
+
+    def test_a_private_key_that_was_cut_short_is_found(self):
+        self.assertEqual(
+            "-----BEGIN EC PRIVATE KEY-----***",
+            without_secrets("-----BEGIN EC PRIVATE KEY-----\nhunter2"),
+        )
+        self.assertTrue(holds_a_secret("hunter2\n-----END EC PRIVATE KEY-----"))
 
     @ddt.data("lock_passwd: false", "ssh_authorized_keys: [a]", "kill_signal=9", "a secret plan")
     def test_other_text_is_left_alone(self, line):
