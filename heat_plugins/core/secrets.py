@@ -28,8 +28,10 @@ _SECRETS_IN_TEXT = (
     # A secret that runs into the name of another takes that one's value with it.
     re.compile(rf"(?i)({_LEAD})(?:{_OPENING}\S*?{_LEAD})*{_OPENING}\S*"),
 )
+#: A password may hold a slash, as people seldom escape one.
+_USER_AND_PASSWORD = r"[^/\s:]*:(?:(?!://)\S)*@"
 #: A user's name alone is a token on the web, and only a name in qemu+ssh://user@host.
-_SECRET_IN_URL = re.compile(r"(?i)https?://[^/\s]*@|://[^/\s:]*:\S*@")
+_SECRET_IN_URL = re.compile(rf"(?i)https?://[^/\s]*@|://{_USER_AND_PASSWORD}")
 
 
 def api_key(section: Any, source: str) -> str:
@@ -81,4 +83,4 @@ def without_secrets(text: str) -> str:
 
 def without_credentials(text: str) -> str:
     """A mirror's or proxy's URL may hold a password."""
-    return re.sub(r"(?<=://)[^/\s]*@", "***@", text)
+    return re.sub(rf"(?<=://)(?:[^/\s]*@|{_USER_AND_PASSWORD})", "***@", text)

@@ -54,6 +54,7 @@ class Text(testtools.TestCase):
         "join --token = hunter2",
         'key "a" { secret "hunter2"; };',
         "http://me:a@hunter2@proxy:3128/",
+        "http://me:a/hunter2@proxy:3128/",
         "private_key: -----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
         "-----BEGIN PGP PRIVATE KEY BLOCK-----\nhunter2\n-----END PGP PRIVATE KEY BLOCK-----",
         "-----begin private key-----\nhunter2\n-----end private key-----",
