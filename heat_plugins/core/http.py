@@ -13,6 +13,7 @@ import ssl
 import threading
 import urllib.parse
 from collections.abc import Iterable, Mapping
+from http import cookiejar
 from typing import Any
 
 import requests
@@ -20,7 +21,7 @@ import requests.adapters
 import urllib3.exceptions
 from oslo_utils import timeutils
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, shared
 from heat_plugins.core.errors import RemoteError, Verdict
 
 CONNECT_TIMEOUT = 10.0
@@ -59,6 +60,17 @@ def new_session() -> requests.Session:
     session.mount("http://", adapter)
     session.mount("https://", adapter)
     return session
+
+
+def shared_session() -> requests.Session:
+    """Connections that all of an engine's users share, so no cookie is kept for the next."""
+
+    def make() -> requests.Session:
+        session = new_session()
+        session.cookies.set_policy(cookiejar.DefaultCookiePolicy(allowed_domains=[]))
+        return session
+
+    return shared.get("openstack connections", make)
 
 
 def classify(status: int, *, writing: bool) -> Verdict:
@@ -153,12 +165,13 @@ def send(
     label: str | None = None,
     tls_advice: str = "",
     largest: int = LARGEST_REPLY,
+    follow_redirects: bool = False,
     **options: Any,
 ) -> Reply:
     """Make one request and return its reply, whatever the status, or raise RemoteError.
 
-    Redirects are refused, so credentials go to the configured host only. Errors never quote
-    the query or the headers. ``options`` are those of ``requests``.
+    By default redirects are refused, so credentials go to the configured host only. Errors never
+    quote the query or the headers. ``options`` are those of ``requests``.
     """
     parts = urllib.parse.urlsplit(url)
     request = f"{method} {label or parts.path}"
@@ -174,7 +187,7 @@ def send(
             method,
             url,
             timeout=(min(CONNECT_TIMEOUT, timeout), timeout),
-            allow_redirects=False,
+            allow_redirects=follow_redirects,
             stream=True,
             hooks={"response": _drop_redirect_body},
             **options,

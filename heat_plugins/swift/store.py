@@ -89,7 +89,6 @@ class _Endpoint:
 class _Cluster:
     """What an engine process has learnt of one object store."""
 
-    session: Any = dataclasses.field(default_factory=http.new_session)
     page: int = PAGE
     info: tuple[float, Mapping[str, Any]] | None = None
 
@@ -270,7 +269,7 @@ class Store:
 
     def _send(self, method: str, url: str, **options: Any) -> http.Reply:
         return http.send(
-            self._cluster.session,
+            http.shared_session(),
             method,
             url,
             service="Swift",

@@ -8,11 +8,10 @@ import urllib.request
 from pathlib import Path
 from typing import Any
 
-import requests
 import yaml
 
 from heat_plugins.core import http
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core.errors import PluginError, RemoteError
 
 #: Heat's default limits are 512 KiB for a template and 1 MiB for a whole request.
 LARGEST_FILE = 32 * 2**20
@@ -44,18 +43,31 @@ def read(url: str) -> bytes:
             with open(shown(url), "rb") as file:
                 content = file.read(LARGEST_FILE + 1)
         else:
-            with http.new_session().get(url, timeout=60, stream=True) as response:
-                if not response.ok:
-                    raise PluginError(f"cannot read {shown(url)}: status {response.status_code}")
-                content = response.raw.read(LARGEST_FILE + 1, decode_content=True)
-    except requests.RequestException as error:
-        raise PluginError(f"cannot read {shown(url)}: {type(error).__name__}") from None
+            content = _download(url)
+    except RemoteError as error:
+        raise PluginError(f"cannot read {shown(url)}: {error}") from None
     except (OSError, ValueError) as error:
         cause = getattr(error, "strerror", None) or error
         raise PluginError(f"cannot read {shown(url)}: {cause}") from None
     if len(content) > LARGEST_FILE:
         raise PluginError(f"{shown(url)} is larger than {LARGEST_FILE // 2**20} MiB")
     return content
+
+
+def _download(url: str) -> bytes:
+    with http.new_session() as session:
+        reply = http.send(
+            session,
+            "GET",
+            url,
+            service="the server",
+            timeout=60,
+            largest=LARGEST_FILE,
+            follow_redirects=True,
+        )
+    if not reply.ok:
+        raise PluginError(f"cannot read {shown(url)}: status {reply.status}")
+    return reply.content
 
 
 def decode(content: bytes, name: str) -> str:

@@ -3,10 +3,9 @@
 import contextlib
 import re
 from collections.abc import Hashable
-from http import cookiejar
 from typing import Any
 
-from heat_plugins.core import http, keystone, shared
+from heat_plugins.core import http, keystone
 from heat_plugins.core.errors import RemoteError
 
 TIMEOUT = 60.0
@@ -38,7 +37,7 @@ class Session:
         self, method: str, path: str, headers: dict[str, str], options: dict[str, Any]
     ) -> http.Reply:
         return http.send(
-            shared.get("openstack connections", _connections),
+            http.shared_session(),
             method,
             self.url + path,
             service="Octavia",
@@ -49,13 +48,6 @@ class Session:
             cert=self._keystone.cert,
             **options,
         )
-
-
-def _connections() -> Any:
-    session = http.new_session()
-    # Users share the connections, so nothing that one is given may reach the next.
-    session.cookies.set_policy(cookiejar.DefaultCookiePolicy(allowed_domains=[]))
-    return session
 
 
 def fault(reply: http.Reply) -> str:

@@ -3,10 +3,7 @@
 import base64
 import functools
 import json
-import threading
-
-# By name: with Heat 22 and 24, eventlet leaves a green copy as the attribute `http.server`.
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler
 from pathlib import Path
 
 import ddt
@@ -16,6 +13,7 @@ import testtools
 
 from heat_plugins.cli.stacks import inputs
 from heat_plugins.core.errors import PluginError
+from heat_plugins.tests.unit.web import serve
 
 HEAD = "heat_template_version: 2021-04-16\n"
 TEXT = HEAD + "description: |\n  für\n  Zürich\n"
@@ -26,6 +24,14 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
 class QuietFiles(SimpleHTTPRequestHandler):
     def log_message(self, *args):
         pass
+
+    def do_GET(self):
+        if self.path == "/moved":
+            self.wfile.write(b"HTTP/1.0 302 Found\r\nLocation: /plain.yaml\r\n\r\nElsewhere")
+        elif self.path.startswith("/cut"):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Length: 999\r\n\r\n" + HEAD.encode())
+        else:
+            super().do_GET()
 
 
 @ddt.ddt
@@ -43,6 +49,9 @@ class InputsTest(testtools.TestCase):
     def gather(self, template, *environments, **parameters):
         paths = [self.write(f"env/{n}.yaml", each) for n, each in enumerate(environments)]
         return inputs.gather(self.write("top.yaml", template), paths, parameters)
+
+    def serve(self):
+        return serve(self, functools.partial(QuietFiles, directory=self.directory))
 
     def refusal(self, *documents):
         return str(self.assertRaises(PluginError, self.gather, *documents))
@@ -116,16 +125,21 @@ class InputsTest(testtools.TestCase):
             body["environment"]["resource_registry"]["resources"]["n"],
         )
 
+    def test_a_template_that_has_moved_is_followed(self):
+        self.write("plain.yaml", TEXT)
+        self.assertEqual(PARSED, inputs.gather(f"{self.serve()}/moved", [], {})["template"])
+
+    def test_a_template_that_arrives_in_part_is_refused(self):
+        url = f"{self.serve()}/cut"
+        error = str(self.assertRaises(PluginError, inputs.gather, f"{url}?sig=hunter2", [], {}))
+        self.assertIn(f"cannot read {url}: ", error)
+        self.assertNotIn("hunter2", error)
+
     def test_a_template_at_a_url_brings_its_own_files_but_none_of_ours(self):
         local = Path(self.write("script", "echo")).as_uri()
         self.write("good.yaml", HEAD + "a: {get_file: script}")
         self.write("bad.yaml", HEAD + f"a: {{get_file: '{local}'}}")
-        handler = functools.partial(QuietFiles, directory=self.directory)
-        server = HTTPServer(("127.0.0.1", 0), handler)
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        self.addCleanup(server.server_close)
-        self.addCleanup(server.shutdown)
-        url = f"http://127.0.0.1:{server.server_port}"
+        url = self.serve()
         self.assertEqual(
             {f"{url}/script": "echo"}, inputs.gather(f"{url}/good.yaml", [], {})["files"]
         )
