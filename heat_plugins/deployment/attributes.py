@@ -39,7 +39,7 @@ def summary(state: MemberState) -> dict[str, Any]:
     with contextlib.suppress(ValueError):
         status = Status.parse(state.status or "")
     phase = phase_of(state, assumed(state, status))
-    entries = sorted((state.configs or {}).values(), key=lambda entry: entry.get("position", 0))
+    entries = state.configs_in_order.values()
     outputs = {name: it for entry in entries for name, it in entry.get("outputs", {}).items()}
     derived = {"phase": phase.value, "config_outputs": outputs}
     return {name: getattr(state, name) for name in names} | derived

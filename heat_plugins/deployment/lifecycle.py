@@ -1,8 +1,6 @@
 """One member's way from wherever its machine is into service. ``release`` has the way out."""
 
-import secrets
-
-from heat_plugins.core import clock
+from heat_plugins.core import clock, gates
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
 from heat_plugins.core.operation import Stopped
 from heat_plugins.core.steps import Steps
@@ -163,9 +161,9 @@ class Install:
             machine.confirm()
             interfaces = self._spec.interfaces(allocated)
             yield from network.apply(context.maas, allocated, interfaces, context.mark, member)
-        nonce = (member.state.nonce or secrets.token_hex(8)) if context.signal_url else None
+        nonce = (member.state.nonce or gates.new_token()) if context.signal_url else None
         has_agent = self._spec.props[TRANSPORT]
-        agent = (member.state.agent or secrets.token_hex(8)) if has_agent else None
+        agent = (member.state.agent or gates.new_token()) if has_agent else None
         member.note(nonce=nonce, agent=agent, broken=None)
         # Deploy allocates a machine that is free; if this one lands late, it carries our mark.
         params = context.deploy_params(member.state, allocated) | {"agent_name": context.mark}

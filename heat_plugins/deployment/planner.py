@@ -285,7 +285,7 @@ def _judge(spec: GroupSpec, line: Line) -> Line:
     serving = state.stage in (Stage.IN_SERVICE, Stage.DRAINING) and _is_running(line)
     if not (line.action is Action.KEEP and state.agent and serving and may_change):
         return line
-    changed = state.is_configuring or spec.configs_of(state).keys() != (state.configs or {}).keys()
+    changed = state.is_configuring or list(spec.configs_of(state)) != list(state.configs_in_order)
     return line.but(Action.CONFIGURE, "software_configs changed") if changed else line
 
 

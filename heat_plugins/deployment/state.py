@@ -147,6 +147,10 @@ class MemberState:
         return self.ownership in (Ownership.ADOPTED, Ownership.TAKING_OVER)
 
     @property
+    def configs_in_order(self) -> dict[str, Any]:
+        return dict(sorted((self.configs or {}).items(), key=lambda it: it[1].get("position", 0)))
+
+    @property
     def is_configuring(self) -> bool:
         return bool(self.configs and any("outputs" not in it for it in self.configs.values()))
 

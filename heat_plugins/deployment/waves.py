@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Sequence
 
-from heat_plugins.core import clock, gates
+from heat_plugins.core import clock, gates, tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.gates import Gates
 from heat_plugins.core.ledger import ResourceLedger
@@ -61,15 +61,14 @@ class Waves:
         return saved.get("places", [])
 
     def _hold(self, places: list[int], pause: float) -> Steps[None]:
-        context, token = self._context, gates.new_token()
+        context = self._context
 
-        def enter() -> bool:
-            nonlocal token
-            saved = self._ledger.get(CANARY)
-            self._ledger.put(**{CANARY: saved | {"gate": (token := saved.get("gate", token))}})
-            return True
+        def enter() -> str:
+            saved = {"gate": gates.new_token()} | self._ledger.get(CANARY)
+            self._ledger.put(**{CANARY: saved})
+            return saved["gate"]
 
-        yield enter
+        token = yield from tasks.in_heat_thread(enter)
         names = summarize((str(m) for m in context.store.members if m.state.index in places), ", ")
         wait = f"for {pause} s, or until" if pause else "for"
         context.members.report(f"The canary is done ({names}); waiting {wait} `stack continue`")

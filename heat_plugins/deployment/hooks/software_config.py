@@ -5,6 +5,7 @@ from typing import Any
 
 from heat_plugins.core import gates
 from heat_plugins.core.errors import Overdue
+from heat_plugins.core.ledger import Section
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment import agent
 from heat_plugins.deployment.configs import Config
@@ -33,11 +34,11 @@ class SoftwareConfigs(Hook):
         # Forgotten first, so that going back after a failed change applies the old config again.
         kept = {digest: it for digest, it in member.get("configs", {}).items() if digest in wanted}
         member.note(configs=kept or None)
+        entries = Section(member, "configs")
         published: list[dict[str, Any]] = []
         for digest, config in wanted.items():
-            entry: dict[str, Any] = member.get("configs", {}).get(digest) or {
-                "run": gates.new_token()
-            }
+            stored = entries.get(digest)
+            entry: dict[str, Any] = stored or {"run": gates.new_token()}
             entry = entry | {"position": len(published)}
             values = context.spec.machine(member.state).fill(config.input_values, deployed)
             action = "UPDATE" if member.state.in_service else "CREATE"
@@ -46,8 +47,9 @@ class SoftwareConfigs(Hook):
                     config, entry["run"], values, server=deployed.system_id, action=action
                 )
             )
+            if entry != stored or "outputs" not in entry:
+                yield from entries.save(**{digest: entry})
             if "outputs" not in entry:
-                yield from _save(machine, digest, entry)
                 yield from context.agent.publish(member.state.agent, published)
                 yield from _await(machine, context.agent, config, digest, entry)
 
@@ -59,7 +61,7 @@ class SoftwareConfigs(Hook):
 def _await(
     machine: MemberMachine, agents: agent.Agent, config: Config, digest: str, entry: dict[str, Any]
 ) -> Steps[None]:
-    run = entry["run"]
+    run, entries = entry["run"], Section(machine.member, "configs")
     if (result := (yield from agents.result(run, machine.context.deadline()))) is None:
         raise Overdue(
             f"{machine} did not answer for {config.label} in time; see that Heat's agents run on "
@@ -70,13 +72,8 @@ def _await(
         if len(json.dumps([outputs, machine.state.configs])) > MOST_OUTPUT:
             raise agent.ConfigFailed(f"a member's outputs are limited to {MOST_OUTPUT} bytes")
     except agent.ConfigFailed as error:
-        yield from _save(machine, digest, None)
+        yield from entries.save(**{digest: None})
         agents.discard_result(run)
         raise NotReady(f"{config.label} failed on {machine}: {error}") from None
-    yield from _save(machine, digest, entry | {"outputs": outputs})
+    yield from entries.save(**{digest: entry | {"outputs": outputs}})
     agents.discard_result(run)
-
-
-def _save(machine: MemberMachine, digest: str, entry: dict[str, Any] | None) -> Steps[None]:
-    entries = machine.member.get("configs", {}) | {digest: entry}
-    yield from machine.member.save(configs={k: it for k, it in entries.items() if it} or None)

@@ -36,9 +36,6 @@ class CareTestCase(PlanTestCase, ServiceTestCase):
                 return "ERROR" if machine["hostname"] in self.sick else "ONLINE"
         return "ERROR"
 
-    def wipes(self):
-        return sum(self.column("releases"))
-
     def phases(self, stack):
         rows = stack.attribute("box", "heat_plugins.members")
         return {row["hostname"]: row["phase"] for row in rows}
@@ -89,6 +86,21 @@ class Configs(CareTestCase):
         template["resources"]["box"]["properties"]["software_configs"].insert(0, first)
         self.assertFailed(self.heat.create(template), "exit status 3: no ***")
         self.assertEqual([], self.agents.of("app"))
+
+    def test_the_last_config_gives_an_output_however_the_list_was_edited(self):
+        def listing(versions):
+            template = cared_for(DEPLOYMENT, version="0")
+            template["resources"]["box"]["properties"]["software_configs"] = [
+                {"config": {"get_resource": "app"}, "input_values": {"version": each}}
+                for each in versions
+            ]
+            return template
+
+        stack = self.create(listing("123"))
+        for versions in ("34", "43"):
+            self.assertComplete(stack.update(listing(versions)))
+            self.assertEqual(versions[-1], stack.attribute("box", "config_outputs")["said"][-1])
+        self.assertEqual(list("1234"), [version for _, version in self.agents.of("app")])
 
     def test_after_a_reinstall_they_are_applied_again(self):
         stack = self.create(cared_for(DEPLOYMENT, version="1"))
