@@ -16,6 +16,10 @@ class Denied(PluginError):
     """The operator's policy does not allow this."""
 
 
+def may_replace(resource: Any) -> bool:
+    return "replace" not in resource.stack.env.registry.get_rsrc_restricted_actions(resource.name)
+
+
 def restricted(what: str) -> Denied:
     """For what ``restricted_actions: replace`` forbids. ``what`` is a verb with its object."""
     return Denied(f"this would {what}, and the environment's restricted_actions forbids replace")

@@ -178,7 +178,7 @@ class Reconciler(heat_internals.Bridge):
     @property
     def may_replace(self) -> bool:
         """False under ``restricted_actions: replace``, which also forbids a wipe in place."""
-        return "replace" not in self.stack.env.registry.get_rsrc_restricted_actions(self.name)
+        return policy.may_replace(self)
 
     def before_destroying(self, what: str) -> None:
         """Call it before an update wipes or remakes something. ``what`` says so, as a verb."""

@@ -4,6 +4,8 @@ import collections
 import dataclasses
 from typing import Any, ClassVar
 
+from heat.engine import function
+
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
@@ -50,6 +52,13 @@ class MaasResource(Reconciler):
 
     def _region_in_template(self) -> str | None:
         return (self.properties if self._wanted is None else self._wanted)["region"]
+
+    @property
+    def given_names(self) -> list[str]:
+        """The template's own properties. A default would overwrite what MAAS already has."""
+        definition = self.frozen_definition() if self._wanted is None else self.definition
+        raw = function.resolve(definition.properties(self.properties_schema).data)
+        return [key for key in raw if raw[key] is not None]
 
     @property
     def maas(self) -> Maas:

@@ -7,7 +7,7 @@ from typing import Any
 from heat.common import exception
 from heat.engine import function
 
-from heat_plugins.core import nulls
+from heat_plugins.core import nulls, policy
 from heat_plugins.core.preview import Change
 from heat_plugins.core.resource import Reconciler, asks_to_converge
 from heat_plugins.maas.resource import MaasResource
@@ -110,8 +110,8 @@ class _Walk:
             unknowns.made.add(new.name)
 
     def _replace(self, old: Any, after: Any, path: str) -> None:
-        if "replace" in old.stack.env.registry.get_rsrc_restricted_actions(old.name):
-            cause = "the environment's restricted_actions forbids replace"
+        if not policy.may_replace(old):
+            cause = str(policy.restricted("replace the resource"))
             self._add(path, old, [Change("", "REFUSE", False, (cause,))])
             return
         reason = "Heat replaces its resource"

@@ -14,7 +14,7 @@ from heat_plugins.core import marks, ownership, policy, tasks
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.operation import Operation
-from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
@@ -27,6 +27,7 @@ from heat_plugins.maas.enlistment.settings import Settings, has_mac
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.storage import disks, layout
 from heat_plugins.maas.storage import spec as storage_spec
+from heat_plugins.maas.storage import tags as disk_tags
 from heat_plugins.maas.watch import Watch
 
 #: Fields that are emptied when the template stops giving them. The others stay as they are.
@@ -135,6 +136,7 @@ class Enlistment:
             found.append(f"it is {machine.status_name}")
         if storage := storage_spec.parse(self.wanted["storage"]):
             found += disks.differences(machine, storage)
+            found += disk_tags.left_over(machine, storage, self.ledger)
         return found
 
     # Which machine, and whose.
@@ -219,7 +221,7 @@ class Enlistment:
         if_exists = self.wanted["if_exists"]
         if entry.mark_on(machine) != self.mark:
             relation = self.relation
-            if not (relation is Relation.ADOPTED and if_exists == IfExists.ADOPT):
+            if not rules.stays_adopted(self.ledger, if_exists):
                 relation = yield from self._acquire(machine)
             adopt = relation is Relation.ADOPTED
             yield from self.ledger.save(

@@ -8,7 +8,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.enlistment import commissioning, entry, rules
-from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.enlistment.lifecycle import Enlistment, found_unmarked
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.provenance import Provenance
 from heat_plugins.maas.storage import layout
@@ -26,9 +26,11 @@ def bring_up(it: Enlistment) -> list[Change]:
             ]
         machine = entry.the_one(found, settings.mac, it.access)
     ours = entry.mark_on(machine) == it.mark
+    if machine.system_id == it.system_id and rules.stays_adopted(it.ledger, it.wanted["if_exists"]):
+        return []
     if not ours:
         holder = ownership.holder_by_mark(entry.mark_on(machine), it.mark)
-        ownership.acquire(f"{machine} is already in MAAS", it.wanted["if_exists"], holder=holder)
+        ownership.acquire(found_unmarked(machine), it.wanted["if_exists"], holder=holder)
     if it.wanted["if_exists"] == IfExists.ADOPT and not (ours and it.relation is Relation.MADE):
         return []
     if wipes := _wipes(it, machine):

@@ -3,7 +3,7 @@
 from heat_plugins.core import ownership, policy
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.ledger import Ledger
-from heat_plugins.core.ownership import Relation
+from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Transition
@@ -17,6 +17,11 @@ def relation_in(ledger: Ledger) -> Relation:
     if ledger.get("adopted"):
         return Relation.ADOPTED
     return Relation.MADE if ledger.get("taken") is None else Relation.TAKEN
+
+
+def stays_adopted(ledger: Ledger, if_exists: str) -> bool:
+    """Such a machine is only used, so it does not matter who has marked it since."""
+    return relation_in(ledger) is Relation.ADOPTED and if_exists == IfExists.ADOPT
 
 
 def is_ours(ledger: Ledger, machine: Machine, mark: str) -> bool:

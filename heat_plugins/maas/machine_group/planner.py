@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from heat_plugins.core import ownership, policy
 from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.ownership import Relation
 from heat_plugins.core.preview import PROTECTED
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
@@ -199,7 +199,7 @@ class _Planner:
         relation = rules.relation_in(state.ledger)
         marked = entry.mark_on(machine) == spec.mark
         if not marked:
-            if relation is Relation.ADOPTED and if_exists == IfExists.ADOPT:
+            if rules.stays_adopted(state.ledger, if_exists):
                 return line.but(Action.CONFIGURE, *again) if again else line
             if self._acquire(row, machine) is Relation.ADOPTED:
                 return line.but(Action.CONFIGURE, "it has lost its mark, and is used as it is")

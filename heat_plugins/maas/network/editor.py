@@ -10,6 +10,7 @@ from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Interface, Link, Machine, Node, Record, Subnet, Vlan
 from heat_plugins.maas.api.status import NETWORK_EDITABLE
+from heat_plugins.maas.network import spec
 from heat_plugins.maas.network.interfaces import Interfaces
 from heat_plugins.maas.network.links import Shape
 
@@ -85,7 +86,7 @@ class Editor(Interfaces):
             self._keep(self._maas.put((*self._route, interface_id), form))
 
     def create(self, kind: str, name: str, parents: Iterable[int], **params: Any) -> int:
-        params |= {"name": name, "parents" if kind == "bond" else "parent": list(parents)}
+        params |= {"name": name, spec.parents_field(kind): list(parents)}
         return self.post(kind, params)["id"]
 
     def post(self, kind: str, form: Mapping[str, Any]) -> Record:

@@ -91,9 +91,8 @@ class LinkState:
         self.routes = True
 
     def _note_gateways(self, editor: Editor, link_ids: set[int]) -> None:
-        for interface, link in editor.links():
-            noted = [interface.id, *Shape.of(link)]
-            if link.id in link_ids & editor.gateways and noted not in self.gateways:
+        for noted in snapshot.note_gateways(editor, but=editor.gateways - link_ids):
+            if noted not in self.gateways:
                 self.gateways.append(noted)
 
     def give_up_route(self, editor: Editor, ours: list[Link]) -> None:

@@ -292,6 +292,11 @@ def applies(option: str, kind: str) -> bool:
     return option.startswith(kind)
 
 
+def parents_field(kind: str) -> str:
+    """MAAS's name for the parents of that type of interface."""
+    return "parents" if kind == BOND else "parent"
+
+
 def parents_due(kind: str, count: int) -> str | None:
     """How many parents that type of interface takes, in words, if ``count`` is wrong."""
     if kind == PHYSICAL:

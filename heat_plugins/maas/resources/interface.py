@@ -185,7 +185,7 @@ class Interface(RegionObject):
         if form.pop("parents", None):
             parents = [each for each in editor if each.name in values["parents"]]
             self._note(editor, parents)
-            form["parents" if kind == "bond" else "parent"] = [each.id for each in parents]
+            form[spec.parents_field(kind)] = [each.id for each in parents]
         return form
 
     def make(self, directory: Directory, values: Values) -> Record:

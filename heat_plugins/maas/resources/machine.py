@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from heat.engine import function
-
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.preview import Change
@@ -101,9 +99,7 @@ class MaasMachine(MaasResource):
         return machine
 
     def _enlistment(self) -> Enlistment:
-        # Defaults would overwrite what commissioning or an earlier owner has set.
-        raw = function.resolve(self.definition.properties(self.properties_schema).data)
-        wanted = self.wanted
+        wanted, given = self.wanted, self.given_names
         return Enlistment(
             maas=self.maas,
             access=self.access,
@@ -111,7 +107,7 @@ class MaasMachine(MaasResource):
             ledger=self.ledger,
             mark=self.mark,
             wanted=wanted,
-            given={key: value for key, value in wanted.items() if raw.get(key) is not None},
+            given={key: value for key, value in wanted.items() if key in given},
             system_id=self.resource_id,
             identified=self.resource_id_set,
             deadline=lambda: self.deadline(wanted["timeout"]),

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from heat.engine import function
-
 from heat_plugins.core import clock, nulls, pending, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import Ledger
@@ -245,10 +243,7 @@ class MachineGroup(MaasResource):
         return [member.state for member in self._store().members]
 
     def _rows(self) -> list[Row]:
-        # Defaults would overwrite what commissioning or an earlier owner has set.
-        definition = self.frozen_definition() if self._wanted is None else self.definition
-        raw = function.resolve(definition.properties(self.properties_schema).data)
-        return inventory.parse(self.wanted, [key for key in raw if raw[key] is not None])
+        return inventory.parse(self.wanted, self.given_names)
 
     def _enlistments(self) -> Callable[[Row | None, RowState, Ledger], Enlistment]:
         """Made in Heat's thread, for use in any."""

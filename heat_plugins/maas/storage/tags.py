@@ -13,13 +13,24 @@ from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.storage import disks
 from heat_plugins.maas.storage.spec import Storage
 
+Tags = set[tuple[int, str]]
+
+
+def left_over(machine: Machine, storage: Storage, ledger: Ledger) -> list[str]:
+    """Tags of ours that are no longer wanted, as clauses for a message."""
+    try:
+        surplus = (_ours(ledger) & _present(machine)) - _wanted(machine, storage)
+    except InvalidProperty:
+        # ``disks.differences`` names a disk that cannot be found.
+        return []
+    return [f"a disk still has the tag {tag}" for tag in sorted({tag for _, tag in surplus})]
+
 
 def reconcile(maas: Maas, machine: Machine, storage: Storage, ledger: Ledger) -> Steps[None]:
-    ours = {(disk, tag) for disk, tag in ledger.get("disk_tags", [])}
+    ours = _ours(ledger)
     if not (ours or storage.tags):
         return
-    wanted = {(disks.find_disk(machine, name)["id"], tag) for name, tag in storage.tags}
-    present = {(each["id"], tag) for each in disks.block_devices(machine) for tag in each["tags"]}
+    wanted, present = _wanted(machine, storage), _present(machine)
     missing, surplus = wanted - present, (ours & present) - wanted
     if missing or surplus:
         if machine.status is not Status.READY:
@@ -30,3 +41,15 @@ def reconcile(maas: Maas, machine: Machine, storage: Storage, ledger: Ledger) ->
         for disk, tag in sorted(changes):
             maas.post(("nodes", machine.system_id, "blockdevices", disk), {"tag": tag}, op=op)
     yield from ledger.save(disk_tags=sorted(map(list, (ours | missing) & wanted)) or None)
+
+
+def _ours(ledger: Ledger) -> Tags:
+    return {(disk, tag) for disk, tag in ledger.get("disk_tags", [])}
+
+
+def _wanted(machine: Machine, storage: Storage) -> Tags:
+    return {(disks.find_disk(machine, name)["id"], tag) for name, tag in storage.tags}
+
+
+def _present(machine: Machine) -> Tags:
+    return {(each["id"], tag) for each in disks.block_devices(machine) for tag in each["tags"]}

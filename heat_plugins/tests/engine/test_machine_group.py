@@ -75,6 +75,17 @@ class Enlisting(RackTestCase):
         )
         self.assertEqual([], self.writes())
 
+    def test_a_disk_loses_a_tag_when_that_is_the_only_change(self):
+        def storage(*tags):
+            return {"layout": "flat", "disks": [{"name": "sdb", "tags": list(tags)}]}
+
+        stack = self.up(1, storage=storage("osd", "journal"))
+        self.assertComplete(stack.update(rack(1, storage=storage("osd"))))
+        self.assertEqual(["remove_tag"], self.writes())
+        tags = {tag for disk in self.record("n1")["blockdevice_set"] for tag in disk["tags"]}
+        self.assertEqual({"osd"}, tags & {"osd", "journal"})
+        self.assertComplete(stack.check())
+
     def test_a_mistake_in_the_sheet_is_refused_at_validation(self):
         phrase = "row 3, column pxe_mac: repeats the MAC address of row 2"
         self.assertRefused(phrase, self.heat.create, rack(1, row(1, "other")))

@@ -56,6 +56,14 @@ class Plans(HardwareTestCase):
         )
         self.assertFailed(stack.update(template, environment=registry), "restricted_actions")
 
+    def test_an_adopted_machine_that_another_stack_has_taken_over_is_no_refusal(self):
+        self.add()
+        stack = self.create(existing("ADOPT"))
+        self.create(existing("TAKE_OVER"))
+        template = alone(existing("ADOPT", description="edited"))
+        self.assertEqual([], self.lines(stack.plan(template)))
+        self.assertComplete(stack.update(template))
+
     def test_an_adopted_machine_is_never_wiped(self):
         self.add()
         self.assertEqual(0, self.create(existing("ADOPT")).plan_delete().wipes)
