@@ -54,8 +54,7 @@ def start(user: User, template: dict[str, Any]) -> Stack:
 
 
 def engine_processes(sandbox: Sandbox) -> list[psutil.Process]:
-    heat = sandbox.get(Heat)
-    return [psutil.Process(pid) for pid in heat.engine_workers() or [heat.process.pid]]
+    return [psutil.Process(pid) for pid in sandbox.get(Heat).engine_pids()]
 
 
 def neighbour_seconds(user: User) -> float:

@@ -12,7 +12,7 @@ import time
 import uuid
 from typing import Any
 
-from benchmarks.deployment import hot
+from benchmarks.deployment import hot, start
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.octavia import Octavia
 from heat_plugins.tests.functional.user import User
@@ -22,7 +22,6 @@ PROVIDER_DELAY = 2.0
 LEAST_SPEEDUP = 5.0
 MOST_REFUSALS = 5
 PATIENCE = 1800
-ENDS_OF_DELETE = ("DELETE_COMPLETE", "DELETE_FAILED")
 
 #: Each type, and its name for the port.
 KINDS = {
@@ -49,12 +48,12 @@ def template(kind: str, pool: str, gated: bool) -> dict[str, Any]:
 def measure(sandbox: Sandbox, kind: str, gated: bool) -> dict[str, float]:
     """One create in a new pool, timed from when Heat has accepted it to CREATE_COMPLETE."""
     user, octavia = User(sandbox, sandbox.identity.member), sandbox.get(Octavia)
-    heat, balancers, name = user.heat, user.balancers, f"nodes-{uuid.uuid4().hex[:8]}"
+    balancers, name = user.balancers, f"nodes-{uuid.uuid4().hex[:8]}"
     pool = balancers.create_pool(name)
     log = octavia.requests()
-    made = heat.stacks.create(stack_name=name, template=template(kind, pool.id, gated))
-    started, path = time.monotonic(), f"{name}/{made['stack']['id']}"
-    while (stack := heat.stacks.get(path, resolve_outputs=False)).status == "IN_PROGRESS":
+    made = start(user, template(kind, pool.id, gated))
+    started = time.monotonic()
+    while (stack := made.show()).status == "IN_PROGRESS":
         if time.monotonic() - started > PATIENCE:
             break
         time.sleep(0.5)
@@ -65,9 +64,8 @@ def measure(sandbox: Sandbox, kind: str, gated: bool) -> dict[str, float]:
     # Members leave one to a write, so the pool goes first.
     balancers.api.delete(f"/loadbalancers/{pool.load_balancer}?cascade=true")
     balancers.wait(pool.load_balancer)
-    heat.stacks.delete(path)
-    while heat.stacks.get(path, resolve_outputs=False).stack_status not in ENDS_OF_DELETE:
-        time.sleep(1)
+    made.delete(wait=False)
+    made.settle(PATIENCE)
     writes = [each for each in requests if each.method != "GET"]
     return {
         "seconds": round(seconds, 1),

@@ -6,7 +6,6 @@ and the demo is run, from each form in which the package is distributed.
 """
 
 import configparser
-import contextlib
 import getpass
 import importlib.metadata
 import json
@@ -14,7 +13,6 @@ import os
 import re
 import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
@@ -24,6 +22,8 @@ from pathlib import Path
 
 from heatclient import client, exc
 
+from heat_plugins.sandbox import installers
+from heat_plugins.sandbox.process import Process
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.sandbox.services.maas import Maas
@@ -72,11 +72,8 @@ def run(*command: str | Path, cwd: Path) -> None:
 
 
 def install(python: Path, *wanted: str) -> None:
-    commands = [[str(python), "-m", "pip", "install"]]
-    # uv is several times faster, but does not read pip's configuration of mirrors.
-    if uv := shutil.which("uv"):
-        commands.insert(0, [uv, "pip", "install", "--python", str(python)])
-    if all(subprocess.call([*each, "--quiet", *wanted], env=isolated()) for each in commands):
+    commands = installers.commands(python)
+    if all(subprocess.call([*each, *wanted], env=isolated()) for each in commands):
         raise SystemExit(f"could not install {', '.join(wanted)}")
 
 
@@ -111,7 +108,7 @@ class Host:
         self.etc = self.directory / "etc"
         self.python = self.directory / "venv/bin/python"
         self.log = self.directory / "heat-engine.log"
-        self.engine: subprocess.Popen[bytes] | None = None
+        self.engine = Process(self.directory / "heat-engine.pid", self.directory)
         self.environment = isolated(sandbox.get(Heat).environment())
 
     def install_heat(self) -> None:
@@ -137,35 +134,20 @@ class Host:
 
     def restart(self) -> list[str]:
         """Returns the types that the new engine lists."""
-        self.stop()
+        self.engine.stop(grace=0)
         command = [str(self.python.with_name("heat-engine")), f"--config-file={self.etc}/heat.conf"]
         if (self.etc / "heat.conf.d").exists():
             command.append(f"--config-dir={self.etc}/heat.conf.d")
-        with self.log.open("ab") as log:
-            self.engine = subprocess.Popen(
-                command,
-                cwd=self.directory,
-                env=self.environment,
-                stdout=log,
-                stderr=log,
-                start_new_session=True,
-            )
+        self.engine.start(command, self.environment, self.log)
         session = self.sandbox.identity.admin.session()
         heat = client.Client("1", session=session, service_type="orchestration")
         deadline = time.monotonic() + 600
-        while self.engine.poll() is None and time.monotonic() < deadline:
+        while self.engine.pid and time.monotonic() < deadline:
             try:
                 return [each.resource_type for each in heat.resource_types.list()]
             except exc.HTTPException:
                 time.sleep(1)
         raise SystemExit(f"{self.log.read_text()[-4000:]}\nheat-engine did not start")
-
-    def stop(self) -> None:
-        if self.engine is not None:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(self.engine.pid, signal.SIGKILL)
-            self.engine.wait()
-            self.engine = None
 
     def remove_plugins(self) -> None:
         uninstall(self.python)
@@ -223,7 +205,7 @@ def check_page(clone: Path, sources: Mapping[str, str]) -> None:
             print(f"Following {PAGE.name} from a clone", flush=True)
             host.follow(page, ".", clone)
         finally:
-            host.stop()
+            host.engine.stop(grace=0)
         after = host.packages()
     if changed := sorted(name for name in before if after.get(name) != before[name]):
         raise SystemExit(f"installing changed {', '.join(changed)}")

@@ -1,7 +1,7 @@
 """Types for the numbers that options take."""
 
 import argparse
-import re
+import contextlib
 from collections.abc import Callable
 
 
@@ -18,9 +18,13 @@ def whole(what: str, least: int, most: int) -> Callable[[str], int]:
 
 def seconds(least: float, most: int) -> Callable[[str], float]:
     def number(text: str) -> float:
-        if not (re.fullmatch(r"[0-9]*\.?[0-9]+", text) and least <= float(text) <= most):
-            cause = f"{text!r} is not a number of seconds, {least:g} to {most}"
-            raise argparse.ArgumentTypeError(cause)
-        return float(text)
+        with contextlib.suppress(ValueError):
+            if least <= (value := float(text)) <= most:
+                return value
+        cause = f"{text!r} is not a number of seconds, {least:g} to {most}"
+        raise argparse.ArgumentTypeError(cause)
 
     return number
+
+
+SIMULATED_MACHINES = whole("a number of machines", 0, 60_000)

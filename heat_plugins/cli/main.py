@@ -9,6 +9,7 @@ import importlib
 import sys
 from collections.abc import Sequence
 
+from heat_plugins.cli import output
 from heat_plugins.core.errors import PluginError
 
 COMMANDS = {
@@ -42,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return int(args.run(args))
     except PluginError as error:
-        print(f"heat-plugins: {error}", file=sys.stderr)
+        output.warn(*str(error).split("\n"))
     except KeyboardInterrupt:
-        print("heat-plugins: interrupted", file=sys.stderr)
+        output.warn("interrupted")
     return 1

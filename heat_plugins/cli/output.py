@@ -25,8 +25,8 @@ def print_line(line: str = "") -> None:
             os.dup2(nowhere.fileno(), sys.stdout.fileno())
 
 
-def warn(text: str) -> None:
-    print(f"heat-plugins: {one_line(text)}", file=sys.stderr, flush=True)
+def warn(*lines: str) -> None:
+    print("heat-plugins:", "\n".join(map(printable, lines)).strip(), file=sys.stderr, flush=True)
 
 
 def print_json(document: Any) -> None:

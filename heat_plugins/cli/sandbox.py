@@ -1,14 +1,12 @@
 """heat-plugins sandbox up|down|status|restart|exec"""
 
 import argparse
-import math
 import os
 import shlex
 import shutil
 from collections.abc import Callable
-from typing import Any
 
-from heat_plugins.cli import output
+from heat_plugins.cli import arguments, output
 from heat_plugins.maas.api import client
 from heat_plugins.sandbox import first_pool, services
 from heat_plugins.sandbox.errors import SandboxError
@@ -46,13 +44,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     up.add_argument(
         "--machines",
-        type=_at_least_zero(int),
+        type=arguments.SIMULATED_MACHINES,
         metavar="N",
         help=f"Ready machines in the simulator (default {maas.MACHINES})",
     )
     up.add_argument(
         "--deploy-seconds",
-        type=_at_least_zero(float),
+        type=arguments.seconds(0, 10**9),
         metavar="S",
         help=f"how long a simulated deployment takes (default {maas.DEPLOY_SECONDS:g})",
     )
@@ -179,13 +177,3 @@ def _program(text: str) -> str:
         # Not resolved: a virtual environment's interpreter is a link to one outside it.
         return os.path.abspath(found)
     raise argparse.ArgumentTypeError(f"{text!r} is not a program")
-
-
-def _at_least_zero(kind: Callable[[str], Any]) -> Callable[[str], Any]:
-    def number(text: str) -> Any:
-        value = kind(text)
-        if not 0 <= value < math.inf:
-            raise argparse.ArgumentTypeError(f"{text} is not a number from 0 up")
-        return value
-
-    return number

@@ -7,20 +7,24 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
+from heat_plugins.cli import arguments
 from heat_plugins.core.errors import PluginError
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
 from heat_plugins.sandbox.maas.latency import PROFILES
 from heat_plugins.sandbox.maas.model.world import DURATIONS, NEWEST, VERSIONS
 from heat_plugins.sandbox.maas.store import Store
 
-MAX_MACHINES = 60_000
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("service", choices=["maas"])
     add("--port", type=int, default=5240, help="on 127.0.0.1; 0 for any (default: %(default)s)")
-    add("--machines", type=int, default=10, help="Ready machines (default: %(default)s)")
+    add(
+        "--machines",
+        type=arguments.SIMULATED_MACHINES,
+        default=10,
+        help="Ready machines (default: %(default)s)",
+    )
     for name, seconds in DURATIONS.items():
         option = "--" + name.replace("_", "-")
         add(option, type=float, default=seconds, metavar="S", help="(default: %(default)s)")
@@ -33,8 +37,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not 0 <= args.machines <= MAX_MACHINES:
-        raise PluginError(f"--machines must be from 0 to {MAX_MACHINES}")
     durations = {name: getattr(args, name) for name in DURATIONS}
     try:
         simulator = Simulator(

@@ -9,6 +9,7 @@ from heat.engine.hot import template as hot
 from heat_plugins.cli.importing.draft import File, Link, Parameter
 from heat_plugins.cli.stacks import documents
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
 
 #: Properties that are left out if they may hold a secret, as nothing needs them.
 FREE_TEXT = ("description", "comment", "title")
@@ -17,6 +18,11 @@ FREE_TEXT = ("description", "comment", "title")
 def is_code(key: str, value: Any) -> bool:
     """Whether Heat would call this entry of a map, or its client would read a file for it."""
     return documents.names_a_template(key, value) or key in hot.HOTemplate20210416.functions
+
+
+def is_secret(name: str, value: Any) -> bool:
+    """Whether an entry of a map may be a secret, by its name or by its value."""
+    return may_name_a_secret(name) or holds_a_secret(str(value))
 
 
 def cleaned(kind: Any, name: str, value: Any) -> Any:

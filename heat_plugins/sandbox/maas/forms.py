@@ -16,6 +16,7 @@ BLANK = "This field cannot be blank."
 NO_SUCH_CHOICE = "Select a valid choice. That choice is not one of the available choices."
 
 DNS_LABEL = re.compile(r"[a-zA-Z0-9]([a-zA-Z0-9-]{0,61}[a-zA-Z0-9])?")
+URL = re.compile(r"(https?|ftps?)://[^\s/]+(/\S*)?")
 _MAC = re.compile(r"([0-9a-f]{1,2}[:-]){5}[0-9a-f]{1,2}", re.IGNORECASE)
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([KMGT]?)", re.IGNORECASE)
 
@@ -173,7 +174,7 @@ class Form:
 
     def url(self, name: str, default: str = "") -> str:
         value = normal_url(self.text(name))
-        if value and not re.fullmatch(r"(https?|ftps?)://[^\s/]+(/\S*)?", value):
+        if value and not URL.fullmatch(value):
             self.error(name, "Enter a valid URL.")
         return value or default
 

@@ -5,7 +5,7 @@ import re
 from typing import TypedDict
 
 from heat_plugins.sandbox.maas import oauth, replies
-from heat_plugins.sandbox.maas.model import addresses
+from heat_plugins.sandbox.maas.model import lookup
 from heat_plugins.sandbox.maas.model.nodes import Node
 from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.model.world import World
@@ -83,5 +83,5 @@ def _key(world: World, node: Node, secret: str) -> str:
 
 
 def _with_prefix(world: World, address: str) -> str:
-    lengths = [each.network.prefixlen for each in world.subnets if addresses.holds(each, address)]
-    return f"{address}/{max(lengths)}" if lengths else address
+    subnet = lookup.subnet_holding(world, address)
+    return f"{address}/{subnet.network.prefixlen}" if subnet else address

@@ -30,6 +30,11 @@ class Call:
         if not self.user.is_superuser:
             raise Refusal(403)
 
+    def retagged(self, tags: list[str]) -> list[str]:
+        """The tags after this call, which is an add_tag or a remove_tag."""
+        name = self.form.demand("tag")
+        return [each for each in tags if each != name] + [name] * (self.request.op == "add_tag")
+
 
 Handler = TypeVar("Handler", bound=Callable[[Call], Any])
 

@@ -6,14 +6,13 @@ It loses its load balancers under attrs 24 or later, so it lives apart from ever
 import http.client
 import json
 import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from heat_plugins.sandbox import cache
+from heat_plugins.sandbox import cache, installers
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.ports import HOST
 
@@ -34,15 +33,16 @@ def install() -> None:
 
 
 def _install_in(place: Path) -> None:
-    installer = [sys.executable, "-m", "pip", "install"]
-    if uv := shutil.which("uv"):
-        installer = [uv, "pip", "install", "--python", sys.executable]
-    command = [*installer, "--quiet", "--target", str(place), *REQUIREMENTS]
     # Constraints are for this environment's own packages, and OpenStack's name a newer attrs.
     variables = {k: v for k, v in os.environ.items() if not k.endswith("_CONSTRAINT")}
-    result = subprocess.run(command, env=variables, capture_output=True, text=True)
-    if result.returncode:
-        raise SandboxError(f"could not install Mimic in {home()}:\n{result.stderr[-2000:]}")
+    complaints = []
+    for installer in installers.commands(sys.executable):
+        command = [*installer, "--target", str(place), *REQUIREMENTS]
+        result = subprocess.run(command, env=variables, capture_output=True, text=True)
+        if not result.returncode:
+            return
+        complaints.append(result.stderr[-2000:])
+    raise SandboxError(f"could not install Mimic in {home()}:\n{''.join(complaints)}")
 
 
 def command(port: int) -> list[str]:

@@ -16,7 +16,7 @@ from pathlib import Path
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.identity import REGION, STACK_DOMAIN
 from heat_plugins.sandbox.ports import HOST
-from heat_plugins.sandbox.service import PACKAGE, Sections, Service, Surroundings, ini
+from heat_plugins.sandbox.service import PACKAGE, Sections, Service, Surroundings, ini, sqlite
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.mariadb import MariaDB
 from heat_plugins.sandbox.services.rabbitmq import RabbitMQ
@@ -100,6 +100,10 @@ class Heat(Service):
             return self.answers(self.port)
         return len(self.engine_workers()) >= WORKERS
 
+    def engine_pids(self) -> list[int]:
+        """The processes that do the engine's work, in either shape."""
+        return self.engine_workers() or list(filter(None, [self.process.pid]))
+
     def engine_workers(self) -> list[int]:
         """In the production shape, the process ids of the workers that take requests."""
         announced = {int(path.name) for path in self.data.glob("workers/*")}
@@ -117,10 +121,10 @@ class Heat(Service):
         domain_admin, domain_password = identity.stack_domain_admin
         trustee = identity.service.credentials()
         api_port, cfn_port = self.api_ports()
-        database = f"sqlite:///{self.data}/heat.db"
+        database = sqlite(self.data / "heat.db")
         transport = "fake://"
         if self.production:
-            database = self.sandbox.get(MariaDB).database_url("heat")
+            database["connection"] = self.sandbox.get(MariaDB).database_url("heat")
             transport = self.sandbox.get(RabbitMQ).transport_url
         return {
             "DEFAULT": {
@@ -140,7 +144,7 @@ class Heat(Service):
                 "enable_stack_abandon": True,
                 "enable_stack_adopt": True,
             },
-            "database": {"connection": database, "sqlite_synchronous": False},
+            "database": database,
             "heat_api": {"bind_host": HOST, "bind_port": api_port, "workers": 1},
             "heat_api_cfn": {"bind_host": HOST, "bind_port": cfn_port, "workers": 1},
             "paste_deploy": {"api_paste_config": installation["api_paste"]},

@@ -13,7 +13,7 @@ USERNAME = "sandbox"
 class Mimic(Service):
     name = "mimic"
 
-    def check(self) -> None:
+    def fetch(self) -> None:
         mimic.install()
 
     def command(self) -> list[str]:

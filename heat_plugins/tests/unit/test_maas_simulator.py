@@ -433,3 +433,14 @@ class TransportTest(SimulatorTestCase):
             self.assertEqual(1, main(["simulate", "maas", "--port", "0", "--api-key", "secret"]))
         self.assertIn(f"cannot serve on port {server.port}", errors.getvalue())
         self.assertIn("consumer:token:secret", errors.getvalue())
+
+
+class ComposedMachines(base.BaseTestCase):
+    def test_one_that_is_marked_broken_stays(self):
+        simulator = Simulator(machines=0)
+        simulator.control.add_vm_host()
+        with Server(simulator) as server:
+            client = Client(server.url)
+            path = f"machines/{client.allocate().json()['system_id']}/"
+            self.assertEqual(200, client.post(f"{path}?op=mark_broken").status_code)
+            self.assertEqual("Broken", client.get(path).json()["status_name"])

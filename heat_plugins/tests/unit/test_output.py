@@ -4,9 +4,12 @@ import contextlib
 import io
 import os
 
+import mock
 import testtools
 
-from heat_plugins.cli import output
+from heat_plugins.cli import output, plugin_dir
+from heat_plugins.core.errors import PluginError
+from heat_plugins.tests.command import run_main
 
 
 def printed(headings, rows, encoding="utf-8"):
@@ -28,6 +31,12 @@ class OutputTest(testtools.TestCase):
 
     def test_a_name_that_the_locale_cannot_spell_is_escaped_and_still_lines_up(self):
         self.assertEqual(["A     B", "\\xfc  b"], printed(["A", "B"], [["ü", "b"]], "ascii"))
+
+    def test_a_commands_error_keeps_its_lines_and_cannot_move_the_cursor(self):
+        said = io.StringIO()
+        with mock.patch.object(plugin_dir, "run", side_effect=PluginError("a\x1b[2J\n  b\rc")):
+            self.assertEqual(1, run_main(["plugin-dir"], said, said))
+        self.assertEqual("heat-plugins: a [2J\n  b c\n", said.getvalue())
 
     def test_what_a_closed_pipe_cannot_take_is_dropped(self):
         reader, writer = os.pipe()

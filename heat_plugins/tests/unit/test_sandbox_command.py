@@ -1,6 +1,5 @@
 """What `heat-plugins sandbox` refuses, before it starts anything."""
 
-import contextlib
 import importlib.util
 import io
 import shutil
@@ -11,7 +10,7 @@ import fixtures
 import mock
 import testtools
 
-from heat_plugins.cli.main import main
+from heat_plugins.tests.command import run_main
 from heat_plugins.tests.functional.base import real_maas
 
 
@@ -26,11 +25,7 @@ class RefusalTest(testtools.TestCase):
 
     def sandbox(self, action, *words):
         said = io.StringIO()
-        with contextlib.redirect_stderr(said), contextlib.redirect_stdout(said):
-            try:
-                status = main(["sandbox", action, "--dir", str(self.directory), *words])
-            except SystemExit as stop:
-                status = stop.code
+        status = run_main(["sandbox", action, "--dir", self.directory, *words], said, said)
         return status, said.getvalue()
 
     def assertRefused(self, status, phrase, *words):
@@ -42,8 +37,9 @@ class RefusalTest(testtools.TestCase):
     @ddt.data(
         (2, "there is no service 'cinder'", "--with", "swift,cinder"),
         (2, "there is no service '../x'", "--without", "../x"),
-        (2, "not a number from 0 up", "--machines", "-1"),
-        (2, "not a number from 0 up", "--deploy-seconds", "nan"),
+        (2, "not a number of machines, 0 to 60000", "--machines", "-1"),
+        (2, "not a number of machines, 0 to 60000", "--machines", "60001"),
+        (2, "not a number of seconds", "--deploy-seconds", "nan"),
         (2, "is not like http", "--maas-url", "maas.example.com"),
         (2, "is not like http", "--maas-url", "http://me@127.0.0.1/MAAS"),
         (2, "is not like http", "--maas-url", "http://127.0.0.1/MAAS\n[DEFAULT]"),

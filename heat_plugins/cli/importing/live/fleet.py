@@ -12,7 +12,7 @@ from heat_plugins.cli.importing.live.region import RegionReader
 from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
+from heat_plugins.core.secrets import holds_a_secret
 from heat_plugins.deployment import schema as deployment_schema
 from heat_plugins.deployment.group import DeploymentGroup
 from heat_plugins.maas import occupancy
@@ -206,7 +206,7 @@ def _shared_annotations(members: Sequence[Machine]) -> dict[str, str]:
     """Release clears annotations, so these are the ones that a reinstall will put back."""
     shared: dict[str, str] = {}
     for key, value in sorted(members[0].annotations.items()):
-        unfit = may_name_a_secret(key) or holds_a_secret(value)
+        unfit = vetting.is_secret(key, value)
         if unfit or vetting.is_code(key, value):
             continue
         if all(machine.annotations.get(key) == value for machine in members):

@@ -9,7 +9,6 @@ from heat_plugins.cli.importing.pillar import disks, interfaces
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
 from heat_plugins.deployment.deployment import Deployment
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.resources.machine import MaasMachine
@@ -96,7 +95,7 @@ def _power(job: Conversion, machine: Entry) -> dict[str, Any]:
 
 
 def _power_value(job: Conversion, hostname: str, entry: Entry, name: str) -> Any:
-    if may_name_a_secret(name) or holds_a_secret(str(entry.value)):
+    if vetting.is_secret(name, entry.value):
         return job.draft.parameter(
             f"{hostname} {name}",
             f"The {name} of {hostname}. Without it MAAS keeps the one that it has.",

@@ -9,7 +9,6 @@ from heat_plugins.cli.importing.draft import Place, present
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.resources.device import Device
 from heat_plugins.maas.resources.domain import Domain
@@ -76,7 +75,7 @@ def _power(job: Conversion, instance: Instance) -> dict[str, Any]:
     if any(vetting.is_code(key, value) for key, value in found.items()):
         raise InvalidProperty("power_parameters", "each key must be one of MAAS's")
     instance.sensitive -= set(map(str, found.values()))
-    secret = {k for k, v in found.items() if may_name_a_secret(k) or holds_a_secret(v)}
+    secret = {k for k, v in found.items() if vetting.is_secret(k, v)}
     # Commissioning may have given MAAS another account, whose password must not get this name.
     secret |= {key for key in found if secret and key.endswith(("user", "username"))}
     return {

@@ -105,10 +105,8 @@ def delete(call: Call) -> Reply:
 @route("POST", PARTITION, "remove_tag")
 def tag(call: Call) -> View:
     node = ready(call, "update block device")
-    tagged, name = volume(call, node), call.form.demand("tag")
-    tagged.tags = [each for each in tagged.tags if each != name]
-    if call.request.op == "add_tag":
-        tagged.tags.append(name)
+    tagged = volume(call, node)
+    tagged.tags = call.retagged(tagged.tags)
     return views.volume(node, tagged)
 
 

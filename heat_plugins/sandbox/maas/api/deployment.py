@@ -152,7 +152,7 @@ def mark_broken(call: Call) -> View:
         raise Refusal(403)
     if node.status in RELEASABLE:
         hardware.begin_release(world, node)
-        hardware.released(world, node)
+        hardware.released(world, node, decompose=False)
     node.owner, node.error_description = None, call.form.text("comment")
     world.set_status(node, Status.BROKEN)
     return views.node(world, node)

@@ -184,10 +184,8 @@ def tag(call: Call) -> View:
     node = access.editable(call, None)
     if node.type == MACHINE:
         call.need_admin()
-    nic, name = named(call, node), call.form.demand("tag")
-    nic.tags = [each for each in nic.tags if each != name]
-    if call.request.op == "add_tag":
-        nic.tags.append(name)
+    nic = named(call, node)
+    nic.tags = call.retagged(nic.tags)
     return views.interface(nic)
 
 

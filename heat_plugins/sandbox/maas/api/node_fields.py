@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from heat_plugins.sandbox.maas.forms import DNS_LABEL, normal_mac, not_one_of
+from heat_plugins.sandbox.maas.forms import DNS_LABEL, REQUIRED, normal_mac, not_one_of
 from heat_plugins.sandbox.maas.model import images, lookup, power
 from heat_plugins.sandbox.maas.model.nodes import MACHINE, Node
 from heat_plugins.sandbox.maas.replies import database_conflict
@@ -95,7 +95,7 @@ def power_parameters(call: Call, node: Node | None, power_type: str) -> dict[str
     if unknown := sorted(given.keys() - defaults.keys()):
         form.error("power_parameters", f"Unknown parameter(s): {', '.join(unknown)}.")
     elif not all(parameters[name] for name in power.REQUIRED.get(power_type, ())):
-        form.error("power_parameters", "This field is required.")
+        form.error("power_parameters", REQUIRED)
     return parameters
 
 

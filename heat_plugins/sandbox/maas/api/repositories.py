@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from heat_plugins.sandbox.maas import replies
-from heat_plugins.sandbox.maas.forms import BLANK, normal_url
+from heat_plugins.sandbox.maas.forms import BLANK, URL, normal_url
 from heat_plugins.sandbox.maas.model import lookup
 from heat_plugins.sandbox.maas.model.region import Repository
 from heat_plugins.sandbox.maas.replies import Refusal, Reply
@@ -13,7 +13,7 @@ from heat_plugins.sandbox.maas.views.region import View, fields
 
 ONE = "package-repositories/{id}/"
 
-_URL = re.compile(r"(https?|ftps?)://[^\s/]+(/\S*)?|ppa:[\w.-]+/[\w.-]+")
+_URL = re.compile(URL.pattern + r"|ppa:[\w.-]+/[\w.-]+")
 _LISTS = ("arches", "distributions", "components", "disabled_pockets", "disabled_components")
 _KNOWN = {
     "arches": ("architecture", "amd64 arm64 armhf i386 ppc64el s390x"),

@@ -81,10 +81,8 @@ def update(call: Call) -> View:
 @route("POST", ONE, "add_tag", admin=True)
 @route("POST", ONE, "remove_tag", admin=True)
 def tag(call: Call) -> View:
-    script, name = _script(call), call.form.demand("tag")
-    script.tags = [each for each in script.tags if each != name]
-    if call.request.op == "add_tag":
-        script.tags.append(name)
+    script = _script(call)
+    script.tags = call.retagged(script.tags)
     return _view(call, script)
 
 

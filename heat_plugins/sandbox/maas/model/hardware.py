@@ -126,7 +126,7 @@ def begin_release(world: World, node: Node) -> None:
         remove_node(world, child)
 
 
-def released(world: World, node: Node) -> None:
+def released(world: World, node: Node, *, decompose: bool = True) -> None:
     set_power(node, "off")
     networking.release_addresses(world, node)
     node.owner, node.annotations = None, {}
@@ -134,7 +134,7 @@ def released(world: World, node: Node) -> None:
     passed = results.machine_status(node, "Commissioning") == "Passed"
     world.set_status(node, Status.READY if passed else Status.NEW)
     world.log(node, "INFO", "Released")
-    if node.composed:
+    if node.composed and decompose:
         remove_node(world, node)
 
 
