@@ -1,6 +1,5 @@
 """Running heat-plugins import in the test's own process."""
 
-import contextlib
 import dataclasses
 import io
 from pathlib import Path
@@ -8,7 +7,7 @@ from pathlib import Path
 import yaml
 
 import heat_plugins
-from heat_plugins.cli.main import main
+from heat_plugins.tests.command import run_main
 
 PILLAR = Path(heat_plugins.__file__).parents[1] / "examples" / "salt-pillar.yaml"
 
@@ -37,10 +36,6 @@ class Result:
 def run_import(*words):
     # As under cron, where the locale spells only ASCII.
     out, err = io.TextIOWrapper(io.BytesIO(), "ascii"), io.StringIO()
-    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-        try:
-            status = main(["import", *map(str, words)])
-        except SystemExit as usage:
-            status = usage.code
+    status = run_main(["import", *words], out, err)
     out.flush()
     return Result(status, out.buffer.getvalue().decode(), err.getvalue())

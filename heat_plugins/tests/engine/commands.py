@@ -1,12 +1,11 @@
 """Running heat-plugins in the test's process, against Heat's real API and a stand-in Keystone."""
 
-import contextlib
 import io
 import json
 
 import fixtures
 
-from heat_plugins.cli.main import main
+from heat_plugins.tests.command import run_main
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.api import Api
 from heat_plugins.tests.engine.base import EngineTestCase
@@ -56,11 +55,7 @@ class CommandTestCase(EngineTestCase):
     def command(self, *words, status=0):
         """Returns standard output, and keeps standard error in ``self.stderr``."""
         out, err = io.StringIO(), io.StringIO()
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            try:
-                actual = main(words)
-            except SystemExit as stop:
-                actual = stop.code
+        actual = run_main(words, out, err)
         self.stdout, self.stderr = out.getvalue(), err.getvalue()
         self.assertEqual(status, actual, self.stdout + self.stderr)
         return self.stdout

@@ -2,8 +2,11 @@
 
 import dataclasses
 
+import mock
 from heat.common import context as heat_context
 from heat.engine.clients.os.keystone import fake_keystoneclient
+
+from heat_plugins.core import keystone
 
 AUTH_URL = "http://keystone.test/v3"
 REGION = "RegionOne"
@@ -103,3 +106,10 @@ class Keystone(fake_keystoneclient.FakeKeystoneClient):
         )
 
     regenerate_trust_context = create_trust_context
+
+
+def tokens_in_turn(tokens):
+    """A patch under which the plugins send the list's first token, and drop one that is refused."""
+    return mock.patch.multiple(
+        keystone.Session, get_token=lambda _: tokens[0], invalidate=lambda _: tokens.pop(0)
+    )

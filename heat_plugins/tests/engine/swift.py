@@ -50,7 +50,10 @@ class MemorySwift:
 
     def send(self, request, **options):
         with self._lock:
-            return network.reply(request, *self._answer(request))
+            reply = network.reply(request, *self._answer(request))
+        if request.method == "HEAD":
+            reply.headers["Content-Length"] = str(len(reply.raw.read()))
+        return reply
 
     def _answer(self, request):
         url = urllib.parse.urlsplit(request.url)
@@ -112,7 +115,7 @@ class MemorySwift:
             del objects[name]
             return (204,)
         body = objects[name][0]
-        return 200, body if request.method == "GET" else b"", {"ETag": _md5(body)}
+        return 200, body, {"ETag": _md5(body)}
 
 
 def _md5(body):

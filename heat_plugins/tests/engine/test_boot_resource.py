@@ -25,14 +25,6 @@ class BootResourceTest(RegionTestCase):
         self.swift = MemorySwift(self.heat)
         objects = {name: (content, "2026-01-01T00:00:00") for name, content in IMAGES.items()}
         self.swift.containers["images"] = Container(objects=objects)
-        self.heat.network.intercept(self.with_length)
-
-    def with_length(self, request, send):
-        reply = send()
-        if request.method == "HEAD" and reply.status_code == 200:
-            objects = self.swift.containers["images"].objects
-            reply.headers["Content-Length"] = str(len(objects[request.url.rpartition("/")[2]][0]))
-        return reply
 
     def assertImage(self, name):
         [listed] = self.by_hand("GET", "boot-resources/", {"type": "uploaded"})

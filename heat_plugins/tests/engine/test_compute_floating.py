@@ -1,11 +1,10 @@
 """OS::Nova::Compute's floating IPs: none leaks, none is stolen, and they follow a replacement."""
 
 import ddt
-import mock
 
-from heat_plugins.core import keystone, marks
+from heat_plugins.core import marks
 from heat_plugins.tests.engine import faults, network
-from heat_plugins.tests.engine.identity import MEMBER
+from heat_plugins.tests.engine.identity import MEMBER, tokens_in_turn
 from heat_plugins.tests.engine.nova import ComputeTestCase, compute, template
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
@@ -56,9 +55,7 @@ class Attaching(ComputeTestCase):
             return network.reply(request, 401) if expired else send()
 
         self.heat.network.intercept(refuse_the_first)
-        with mock.patch.multiple(
-            keystone.Session, get_token=lambda _: tokens[0], invalidate=lambda _: tokens.pop(0)
-        ):
+        with tokens_in_turn(tokens):
             self.assertComplete(stack.delete())
         self.assertEqual((["trust"], []), (tokens, self.allocated()))
 

@@ -9,7 +9,7 @@ from heat.engine import resource
 
 from heat_plugins.core import tasks
 from heat_plugins.maas import config
-from heat_plugins.tests.engine import network
+from heat_plugins.tests.engine import faults, network
 from heat_plugins.tests.engine.base import EngineTestCase
 from heat_plugins.tests.engine.harness import EngineDied
 from heat_plugins.tests.engine.identity import MEMBER
@@ -284,13 +284,7 @@ class NetworkTest(ProbeTestCase):
         self.heat.network.mount("http://service.test/", self.service)
 
     def die_after(self, path):
-        def hook(request, send):
-            response = send()
-            if request.path_url == path:
-                self.heat.kill()
-            return response
-
-        self.heat.network.intercept(hook)
+        faults.DeathAfter(self.heat, lambda request: request.path_url == path)
 
     def test_nothing_is_saved_or_sent_after_death_in_a_pool_thread(self):
         def create(probe):

@@ -2,14 +2,11 @@
 
 import types
 
-import fixtures
-
-from heat_plugins.core import keystone
 from heat_plugins.core.errors import InvalidProperty, NotConfigured, RemoteError
 from heat_plugins.loadbalancer.octavia import names
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.base import EngineTestCase
-from heat_plugins.tests.engine.identity import MEMBER
+from heat_plugins.tests.engine.identity import MEMBER, tokens_in_turn
 from heat_plugins.tests.engine.neutron import MemoryNeutron
 
 
@@ -50,15 +47,11 @@ class Subnets(EngineTestCase):
 
     def test_a_refused_token_gives_way_to_the_next(self):
         tokens = ["expired", "trust"]
-        for name, value in (
-            ("get_token", lambda _: tokens[0]),
-            ("invalidate", lambda _: tokens.pop(0)),
-        ):
-            self.useFixture(fixtures.MockPatchObject(keystone.Session, name, value))
         self.answer = lambda request: (
             self.neutron.send(request) if tokens == ["trust"] else network.reply(request, 401)
         )
-        self.assertEqual(self.private, self.find("private"))
+        with tokens_in_turn(tokens):
+            self.assertEqual(self.private, self.find("private"))
         self.assertEqual(["expired", "trust"], [token for _, token, _ in self.sent])
 
     def test_a_failed_lookup_is_not_an_absent_subnet(self):

@@ -1,6 +1,5 @@
 """heat-plugins stack, against Heat's real API and engine."""
 
-import contextlib
 import io
 import json
 import shutil
@@ -11,7 +10,7 @@ import fixtures
 import mock
 from heat.objects import stack as stack_objects
 
-from heat_plugins.cli.main import main
+from heat_plugins.tests.command import run_main
 from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.api import Api
 from heat_plugins.tests.engine.base import EngineTestCase
@@ -65,11 +64,7 @@ class StackCommandTestCase(EngineTestCase):
     def command(self, *words, status=0, stderr=io.StringIO):
         out, err = io.StringIO(), stderr()
         self.api.requests.clear()
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            try:
-                actual = main(["stack", *words])
-            except SystemExit as stop:
-                actual = stop.code
+        actual = run_main(["stack", *words], out, err)
         self.stderr = err.getvalue()
         self.assertEqual(status, actual, self.stderr)
         return out.getvalue()

@@ -160,6 +160,14 @@ class FunctionalTest(testtools.TestCase):
         self._write_heat_files(options, environment, policy)
         self.sandbox.up()
 
+    def hold(self, moment, operation, start):
+        """Call ``start``, and return its result once MAAS is holding its ``operation``."""
+        held = len(self.simulator.wait_held(0))
+        self.simulator.fault(f"hold-{moment}", op=operation)
+        result = start()
+        self.assertEqual(held + 1, len(self.simulator.wait_held(60, held + 1)))
+        return result
+
     def kill_engine(self):
         """SIGKILL every engine process. In the usual shape that takes the API along."""
         self.sandbox.kill("heat")

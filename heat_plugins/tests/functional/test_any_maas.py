@@ -3,8 +3,8 @@
 import os
 import subprocess
 import sys
-from unittest import mock
 
+import mock
 import testtools
 
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator, control_client

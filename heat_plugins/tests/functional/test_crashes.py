@@ -16,14 +16,6 @@ class Crashes(base.FunctionalTest):
     services = ("maas",)
     machines = 0
 
-    def hold(self, moment, operation, start):
-        """Call ``start``, and return its result once MAAS is holding its ``operation``."""
-        held = len(self.simulator.wait_held(0))
-        self.simulator.fault(f"hold-{moment}", op=operation)
-        result = start()
-        self.assertEqual(held + 1, len(self.simulator.wait_held(60, held + 1)))
-        return result
-
     def template(self, tag, make=deployment, **properties):
         self.simulator.add_machines(properties.get("count", 1) + 1, hostname=tag, tags=[tag])
         return make(constraints={"tags": [tag]}, **properties)

@@ -125,11 +125,15 @@ class SwiftImageTest(ImageCase):
 
         content = random.Random(0).randbytes(2**20) * 200 + b"end"
         swift.put_object(*place.values(), content)
-        engine = psutil.Process(int((self.sandbox.get(Heat).process.pid_file).read_text()))
-        before, sizes = engine.memory_info().rss, []
+        engines = [psutil.Process(pid) for pid in self.sandbox.get(Heat).engine_pids()]
+
+        def memory():
+            return sum(each.memory_info().rss for each in engines)
+
+        before, sizes = memory(), []
         stack.update(converge=True, wait=False)
         self.wait_for(
-            lambda: sizes.append(engine.memory_info().rss) or stack.status == "UPDATE_COMPLETE",
+            lambda: sizes.append(memory()) or stack.status == "UPDATE_COMPLETE",
             "the copy",
         )
         self.assertCopied(stack, content)

@@ -5,21 +5,14 @@ from heatclient import exc
 from keystoneauth1 import exceptions
 
 from heat_plugins.sandbox.services.heat import Heat
+from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional import base
 
 
-def template(resources, **outputs):
-    return {
-        "heat_template_version": "2021-04-16",
-        "resources": resources,
-        "outputs": {name: {"value": value} for name, value in outputs.items()},
-    }
-
-
 def probe(**properties):
-    return template(
+    return hot(
         {"it": {"type": "OS::Heat::TestResource", "properties": properties}},
-        value={"get_attr": ["it", "output"]},
+        {"value": {"get_attr": ["it", "output"]}},
     )
 
 
@@ -36,7 +29,7 @@ class HeatTest(base.FunctionalTest):
         self.assertIn("Test Resource failed", stack.update(probe(fail=True), fails=True))
         self.assertRaises(AssertionError, stack.update, probe(fail=True, value="again"))
         stack.delete()
-        self.assertIn("No::Such", self.refused(template({"x": {"type": "No::Such"}})))
+        self.assertIn("No::Such", self.refused(hot({"x": {"type": "No::Such"}})))
 
     def test_a_signal_scales_a_members_group_through_a_trust(self):
         group = {"min_size": 0, "max_size": 2, "resource": {"type": "OS::Heat::RandomString"}}
@@ -53,7 +46,7 @@ class HeatTest(base.FunctionalTest):
             "url": {"get_attr": ["grow", "alarm_url"]},
             "size": {"get_attr": ["group", "current_size"]},
         }
-        stack = self.create_stack(template(resources, **outputs), user=self.member)
+        stack = self.create_stack(hot(resources, outputs), user=self.member)
 
         if self.sandbox.get(Heat).version.startswith("22."):
             stack.signal("grow")  # It checks a signed URL without a token, which Keystone refuses.
@@ -76,8 +69,8 @@ class HeatTest(base.FunctionalTest):
 
         self.assertEqual({"value": "kept"}, stack.outputs())
         alias = {"type": "My::Alias"}
-        self.create_stack(template({"one": alias}))
-        self.assertIn("Maximum resources", self.refused(template({"one": alias, "two": alias})))
+        self.create_stack(hot({"one": alias}))
+        self.assertIn("Maximum resources", self.refused(hot({"one": alias, "two": alias})))
         self.assertRaises(exc.HTTPForbidden, stack.abandon)
 
 
@@ -126,6 +119,7 @@ class OctaviaTest(base.FunctionalTest):
         self.octavia.set_status(pool.load_balancer, "ACTIVE")
         self.assertEqual({"192.0.2.1": "ACTIVE", "192.0.2.2": "ACTIVE"}, statuses())
 
+        self.addCleanup(self.octavia.reset)
         self.octavia.fail_members("192.0.2.3")
         put(2, 3)
         self.assertEqual({"192.0.2.2": "ACTIVE", "192.0.2.3": "ERROR"}, statuses())

@@ -12,7 +12,7 @@ import mock
 import requests
 
 from heat_plugins.swift import body, collector
-from heat_plugins.tests.engine import faults, network
+from heat_plugins.tests.engine import network
 from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
 from heat_plugins.tests.functional.base import FunctionalTest
@@ -319,8 +319,11 @@ class VersionedTest(EitherSwift, OnRealSwift):
         stack, url = self.start()
         send(url, {"data": "kept"})
         stack.wait()
-        faults.Refused(self.heat, lambda request: True)
+        mend = self.heat.network.intercept(lambda request, send: network.reply(request, 503))
         self.assertEqual({"1": "kept"}, self.data(stack))
+        self.assertEqual(["kept"], [each["data"] for each in stack.attribute("wait", "signals")])
+        self.assertIn("shows only the signals that it has kept", self.heat.log)
+        mend()
         self.finish(stack)
 
     def test_check_finds_a_removed_key_and_update_mends_the_same_url(self):

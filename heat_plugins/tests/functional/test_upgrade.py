@@ -45,13 +45,6 @@ class Upgrade(base.FunctionalTest):
         more |= {"constraints": {"tags": [tag]}, "user_data": user_data}
         return group(count=count, on_change="REDEPLOY", **more)
 
-    def hold_after(self, operation, start):
-        held = len(self.simulator.wait_held(0))
-        self.simulator.fault("hold-after", op=operation)
-        result = start()
-        self.assertEqual(held + 1, len(self.simulator.wait_held(60, held + 1)))
-        return result
-
     def installs(self, tag):
         return [m["installs"] for m in self.simulator.machines() if tag in m["tags"]]
 
@@ -67,11 +60,11 @@ class Upgrade(base.FunctionalTest):
         resting = self.create_stack(self.template("resting", 2, interfaces=[BOND]))
         rolling = self.create_stack(self.template("rolling", 3))
         deleting = self.create_stack(self.template("deleting", 1, interfaces=[BOND]))
-        self.hold_after("release", lambda: deleting.delete(wait=False))
+        self.hold("after", "release", lambda: deleting.delete(wait=False))
         rolled = self.template("rolling", 3, "b")
-        self.hold_after("deploy", lambda: rolling.update(rolled, wait=False))
-        creating = self.hold_after(
-            "allocate", lambda: self.create_stack(self.template("creating", 2), wait=False)
+        self.hold("after", "deploy", lambda: rolling.update(rolled, wait=False))
+        creating = self.hold(
+            "after", "allocate", lambda: self.create_stack(self.template("creating", 2), wait=False)
         )
         self.kill_engine()
         self.simulator.release_held(discard=True)

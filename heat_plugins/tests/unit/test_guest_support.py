@@ -16,10 +16,10 @@ import testtools
 from oauthlib import oauth1
 
 from heat_plugins.cli import demo
-from heat_plugins.cli.main import main
 from heat_plugins.sandbox.maas import API_KEY, Server, Simulator
 from heat_plugins.sandbox.maas.store import Store
 from heat_plugins.sandbox.services.network import Network
+from heat_plugins.tests.command import run_main
 
 
 def act(control, machine, operation, **fields):
@@ -120,11 +120,7 @@ class StoreTest(testtools.TestCase):
 
 def run(*words):
     said = io.StringIO()
-    with contextlib.redirect_stderr(said), contextlib.redirect_stdout(said):
-        try:
-            status = main([str(word) for word in words])
-        except SystemExit as stop:
-            status = stop.code
+    status = run_main(words, said, said)
     return status, said.getvalue()
 
 

@@ -86,15 +86,16 @@ class BadReplies(ClientTestCase):
     def setUp(self):
         super().setUp()
         self.control, self.url = self.serve()
-        self.maas = self.connect(self.url, request_timeout=0.5)
+        self.maas = self.connect(self.url)
 
     @ddt.data("html", "cut-short", "endless", "lose-reply", "hold-after")
     def test_a_read_may_be_repeated_and_a_write_is_unclear(self, kind):
         self.addCleanup(self.control.release_held)
         self.control.fault(kind, times=2)
-        self.assertEqual(Verdict.RETRY, self.failure(self.maas.get, "machines").verdict)
+        hasty = self.connect(self.url, request_timeout=0.5)
+        self.assertEqual(Verdict.RETRY, self.failure(hasty.get, "machines").verdict)
         self.assertEqual(
-            Verdict.UNCLEAR, self.failure(self.maas.post, "machines", op="allocate").verdict
+            Verdict.UNCLEAR, self.failure(hasty.post, "machines", op="allocate").verdict
         )
         self.assertEqual(1, len(machines.select(self.maas)))
 
@@ -108,10 +109,9 @@ class BadReplies(ClientTestCase):
             return response
 
         self.control.fault("cut-short", times=2)
-        maas = self.connect(self.url)
         with mock.patch.object(urllib3.HTTPConnectionPool, "urlopen", lenient):
-            read = self.failure(maas.get, "machines")
-            write = self.failure(maas.post, "machines", op="allocate")
+            read = self.failure(self.maas.get, "machines")
+            write = self.failure(self.maas.post, "machines", op="allocate")
         self.assertEqual((Verdict.RETRY, Verdict.UNCLEAR), (read.verdict, write.verdict))
         for error in (read, write):
             self.assertIn("cut short", str(error))

@@ -9,31 +9,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.core.members import MemberStore
 from heat_plugins.core.steps import Run
 from heat_plugins.deployment.state import MemberState
-
-
-class Crash(Exception):
-    pass
-
-
-class Store:
-    def __init__(self):
-        self.values, self.writes, self.allowed = {}, 0, float("inf")
-
-    def data(self):
-        return dict(self.values)
-
-    def data_set(self, key, value, redact=False):
-        self._write()
-        self.values[key] = value
-
-    def data_delete(self, key):
-        self._write()
-        return self.values.pop(key, None) is not None
-
-    def _write(self):
-        if self.writes >= self.allowed:
-            raise Crash
-        self.writes += 1
+from heat_plugins.tests.unit.resource_data import Crash, Store
 
 
 def contents(kept):

@@ -1,5 +1,6 @@
 """Bodies as people send them, and what a sequence of them adds up to."""
 
+import contextlib
 import json
 
 import ddt
@@ -11,6 +12,7 @@ from heat_plugins.swift import body
 from heat_plugins.swift.body import BadSignal, Signal
 from heat_plugins.swift.journal import SHARD, Journal, Record
 from heat_plugins.swift.summary import Summary
+from heat_plugins.tests.unit.resource_data import Crash, Store
 
 quick = hypothesis.settings(
     derandomize=True,
@@ -145,38 +147,25 @@ class TallyTest(testtools.TestCase):
         self.assertTrue(progress.endswith("Signal 20 received and 979 more"))
 
 
-class Data:
-    """Resource data whose engine dies after so many writes."""
-
-    def __init__(self):
-        self.values = {}
-        self.writes_left = 1000
-
-    def data(self):
-        return dict(self.values)
-
-    def data_set(self, key, value, redact=False):
-        if self.writes_left > 0:
-            self.values[key] = value
-        self.writes_left -= 1
-
-
 class JournalTest(testtools.TestCase):
     @quick
     @hypothesis.given(
         st.lists(st.tuples(st.lists(st.integers(0, 3 * SHARD), max_size=3), st.integers(0, 9)))
     )
     def test_a_crash_while_saving_loses_only_what_was_being_saved(self, sessions):
-        store, kept, number = Data(), [], 0
-        for sizes, store.writes_left in sessions[:6]:
+        store, kept, number = Store(), [], 0
+        for sizes, writes in sessions[:6]:
+            store.allowed, least = store.writes + writes, kept
             journal = Journal(store)
             new = [
                 Record(str(number := number + 1), 0, size, Signal(data="\u2028" + "x" * size))
                 for size in sizes
             ]
             journal.add(new)
-            journal.save()
+            with contextlib.suppress(Crash):
+                journal.save()
+                least = kept + new
             found = list(Journal(store).records.values())
             self.assertEqual((kept + new)[: len(found)], found)
-            self.assertGreaterEqual(len(found), len(kept if store.writes_left < 0 else kept + new))
+            self.assertGreaterEqual(len(found), len(least))
             kept = found

@@ -64,7 +64,12 @@ class Care(Sweeps, CareTestCase):
         self.sweep([(Create(template), 1, 1), (request, 1, 2)], only=2)
 
     def test_zones_under_a_quota(self):
-        self.heat.configure("maas", project_quotas=[f"{ADMIN.project_id}:2"])
+        def populate(plain=self.populate):
+            plain()
+            self.heat.configure("maas", project_quotas=[f"{ADMIN.project_id}:2"])
+
+        # Each run of a sweep has a new engine.
+        self.patch(self, "populate", populate)
         self.sweep([(Create(group(count=2, spread="ZONE")), 2, 2)], only=1)
 
     def test_a_machine_that_is_marked_broken(self):

@@ -28,13 +28,6 @@ class World(region.RegionTestCase, nova.ComputeTestCase):
         self.swift = MemorySwift(self.heat)
         self.swift.containers["images"] = Container(objects={"one": (b"x", "2026-01-01T00:00:00")})
         self.web = self.useFixture(StandInBalancers(delay=0)).pool("web")
-        self.heat.network.intercept(self._with_length)
-
-    def _with_length(self, request, send):
-        reply = send()
-        if request.method == "HEAD" and request.url.endswith("/images/one"):
-            reply.headers["Content-Length"] = "1"
-        return reply
 
     def record_writes(self):
         """The list to which each write from now on is added."""
