@@ -24,6 +24,8 @@ _LEAD = (
 _OPENING = r"""(?:"[^"\n]*"|'[^'\n]*'|\w+ )?"""
 #: In each of these, the first group leads up to a secret, and the rest of the match is hidden.
 _SECRETS_IN_TEXT = (
+    # Text that begins in the middle of a key, such as the tail of a log.
+    re.compile(r"(?is)\A()(?:(?!PRIVATE KEY).)*?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"),
     re.compile(r"(?is)(PRIVATE KEY(?: BLOCK)?-----).*?(?:-----END [A-Z0-9 ]*-----|$)"),
     # A secret that runs into the name of another takes that one's value with it.
     re.compile(rf"(?i)({_LEAD})(?:{_OPENING}\S*?{_LEAD})*{_OPENING}\S*"),
@@ -83,4 +85,6 @@ def without_secrets(text: str) -> str:
 
 def without_credentials(text: str) -> str:
     """A mirror's or proxy's URL may hold a password."""
-    return re.sub(rf"(?<=://)(?:[^/\s]*@|{_USER_AND_PASSWORD})", "***@", text)
+    # An attribute must keep a port or an IPv6 address that comes before a path with an @.
+    not_a_host = r"(?!\[|[^/\s:]*:[0-9]+/)"
+    return re.sub(rf"(?<=://)(?:{not_a_host}{_USER_AND_PASSWORD}|[^/\s]*@)", "***@", text)

@@ -136,7 +136,8 @@ class Enlistment:
             found.append(f"it is {machine.status_name}")
         if storage := storage_spec.parse(self.wanted["storage"]):
             found += disks.differences(machine, storage)
-            found += disk_tags.left_over(machine, storage, self.ledger)
+            if self.relation is not Relation.ADOPTED:
+                found += disk_tags.left_over(machine, storage, self.ledger)
         return found
 
     # Which machine, and whose.

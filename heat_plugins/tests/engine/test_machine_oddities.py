@@ -145,6 +145,15 @@ class DiskTagTest(HardwareTestCase):
         self.assertFailed(stack.check())
         self.assertIn("disk sdb lacks the tag journal", stack["it"].reason)
 
+    def test_a_machine_that_is_handed_back_is_not_faulted_for_a_tag_of_ours(self):
+        def using(if_exists, *tags):
+            return existing(if_exists, storage=self.tagged(*tags)["properties"]["storage"])
+
+        self.add()
+        stack = self.create(using("TAKE_OVER", "osd", "journal"))
+        self.assertComplete(stack.update(alone(using("ADOPT", "osd"))))
+        self.assertComplete(stack.check())
+
     def test_a_bad_tag_an_unknown_disk_and_a_machine_in_use_are_named(self):
         self.assertRefused("storage.disks[0].tags", self.heat.create, alone(self.tagged("a,b")))
         stack = self.assertFailed(self.heat.create(alone(self.tagged("a", disk="sdz"))), "'sdz'")

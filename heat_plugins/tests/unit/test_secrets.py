@@ -55,6 +55,7 @@ class Text(testtools.TestCase):
         'key "a" { secret "hunter2"; };',
         "http://me:a@hunter2@proxy:3128/",
         "http://me:a/hunter2@proxy:3128/",
+        "http://me@corp:a/hunter2@proxy:3128/",
         "private_key: -----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----",
         "-----BEGIN PGP PRIVATE KEY BLOCK-----\nhunter2\n-----END PGP PRIVATE KEY BLOCK-----",
         "-----begin private key-----\nhunter2\n-----end private key-----",
@@ -78,7 +79,13 @@ class Text(testtools.TestCase):
             "-----BEGIN EC PRIVATE KEY-----***",
             without_secrets("-----BEGIN EC PRIVATE KEY-----\nhunter2"),
         )
-        self.assertTrue(holds_a_secret("hunter2\n-----END EC PRIVATE KEY-----"))
+        tail = "hunter2\n-----END EC PRIVATE KEY-----\nERROR: no space left"
+        self.assertTrue(holds_a_secret(tail))
+        self.assertEqual("***\nERROR: no space left", without_secrets(tail))
+
+    @ddt.data("http://mirror:8080/pool/a@b/", "http://[fd00::1]/a@b")
+    def test_a_url_with_an_at_sign_in_its_path_is_shown_whole(self, url):
+        self.assertEqual(url, without_secrets(url))
 
     @ddt.data("lock_passwd: false", "ssh_authorized_keys: [a]", "kill_signal=9", "a secret plan")
     def test_other_text_is_left_alone(self, line):
