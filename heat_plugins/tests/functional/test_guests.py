@@ -270,8 +270,12 @@ class Machines(GuestTest):
         self.wait_for(lambda: not self.guests.process.workers()[1:], "both to go off")
         self.assertIsNone(self.diary("node-001"))
         # A restart of MAAS loses nothing, not even an install that is under way.
+        # It must not end sooner: cloud-init gives up if MAAS stops between two of its reads.
+        self.simulator.set_durations(deploy_seconds=None)
         self.deploy("node-003")
         self.sandbox.restart("maas")
+        self.assertEqual("Deploying", self.simulator.machine("node-003")["status"])
+        self.simulator.hardware("deployed", "node-003")
         for machine in ("node-001", "node-002"):
             self.deploy(machine, "power_on")
         self.await_diary("node-001", "boot install boot")
