@@ -14,7 +14,12 @@ from heat_plugins.cli.stacks.operations import Operator
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE
+from heat_plugins.core.preview import (
+    AWAITING_APPROVAL,
+    IN_SERVICE,
+    LOG_ATTRIBUTE,
+    MEMBERS_ATTRIBUTE,
+)
 
 Row = dict[str, Any]
 
@@ -117,14 +122,14 @@ def _watch(heat: cloud.Heat, path: str, *, quiet: bool) -> None:
 
 def _draw(stack: dict[str, Any], rows: list[Row]) -> None:
     counts = collections.Counter(row["phase"] for row in rows)
-    filled = BAR_WIDTH * counts["in service"] // max(len(rows), 1)
+    filled = BAR_WIDTH * counts[IN_SERVICE] // max(len(rows), 1)
     totals = ", ".join(f"{count} {phase}" for phase, count in counts.most_common())
     print("\x1b[H\x1b[J", end="")
     output.print_line(f"[{'#' * filled:{BAR_WIDTH}}] {stack['stack_status']}: {totals}")
     room = max(shutil.get_terminal_size().lines - 3, 1)
     # Where not all fit, those that are being worked on come first.
     if len(rows) > room:
-        rows = sorted(rows, key=lambda row: row["phase"] == "in service")[:room]
+        rows = sorted(rows, key=lambda row: row["phase"] == IN_SERVICE)[:room]
     _print_table(rows)
 
 
@@ -183,7 +188,7 @@ def _await_approved(heat: cloud.Heat, path: str, system_ids: list[str]) -> None:
     while waiting := [
         row["hostname"]
         for _, row in _members(heat, path)
-        if row["system_id"] in system_ids and row["phase"] == "awaiting approval"
+        if row["system_id"] in system_ids and row["phase"] == AWAITING_APPROVAL
     ]:
         if clock.now() >= end:
             raise PluginError(f"{waiting[0]} is approved, but no engine is working on its stack")

@@ -18,6 +18,9 @@ LOG_ATTRIBUTE = "heat_plugins.log."
 #: Words of refusals by which commands tell a resource that a request is not meant for.
 NO_REPAIR = "has no repair property"
 NO_CANARY = "is not waiting at a canary"
+#: Phases of a member that commands act on.
+IN_SERVICE = "in service"
+AWAITING_APPROVAL = "awaiting approval"
 #: Words by which a command tells that ``protect`` stopped a delete.
 PROTECTED = "protect forbids"
 

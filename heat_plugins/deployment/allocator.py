@@ -16,6 +16,7 @@ from heat_plugins.deployment.ownership import Lost, Observation
 from heat_plugins.deployment.plan import Action, Line
 from heat_plugins.deployment.spec import GroupSpec
 from heat_plugins.deployment.state import Member, MemberState
+from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -31,24 +32,24 @@ class NoneFree(PluginError):
     """No free machine fits."""
 
 
-def constraint_params(given: dict[str, Any] | None, pools: frozenset[str] | None) -> dict[str, Any]:
-    """Allocate's parameters, confined to ``pools`` unless that is None."""
+def constraint_params(given: dict[str, Any] | None, access: Access) -> dict[str, Any]:
+    """Allocate's parameters, confined to the project's pools."""
     params = {
         "mem" if name == "memory" else name: value
         for name, value in (given or {}).items()
         if value is not None and value != []
     }
-    if pools is not None:
-        if (pool := params.get("pool")) and pool not in pools:
-            granted = ", ".join(sorted(pools))
-            raise Denied(f"constraints: pool {pool!r} is not among this project's ({granted})")
-        params.setdefault("pool", sorted(pools))
+    if (pool := params.get("pool")) and not access.has_pool(pool):
+        granted = access.pool_names
+        raise Denied(f"constraints: pool {pool!r} is not among this project's ({granted})")
+    if access.pools is not None:
+        params.setdefault("pool", sorted(access.pools))
     return params
 
 
 def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list[Machine]:
     """Those that may fit, the smallest first, as MAAS itself would choose."""
-    params = constraint_params(spec.props["constraints"], spec.access.pools)
+    params = constraint_params(spec.props["constraints"], spec.access)
     filters = {name: params.get(name) for name in _FILTERS}
     free = machines.select(maas, status=Status.READY.filter_name, **filters)
     free.sort(key=lambda machine: (machine.cpu_count, machine.memory))
@@ -73,7 +74,7 @@ class Allocator:
         self._just_seen = leaked
         self._context = context
         self._access = context.spec.access
-        self._params = constraint_params(context.spec.props["constraints"], self._access.pools)
+        self._params = constraint_params(context.spec.props["constraints"], self._access)
         self._excluded = excluded
         self._one_at_a_time = tasks.Semaphore(1)
         self._lock = threading.Lock()

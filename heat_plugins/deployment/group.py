@@ -15,7 +15,7 @@ from heat_plugins.deployment.observe import Observed
 from heat_plugins.deployment.plan import STAYING, Plan
 from heat_plugins.deployment.resource import GroupResource
 from heat_plugins.deployment.spec import Size
-from heat_plugins.deployment.state import MemberState
+from heat_plugins.deployment.state import MemberState, by_name
 
 LARGEST = 10_000
 MOST_VARS = 100
@@ -122,13 +122,10 @@ class DeploymentGroup(GroupResource):
 
     def _resolve_removed(self, context: Context, known: dict[str, str]) -> dict[str, str]:
         """A name is looked up once, so it may stay in the list after its machine is deleted."""
-        by_name = {
-            name: state.system_id
-            for state in (member.state for member in context.store.members)
-            for name in (state.system_id, state.hostname, state.name)
-        }
+        states = by_name([member.state for member in context.store.members])
+        own = {name: state.system_id for name, state in states.items()}
         names = {name: machine_spec.digest(name) for name in context.spec.size.remove}
-        ids = {name: known.get(digest) or by_name.get(name, "") for name, digest in names.items()}
+        ids = {name: known.get(key) or own.get(name.lower(), "") for name, key in names.items()}
         if unknown := [name for name, system_id in ids.items() if not system_id]:
             try:
                 found = self.access.resolve_all(self.maas, unknown)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Collection
 
+from heat_plugins.core import preview
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.deployment.ownership import Holder, Observation
 from heat_plugins.deployment.state import Clearance, MemberState, Signal, Stage
@@ -15,9 +16,9 @@ class Phase(StrEnum):
     WAITING_FOR_SIGNAL = "waiting for signal"
     CONFIGURING = "configuring"
     JOINING = "joining"
-    IN_SERVICE = "in service"
+    IN_SERVICE = preview.IN_SERVICE
     DRAINING = "draining"
-    AWAITING_APPROVAL = "awaiting approval"
+    AWAITING_APPROVAL = preview.AWAITING_APPROVAL
     RELEASING = "releasing"
     RESTORING = "restoring"
     FAILED = "failed"

@@ -11,7 +11,7 @@ from heat_plugins.core.listing import summarize
 from heat_plugins.core.preview import NO_CANARY, NO_REPAIR
 from heat_plugins.core.requests import Request
 from heat_plugins.deployment import repair, watching, waves
-from heat_plugins.deployment.state import MemberState
+from heat_plugins.deployment.state import MemberState, by_name
 
 if TYPE_CHECKING:
     from heat_plugins.deployment.resource import GroupResource
@@ -42,12 +42,7 @@ def _names(details: Mapping[str, Any]) -> list[str]:
 
 
 def _find(names: list[str], states: list[MemberState]) -> list[MemberState]:
-    known = {
-        name.lower(): state
-        for state in states
-        for name in (state.name, state.mac_address, state.fqdn, state.hostname, state.system_id)
-        if name
-    }
+    known = by_name(states)
     if unknown := [repr(name[:64]) for name in names if name.lower() not in known]:
         raise PluginError(f"machines: this resource has no member {summarize(unknown, ', ')}")
     return [known[name.lower()] for name in names]

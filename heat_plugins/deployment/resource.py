@@ -129,7 +129,7 @@ class GroupResource(MaasResource):
         if "region" in props:
             access = Access.of(self.context, props["region"], project)
             access.require_some_pool()
-            allocator.constraint_params(props.get("constraints"), access.pools)
+            allocator.constraint_params(props.get("constraints"), access)
         if props.get("interfaces"):
             policy.require(self.context, [EDIT_INTERFACES], "interfaces", project)
         if props.get("if_exists") == IfExists.TAKE_OVER and not self._may_take_over_own(props):

@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from typing_extensions import Self
@@ -205,3 +206,13 @@ RELEASED: dict[str, Any] = {
 
 Member = members.Member[MemberState]
 Store = members.MemberStore[MemberState]
+
+
+def by_name(states: Sequence[MemberState]) -> dict[str, MemberState]:
+    """Under each name that a user may give, in lower case. A system id wins over other names."""
+    return {
+        name.lower(): state
+        for field in ("name", "mac_address", "fqdn", "hostname", "system_id")
+        for state in states
+        if (name := getattr(state, field))
+    }

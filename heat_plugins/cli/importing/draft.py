@@ -106,6 +106,28 @@ class Draft:
         self._parameters.add(name)
         return Parameter(name, description, **options)
 
+    def hidden(
+        self, what: object, label: str, name: str, secret: str, *, essential: bool = True
+    ) -> Parameter:
+        """A parameter in place of the ``name`` of ``what``, which may be a secret.
+
+        Only an entry of a map can do without: Heat reads a null property as empty text.
+        """
+        without = "the resource is left out" if essential else "MAAS keeps the one that it has"
+        parameter = self.parameter(
+            f"{label} {name}",
+            f"The {name} of {what}. Without it {without}.",
+            essential=essential,
+            secret=secret,
+        )
+        if essential:
+            self.note(
+                what,
+                f"its {name} may hold a secret, so it is left out unless the hidden parameter "
+                f"{parameter.name} is given",
+            )
+        return parameter
+
     def skip(self, what: object, why: str) -> None:
         self.remarks.append(f"skipped {what}: {why}")
 

@@ -25,6 +25,7 @@ from heat_plugins.maas.network.links import LinkSpec
 
 PHYSICAL, BOND, BRIDGE, VLAN = "physical", "bond", "bridge", "vlan"
 
+#: Wide enough for both a DeploymentGroup's vars and an inventory's columns.
 _PLACEHOLDER = re.compile(r"%[\w.-]+%")
 #: Linux allows 15 bytes.
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")

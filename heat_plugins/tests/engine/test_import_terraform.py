@@ -240,7 +240,7 @@ class SecretsTest(TerraformTestCase):
         account = {"email": "ann@example.com", "password": "hunter2"}
         self.post("users/", username="ann", is_superuser=0, **account)
         result = self.converted(State().add("maas_user.ann", "ann", account | {"name": "ann"}))
-        self.assertIn("adopted only if the hidden parameter ann_password is given", result.err)
+        self.assertIn("left out unless the hidden parameter ann_password is given", result.err)
         stack = self.assertComplete(self.heat.create(result.out))
         self.assertEqual(0, len(stack.resources))
         self.assertComplete(stack.update(parameters={"ann_password": "hunter2"}))

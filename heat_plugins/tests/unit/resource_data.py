@@ -1,4 +1,8 @@
-"""Resource data whose engine dies after ``allowed`` writes."""
+"""Resource data and a ledger that are kept in memory."""
+
+import json
+
+from heat_plugins.core import ledger
 
 
 class Crash(Exception):
@@ -6,6 +10,8 @@ class Crash(Exception):
 
 
 class Store:
+    """Resource data whose engine dies after ``allowed`` writes."""
+
     def __init__(self):
         self.values, self.writes, self.allowed = {}, 0, float("inf")
 
@@ -24,3 +30,13 @@ class Store:
         if self.writes >= self.allowed:
             raise Crash
         self.writes += 1
+
+
+class MemoryLedger(dict):
+    """Its saves take a poll, as those of a group's members do."""
+
+    def save(self, **changes):
+        yield
+        entries = json.loads(json.dumps(ledger.merged(self, changes)))
+        self.clear()
+        self.update(entries)

@@ -2,19 +2,18 @@
 
 import contextlib
 import itertools
-import json
 
 import ddt
 import mock
 import testtools
 
-from heat_plugins.core import http, ledger, marks
+from heat_plugins.core import http, marks
 from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.core.steps import nothing
 from heat_plugins.maas.api.client import Maas, Settings
 from heat_plugins.maas.api.models import Machine, Node
 from heat_plugins.maas.network import plan
 from heat_plugins.sandbox.maas import API_KEY, Simulator
+from heat_plugins.tests.unit.resource_data import MemoryLedger
 
 MARK = marks.make("a" * 36, "b" * 36)
 MACS = [f"52:54:00:00:01:0{index}" for index in range(4)]
@@ -52,18 +51,6 @@ PLANS = {
         {"name": "eth0", "mac": MACS[1], "tags": []},
     ],
 }
-
-
-class MemoryLedger:
-    def __init__(self):
-        self.entries = {}
-
-    def get(self, key, default=None):
-        return self.entries.get(key, default)
-
-    def save(self, **changes):
-        self.entries = json.loads(json.dumps(ledger.merged(self.entries, changes)))
-        yield from nothing()
 
 
 @ddt.ddt

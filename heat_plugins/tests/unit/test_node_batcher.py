@@ -9,24 +9,15 @@ import ddt
 import fixtures
 import testtools
 
-from heat_plugins.core import clock, ledger, retry, shared, steps
+from heat_plugins.core import clock, retry, shared, steps
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.loadbalancer import backend, membership
 from heat_plugins.tests.engine.standin_balancer import StandIn
+from heat_plugins.tests.unit.resource_data import MemoryLedger
 
 MARK = f"heat:{'a' * 36}:{'b' * 36}"
 PROPS = {"port": 80, "draining_timeout": 10}
 NEVER = float("inf")
-
-
-class Memory(dict):
-    """A ledger whose saves take a poll, as those of a group's members do."""
-
-    def save(self, **changes):
-        yield
-        entries = ledger.merged(self, changes)
-        self.clear()
-        self.update(entries)
 
 
 def address(index):
@@ -50,7 +41,7 @@ class Batcher(testtools.TestCase):
         return membership.Balancer(self.pool, {"pool": "web"}, 80)
 
     def join(self, index, after=0, balancer=None, mark=MARK):
-        entry = self.ledgers.setdefault((index, mark), Memory())
+        entry = self.ledgers.setdefault((index, mark), MemoryLedger())
         balancer = balancer or self.balancer()
         yield from steps.pause(after)
         yield from retry.repeat(

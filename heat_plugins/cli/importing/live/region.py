@@ -105,7 +105,9 @@ class RegionReader:
             elif not holds_a_secret(value):
                 properties |= self._if_valid(kind, record, name, value, needed)
             elif needed:
-                properties[name] = self._hidden(kind, record, label, name, value)
+                properties[name] = self._draft.hidden(
+                    _label(kind, record), f"{kind_name(kind)} {label}", name, value
+                )
             else:
                 self._draft.skip(f"the {name} of {_label(kind, record)}", "it may hold a secret")
         resource = self._draft.add(kind, label, properties)
@@ -138,19 +140,6 @@ class RegionReader:
             self._draft.skip(f"a property of {_label(kind, record)}", str(error))
             return {}
         return {name: value}
-
-    def _hidden(self, kind: Any, record: Record, label: str, name: str, value: str) -> Any:
-        parameter = self._draft.parameter(
-            f"{kind_name(kind)} {label} {name}",
-            f"The {name} of {_label(kind, record)}, which is left out unless this is given.",
-            secret=value,
-        )
-        self._draft.note(
-            _label(kind, record),
-            f"its {name} may hold a secret, so it is adopted only if the hidden parameter "
-            f"{parameter.name} is given",
-        )
-        return parameter
 
 
 def _comes_by_itself(kind: Any, record: Record) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from heat_plugins.cli.importing import vetting
-from heat_plugins.cli.importing.draft import Draft, Parameter, Resource, kind_name, present
+from heat_plugins.cli.importing.draft import Draft, Resource, kind_name, present
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import holds_a_secret
@@ -45,23 +45,12 @@ class Conversion:
                 if name in vetting.FREE_TEXT:
                     self.draft.skip(entry[name], "it may hold a secret")
                     continue
-                value = self.hidden(entry, f"{kind_name(kind)} {label} {name}", name, value)
+                value = self.draft.hidden(entry, f"{kind_name(kind)} {label}", name, value)
             try:
                 properties[name] = vetting.cleaned(kind, name, value)
             except InvalidProperty as error:
                 raise entry.refuse(str(error)) from None
         return self.draft.add(kind, label, properties, **options)
-
-    def hidden(self, entry: Entry, label: str, name: str, secret: str) -> Parameter:
-        parameter = self.draft.parameter(
-            label, f"The {name} of {entry}, which is left out unless this is given.", secret=secret
-        )
-        self.draft.note(
-            entry,
-            f"its {name} may hold a secret, so it is left out unless the hidden parameter "
-            f"{parameter.name} is given",
-        )
-        return parameter
 
     def skip(self, entry: Entry, why: str) -> None:
         if entry.dismiss():

@@ -146,7 +146,7 @@ def _setting(job: Conversion, entry: Entry) -> None:
     text = " ".join(each.word() for each in entry.items())
     value: Any = text
     if may_name_a_secret(name) and text:
-        value = job.hidden(entry, f"config {name} value", "value", text)
+        value = job.draft.hidden(entry, f"config {name}", "value", text)
     elif name in _WORDED:
         value = {"true": "yes", "false": "no"}.get(text.lower(), text)
     elif re.fullmatch("0|[1-9][0-9]{0,17}", text):

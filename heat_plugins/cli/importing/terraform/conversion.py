@@ -8,7 +8,6 @@ from typing import Any
 from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import (
     Draft,
-    Parameter,
     Place,
     Resource,
     kind_name,
@@ -127,32 +126,13 @@ class Conversion:
         marked = isinstance(value, str) and value in instance.sensitive
         return marked or holds_a_secret(value)
 
-    def hidden(
-        self, instance: Instance, label: str, name: str, secret: str, *, essential: bool = True
-    ) -> Parameter:
-        """Only an entry of a map can do without: Heat reads a null property as empty text."""
-        without = "the resource is left out" if essential else "MAAS keeps the one that it has"
-        parameter = self.draft.parameter(
-            f"{label} {name}",
-            f"The {name} of {instance}. Without it {without}.",
-            essential=essential,
-            secret=secret,
-        )
-        if essential:
-            self.draft.note(
-                instance,
-                f"its {name} may hold a secret, so it is adopted only if the hidden parameter "
-                f"{parameter.name} is given",
-            )
-        return parameter
-
     def _without_secrets(self, instance: Instance, label: str, name: str, value: Any) -> Any:
         if isinstance(value, dict):
             return {k: self._without_secrets(instance, label, name, v) for k, v in value.items()}
         if isinstance(value, list):
             return [self._without_secrets(instance, label, name, each) for each in value]
         if self.is_secret(instance, value):
-            return self.hidden(instance, label, name, value)
+            return self.draft.hidden(instance, label, name, value)
         return value
 
 

@@ -139,6 +139,6 @@ def _user_data(
     if binary or job.is_secret(instance, stored) or job.is_secret(instance, text):
         if text not in hidden:
             label = instance.label if hidden else instance.resource_label
-            hidden[text] = job.hidden(instance, label, "user_data", text)
+            hidden[text] = job.draft.hidden(instance, label, "user_data", text)
         found["user_data"] = hidden[text]
     return found if text else {}

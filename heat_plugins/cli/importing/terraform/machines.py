@@ -79,7 +79,7 @@ def _power(job: Conversion, instance: Instance) -> dict[str, Any]:
     # Commissioning may have given MAAS another account, whose password must not get this name.
     secret |= {key for key in found if secret and key.endswith(("user", "username"))}
     return {
-        key: job.hidden(instance, instance.label, key, str(value), essential=False)
+        key: job.draft.hidden(instance, instance.label, key, str(value), essential=False)
         if key in secret
         else value
         for key, value in found.items()

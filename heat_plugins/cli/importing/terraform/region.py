@@ -148,7 +148,7 @@ def user(job: Conversion, instance: Instance) -> None:
     if password := values.text("password"):
         # The user's name may be the same text, and is needed to adopt the account.
         instance.sensitive.discard(password)
-        given["password"] = job.hidden(instance, instance.label, "password", password)
+        given["password"] = job.draft.hidden(instance, instance.label, "password", password)
     job.add(instance, User, given)
 
 

@@ -99,6 +99,13 @@ class Size(GroupTestCase):
         self.assertFailed(stack.update(group(count=1, remove=["typo"])), "remove", "typo")
         self.assertEqual(rest, self.names(stack))
 
+    def test_remove_knows_a_member_that_maas_has_lost_by_its_fqdn_in_any_case(self):
+        stack = self.create(group(count=3))
+        gone, *rest = self.names(stack)
+        self.simulator.call("DELETE", f"machines/{self.simulator.machine(gone)['system_id']}/")
+        self.assertComplete(stack.update(group(count=2, remove=[f"{gone}.maas".upper()])))
+        self.assertEqual(rest, self.names(stack))
+
     def test_too_few_machines_fails_before_anything_is_installed(self):
         stack = self.heat.create(group(count=7, release={"erase": True}))
         self.assertFailed(stack, "only 6 of the 7", "no machine is free")
