@@ -1,9 +1,13 @@
 """Stacks that were interrupted, have failed, or hold what they did not make."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 
+from heat.common import exception
+
 from heat_plugins.tests.engine import faults
+from heat_plugins.tests.engine.deployment.agents import Agents, cared_for
 from heat_plugins.tests.engine.deployment.base import deployment, group, op
 from heat_plugins.tests.engine.region import maas
 from heat_plugins.tests.engine.stored import samples
@@ -29,6 +33,22 @@ class World(samples.World):
         self.body = b""
         self._signalled = set()
         self.heat.each_tick(self._signal)
+        self.agents = Agents(self)
+
+    def let_pass(self, stack):
+        """From now on, someone continues each canary and approves each release."""
+
+        def ask():
+            approvals = ({"action": "approve", "machines": [name]} for name in self.counts())
+            for details in ({"action": "continue"}, *approvals):
+                with contextlib.suppress(exception.HeatException):
+                    stack.signal("box", details)
+            self.heat.later(20, again)
+
+        def again():
+            self.heat.timeline.spawn(ask)
+
+        self.heat.later(20, again)
 
     def _signal(self):
         for machine in self.simulator.machines("Deployed"):
@@ -48,12 +68,20 @@ class World(samples.World):
 @dataclasses.dataclass
 class History:
     template: dict
-    #: What follows the create: another template, "unhealthy", "delete" or "adopt".
-    then: dict | str | None = None
+    #: What follows the create: another template, "unhealthy", "delete", "adopt" or a signal.
+    then: dict | str | tuple | None = None
     #: Prepares the back ends. It runs for the recording, and again when the sample is opened.
     scene: Callable = lambda world: None
     #: Runs just before the last operation of the recording, to spoil it.
     trouble: Callable = lambda world: None
+    #: It cannot end unless someone continues or approves.
+    needs_a_person: bool = False
+
+
+def subject(template):
+    """The name of the template's one resource of ours."""
+    [name] = [k for k, it in template["resources"].items() if it["type"].startswith("OS::MAAS::")]
+    return name
 
 
 def dies_after(operation):
@@ -83,6 +111,32 @@ def draining(world):
     return "DRAINING" in world.web.conditions().values()
 
 
+def says(words):
+    query = "SELECT 1 FROM event WHERE resource_status_reason LIKE ?"
+    return lambda world: world.heat.database.rows(query, f"%{words}%")
+
+
+def loses_power(world):
+    system_id = world.simulator.machine("node-001")["system_id"]
+    world.by_hand("POST", f"machines/{system_id}/?op=power_off", {})
+    world.heat.advance(5)
+    faults.DeathAfter(world.heat, op("release"))
+
+
+def asks(action):
+    return "box", {"action": action, "machines": ["node-001", "node-002"]}
+
+
+def configured(version, **more):
+    return cared_for(version=version, drain="drain", count=2, timeout=120, **more)
+
+
+def rack(**more):
+    rows = "".join(f"new-{n},52:54:00:aa:00:0{n},203.0.113.{n}\n" for n in (1, 2))
+    inventory = f"hostname,pxe_mac,power_address\n{rows}"
+    return one(maas("MachineGroup", inventory=inventory, storage={"layout": "lvm"}, **more))
+
+
 def fleet(series="jammy", **more):
     return group(count=2, distro_series=series, on_change="REDEPLOY", **SERVING | more)
 
@@ -108,6 +162,8 @@ BONDED = deployment(machine="node-001", interfaces=[BOND], release={"erase": Tru
 NEW_MACHINE = one(maas("Machine", **MACHINE, tags=["t"], storage={"layout": "lvm"}))
 NEW_LINK = one(maas("InterfaceLink", machine="node-001", replace_existing=True, **LINK))
 REPLACED = [group(count=1, user_data=text, on_change="REPLACE") for text in "ab"]
+CANARY = {"rolling_update": {"canary": 1}}
+APPROVED = {"before_release": {"timeout": 900}}
 
 HISTORIES = {
     "create-killed-allocating": History(fleet(), trouble=dies_after("allocate")),
@@ -141,6 +197,36 @@ HISTORIES = {
     "machine-failed": History(NEW_MACHINE, scene=fails("commissioning", "new")),
     "machine-adopted": History(existing_machine("ADOPT")),
     "machine-taken-over": History(existing_machine("TAKE_OVER")),
+    "configs-applied": History(configured("1")),
+    "configs-killed-running": History(
+        configured("1"), configured("2"), trouble=dies_when(says("Configuring"))
+    ),
+    "canary-killed-waiting": History(
+        fleet(**CANARY),
+        fleet("noble", **CANARY),
+        trouble=dies_when(says("The canary is done")),
+        needs_a_person=True,
+    ),
+    "approval-killed-waiting": History(
+        fleet(**APPROVED),
+        fleet("noble", **APPROVED),
+        trouble=dies_when(says("Awaiting approval")),
+        needs_a_person=True,
+    ),
+    "request-killed-rebooting": History(fleet(), asks("reboot"), trouble=dies_after("power_off")),
+    "request-killed-releasing": History(fleet(), asks("reinstall"), trouble=dies_after("release")),
+    "request-killed-replacing": History(fleet(), asks("replace"), trouble=dies_after("deploy")),
+    "supervisor-killed-repairing": History(
+        fleet(repair={"after": 0, "steps": ["REINSTALL"]}),
+        ("box", {"action": "repair"}),
+        trouble=loses_power,
+    ),
+    "rack-ready": History(rack(tags=["t"], interfaces=[BOND])),
+    "rack-killed-enlisting": History(rack(), trouble=dies_after_post),
+    "rack-killed-commissioning": History(rack(), trouble=dies_after("commission")),
+    "rack-failed-within-min-count": History(
+        rack(min_count=1), scene=fails("commissioning", "new-2")
+    ),
     "link-killed": History(NEW_LINK, trouble=dies_after("link_subnet")),
     "link-adopted": History(existing_link("ADOPT")),
     "link-taken-over": History(existing_link("TAKE_OVER")),

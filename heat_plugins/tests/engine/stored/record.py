@@ -1,14 +1,17 @@
-"""``python -m heat_plugins.tests.engine.stored.record`` adds the samples that this format lacks.
+"""``python -m heat_plugins.tests.engine.stored.record`` adds the samples that this release lacks.
 
 It never rewrites one: a sample stands for what users have stored.
 """
 
+import contextlib
+import importlib.metadata
 import json
 from pathlib import Path
 
 import requests
 
 from heat_plugins.core import ledger
+from heat_plugins.tests.engine.harness import EngineDied
 from heat_plugins.tests.engine.stored import histories, samples
 
 
@@ -48,7 +51,7 @@ def record_history(name):
         history.scene(world)
         writes = world.record_writes()
         stack = _play(history, world)
-        [resource] = stack.resources
+        resource = stack[histories.subject(history.template)]
         sample = {
             "template": history.template,
             "update": history.then if isinstance(history.then, dict) else None,
@@ -58,6 +61,8 @@ def record_history(name):
             "nodes": world.nodes(),
         }
         world.body = b""
+        if history.needs_a_person:
+            world.let_pass(stack)
         if history.then != "delete":
             sample["updated"] = [stack.update(converge=True).status, world.counts()]
         world.assertComplete(stack.delete())
@@ -78,15 +83,21 @@ def _play(history, world):
         return world.heat.create(history.template, adopt=stack.abandon())
     if history.then == "unhealthy":
         return stack.mark_unhealthy("box").update()
+    if isinstance(history.then, tuple):
+        with contextlib.suppress(EngineDied):
+            stack.signal(*history.then)
+        world.heat.settle()
+        return stack
     return stack.update(history.then)
 
 
 def main():
+    release = importlib.metadata.version("heat-plugins")
     for prefix, names, recorder in (
-        ("format", samples.TEMPLATES, record),
-        ("histories", histories.HISTORIES, record_history),
+        (f"format-{ledger.FORMAT}", samples.TEMPLATES, record),
+        (f"histories-{ledger.FORMAT}-{release}", histories.HISTORIES, record_history),
     ):
-        path = Path(__file__).with_name(f"{prefix}-{ledger.FORMAT}.json")
+        path = Path(__file__).with_name(f"{prefix}.json")
         stored = json.loads(path.read_text()) if path.exists() else {}
         for name in names.keys() - stored.keys():
             stored[name] = recorder(name)

@@ -8,6 +8,7 @@ import mock
 
 from heat_plugins import catalog
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.preview import CONVERGE_FILE
 from heat_plugins.tests.engine.stored import histories
 
 STORED = {
@@ -41,16 +42,21 @@ class Upgrade(histories.World):
             if status == "FAILED":
                 raise PluginError("as it failed in the earlier release")
 
-        [definition] = sample["template"]["resources"].values()
+        subject = histories.subject(sample["template"])
+        definition = sample["template"]["resources"][subject]
         handlers = {f"handle_{each}": handle for each in ("create", "update", "delete")}
         handlers |= {f"check_{each}_complete": lambda *_: True for each in ("create", "update")}
         with mock.patch.multiple(catalog.resource_types()[definition["type"]], **handlers):
             stack = self.heat.create(sample["template"])
             if action == "UPDATE":
-                stack.update(sample["update"], converge=True)
+                files = {CONVERGE_FILE: "true"}
+                stack.update(sample["update"], converge=True, files=files)
             elif action == "DELETE":
                 stack.delete()
-        self.assertEqual([f"{action}_{status}"], [each.status for each in stack.resources])
+            self.heat.settle()
+        self.assertEqual(f"{action}_{status}", stack[subject].status)
+        if histories.HISTORIES[name].needs_a_person:
+            self.let_pass(stack)
         return stack, sample
 
     def assertNothingLeft(self):
