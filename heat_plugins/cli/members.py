@@ -14,7 +14,7 @@ from heat_plugins.cli.stacks.operations import Operator
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import (
+from heat_plugins.core.protocol import (
     AWAITING_APPROVAL,
     IN_SERVICE,
     LOG_ATTRIBUTE,

@@ -14,7 +14,7 @@ from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.stacks import resources
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.preview import NO_REPAIR
+from heat_plugins.core.protocol import NO_REPAIR
 
 Stack = dict[str, Any]
 

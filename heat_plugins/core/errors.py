@@ -95,3 +95,12 @@ def unless_gone() -> Iterator[None]:
     except RemoteError as error:
         if not error.gone:
             raise
+
+
+class Denied(PluginError):
+    """The operator's policy does not allow this."""
+
+
+def restricted(what: str) -> Denied:
+    """For what ``restricted_actions: replace`` forbids. ``what`` is a verb with its object."""
+    return Denied(f"this would {what}, and the environment's restricted_actions forbids replace")

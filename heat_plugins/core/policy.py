@@ -5,24 +5,16 @@ from typing import Any
 
 from oslo_policy import policy
 
-from heat_plugins.core import heat_internals, shared
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core import shared
+from heat_plugins.core.engine import rules
+from heat_plugins.core.errors import Denied
 
 ADMIN_ONLY = "role:admin"
 ANYONE = "@"
 
 
-class Denied(PluginError):
-    """The operator's policy does not allow this."""
-
-
 def may_replace(resource: Any) -> bool:
     return "replace" not in resource.stack.env.registry.get_rsrc_restricted_actions(resource.name)
-
-
-def restricted(what: str) -> Denied:
-    """For what ``restricted_actions: replace`` forbids. ``what`` is a verb with its object."""
-    return Denied(f"this would {what}, and the environment's restricted_actions forbids replace")
 
 
 def rule(name: str, default: str, description: str) -> Any:
@@ -40,7 +32,7 @@ def type_rules(type_name: str, default: str) -> list[Any]:
 
 def allows(context: Any, name: str, project_id: str | None = None) -> bool:
     """Judge by roles and project alone: Heat sets ``is_admin`` for reasons of its own."""
-    enforcer = shared.get("policy", heat_internals.new_enforcer)
+    enforcer = shared.get("policy", rules.new_enforcer)
     credentials = dict(context.to_policy_values()) | {"is_admin": False}
     target = {"project_id": project_id or context.project_id}
     try:

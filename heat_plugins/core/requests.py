@@ -12,11 +12,12 @@ from typing import Any
 
 from heat.common import exception, identifier
 
-from heat_plugins.core import clock, heat_internals, policy
+from heat_plugins.core import clock, policy
+from heat_plugins.core.engine import database, patches
+from heat_plugins.core.engine.database import StackRow
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.heat_internals import StackRow
 from heat_plugins.core.listing import first_few
-from heat_plugins.core.preview import SIGNAL_FILE
+from heat_plugins.core.protocol import SIGNAL_FILE
 
 RESUME = "resume"
 #: Seconds for which a resumed update is left alone, as its resource may still look stalled.
@@ -51,13 +52,13 @@ def current(stack: Any) -> Request | None:
     """The request for whose sake the stack is being updated, if there is one."""
     if SIGNAL_FILE not in stack.t.files:
         return None
-    request = Request.of(stack.t.files, heat_internals.stack_and_parents(stack.id)[-1])
+    request = Request.of(stack.t.files, database.stack_and_parents(stack.id)[-1])
     return request if request and request.action != RESUME else None
 
 
 def authorize(resource: Any) -> None:
     """Heat lets readers and a stack's own machines signal, and then acts as the stack's owner."""
-    caller, project = heat_internals.signaller(), resource.stack.tenant_id
+    caller, project = patches.signaller(), resource.stack.tenant_id
     if caller is None:
         raise exception.Forbidden(action="requests whose sender is not known")
     rules = ["context_is_admin", *["stacks:update_patch"] * (caller.project_id == project)]
@@ -68,15 +69,15 @@ def authorize(resource: Any) -> None:
 @contextlib.contextmanager
 def at_rest(resource: Any) -> Iterator[StackRow]:
     """The root stack, locked against other requests, if an update would carry out nothing else."""
-    with heat_internals.locked_root(resource.stack.id) as root:
+    with database.locked_root(resource.stack.id) as root:
         if root.in_progress:
             raise PluginError(f"stack {root.name} is {root.action}_IN_PROGRESS; wait for its end")
-        if root.action == "SUSPEND" or not heat_internals.last_update_completed(root):
+        if root.action == "SUSPEND" or not database.last_update_completed(root):
             raise PluginError(
                 f"stack {root.name} is {root.action}_{root.status}, and a request would go on "
                 "with its last update; first update it with the template that you want"
             )
-        unsettled = heat_internals.unsettled_resources(root.id)
+        unsettled = database.unsettled_resources(root.id)
         if resource.has_failed_its_own_check():
             unsettled.pop(resource.id, None)
         if unsettled:
@@ -95,11 +96,11 @@ def start(resource: Any, root: StackRow, request: Request) -> None:
 
 
 def resume(resource: Any) -> None:
-    with heat_internals.locked_root(resource.stack.id) as root:
+    with database.locked_root(resource.stack.id) as root:
         if not (root.in_progress and root.action in ("CREATE", "UPDATE")):
             state = f"{root.action}_{root.status}"
             raise PluginError(f"stack {root.name} is {state}, so it has nothing to resume")
-        request = Request.of(heat_internals.files_of(root), root) or Request(RESUME)
+        request = Request.of(database.files_of(root), root) or Request(RESUME)
         if clock.now() - request.resumed_at < RESUMED_FOR:
             raise PluginError(f"stack {root.name} has just been resumed")
         # A busy engine can miss one question.

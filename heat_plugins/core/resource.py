@@ -13,10 +13,9 @@ from oslo_config import cfg
 
 from heat_plugins.core import (
     clock,
-    heat_internals,
+    errors,
     ledger,
     marks,
-    nesting,
     nulls,
     pending,
     policy,
@@ -25,18 +24,18 @@ from heat_plugins.core import (
     schema,
     validation,
 )
+from heat_plugins.core.engine import bridge, database, nesting, scaling
+from heat_plugins.core.engine.operation import Foreseen, Operation
 from heat_plugins.core.errors import PluginError, unless_gone
-from heat_plugins.core.operation import Foreseen, Operation
-from heat_plugins.core.preview import CONVERGE_FILE, STALLED_ATTRIBUTE, Change, causes_among
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.protocol import CONVERGE_FILE, STALLED_ATTRIBUTE, Change, causes_among
 from heat_plugins.core.steps import Run, Steps, nothing, pause
-
-Properties = dict[str, Any]
 
 #: Seconds before the stack's timeout at which a wait gives up, to have time to say why.
 TIMEOUT_MARGIN = 5.0
 
 
-class Reconciler(heat_internals.Bridge):
+class Reconciler(bridge.Bridge):
     """Turns ``reconcile``, ``dispose`` and ``inspect`` into Heat's handlers.
 
     Each of them is started over after a RemoteError that may pass, and run once more when an
@@ -183,7 +182,7 @@ class Reconciler(heat_internals.Bridge):
     def before_destroying(self, what: str) -> None:
         """Call it before an update wipes or remakes something. ``what`` says so, as a verb."""
         if not self.may_replace:
-            raise policy.restricted(what)
+            raise errors.restricted(what)
         self.operation.check()
 
     @contextlib.contextmanager
@@ -290,7 +289,7 @@ class Reconciler(heat_internals.Bridge):
         if self.ledger.get("adopting"):
             return True
         root = self.root_stack_id or self.stack.id
-        return not self.ledger.get("made_by") and heat_internals.adoption_failed(root)
+        return not self.ledger.get("made_by") and database.adoption_failed(root)
 
     def _update(self, after: Any) -> Steps[None]:
         nesting.clear_failed_checks_above(self)
@@ -360,7 +359,7 @@ class Reconciler(heat_internals.Bridge):
             return False
         own_failure = self.ledger.get("check")
         # Heat fails a check whose lock it takes from a dead engine, and that leaves no note.
-        never_began = self.status_reason.startswith(heat_internals.LOCK_STOLEN)
+        never_began = self.status_reason.startswith(bridge.LOCK_STOLEN)
         return never_began or (own_failure is not None and own_failure in self.status_reason)
 
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
@@ -384,7 +383,7 @@ class Reconciler(heat_internals.Bridge):
             or (worth_a_look and (self.is_previewing or not requests.current(self.stack)))
         )
         if due and self.stack.owner_id and after == self.t:
-            self.stale = heat_internals.is_stale_in_scaling_group(self.stack, self.name)
+            self.stale = scaling.is_stale_in_scaling_group(self.stack, self.name)
         if due and not self.stale and self._must_replace(after_props):
             raise exception.UpdateReplace(self.name)
         return due
@@ -503,7 +502,7 @@ class Reconciler(heat_internals.Bridge):
         if (mark := entries.get("mark")) is not None:
             if not marks.is_mark(mark):
                 raise PluginError("the adopt data has no valid mark")
-            if heat_internals.stack_exists(marks.stack_of(mark)):
+            if database.stack_exists(marks.stack_of(mark)):
                 raise PluginError(f"it belongs to stack {marks.stack_of(mark)}; abandon that first")
         self.ledger.put(**entries | {"adopting": True, "made_by": 0, "login": None})
         for key, value in data.items():

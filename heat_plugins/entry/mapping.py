@@ -5,7 +5,7 @@ from typing import Any
 from oslo_log import log
 
 from heat_plugins import catalog
-from heat_plugins.core import heat_internals
+from heat_plugins.core.engine import patches, rules
 from heat_plugins.maas import constraints
 from heat_plugins.preview import dry_run
 
@@ -16,7 +16,7 @@ def types_under_policy() -> dict[str, Any]:
     """Every type, or none if Heat does not take the rules that restrict them."""
     types = catalog.resource_types()
     try:
-        heat_internals.register_rules(catalog.policy_rules())
+        rules.register_rules(catalog.policy_rules())
     except Exception:
         LOG.exception("heat-plugins could not register its policy, so its types are disabled")
         return {}
@@ -27,7 +27,7 @@ def resource_mapping() -> dict[str, Any]:
     if types := types_under_policy():
         # These import Heat's engine, which needs eventlet unless heat-engine has chosen threads.
         dry_run.install()
-        heat_internals.remember_signallers()
+        patches.remember_signallers()
     return types
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from heat_plugins.core import policy
+from heat_plugins.core import errors, policy
 from heat_plugins.loadbalancer import targets
 from heat_plugins.loadbalancer.backend import Backend
 from heat_plugins.loadbalancer.batcher import Batcher
@@ -54,7 +54,7 @@ def require_account(resource: Any) -> None:
     project_id = resource.stack.tenant_id or resource.context.project_id
     allowed = project_id in config.allowed_projects()
     if not allowed and not policy.allows(resource.context, ANY_PROJECT.name, project_id):
-        raise policy.Denied(
+        raise errors.Denied(
             "this project may not use the Rackspace account; the operator allows it with "
             "allowed_projects in heat.conf"
         )

@@ -3,10 +3,11 @@
 from typing import Any, ClassVar
 
 from heat_plugins.core import policy, retry, schema
+from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.core.ledger import Section
-from heat_plugins.core.operation import Stopped
-from heat_plugins.core.resource import Properties, Reconciler
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Steps
 from heat_plugins.loadbalancer import balancers, membership, targets
 from heat_plugins.loadbalancer.backend import Gone, Node, canonical

@@ -1,30 +1,17 @@
 """Which machines a Heat user may reach with the operator's MAAS key."""
 
 import dataclasses
-from typing import Any
 
-from heat_plugins.core import policy
-from heat_plugins.maas import config
+from heat_plugins.core import errors
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
-
-ANY_POOL = policy.rule(
-    "maas:any_pool", policy.ADMIN_ONLY, "Use machines outside the project's project_pools."
-)
 
 
 @dataclasses.dataclass(frozen=True)
 class Access:
     #: None stands for every pool.
     pools: frozenset[str] | None
-
-    @classmethod
-    def of(cls, context: Any, region: str | None, project_id: str | None = None) -> "Access":
-        project_id = project_id or context.project_id
-        if policy.allows(context, ANY_POOL.name, project_id):
-            return cls(None)
-        return cls(config.project_pools(region, project_id))
 
     @property
     def pool_names(self) -> str:
@@ -39,7 +26,7 @@ class Access:
 
     def require_some_pool(self) -> None:
         if self.pools is not None and not self.pools:
-            raise policy.Denied(
+            raise errors.Denied(
                 "this project may not use any MAAS pool; the operator grants one with "
                 "project_pools in heat.conf"
             )
@@ -60,4 +47,4 @@ class Access:
         if self.pools is None:
             return machines.no_such_machine(reference)
         pools = self.pool_names or "none"
-        return policy.Denied(f"there is no machine {reference!r} in this project's pools ({pools})")
+        return errors.Denied(f"there is no machine {reference!r} in this project's pools ({pools})")

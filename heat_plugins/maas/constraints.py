@@ -9,13 +9,14 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.maas import config
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
+from heat_plugins.maas.grants import access_of
 
 
 class _Constraint(constraints.BaseCustomConstraint):
     expected_exceptions = (PluginError,)
 
     def validate_with_client(self, client: Any, resource_id: Any) -> None:
-        access = Access.of(client.context, None)
+        access = access_of(client.context, None)
         access.require_some_pool()
         retry.read(lambda: self.look_up(access, str(resource_id)))
 

@@ -9,11 +9,13 @@ from heat.engine import function
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
-from heat_plugins.core.resource import Properties, Reconciler
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Run
 from heat_plugins.maas import config, ordering
-from heat_plugins.maas.access import ANY_POOL, Access
+from heat_plugins.maas.access import Access
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.grants import ANY_POOL, access_of
 from heat_plugins.maas.login import Login
 from heat_plugins.maas.watch import Watch
 
@@ -70,7 +72,7 @@ class MaasResource(Reconciler):
 
     @property
     def access(self) -> Access:
-        return Access.of(self.context, self.region, self.stack.tenant_id)
+        return access_of(self.context, self.region, self.stack.tenant_id)
 
     def vet(self, props: Properties) -> None:
         """Types that override this call it first."""

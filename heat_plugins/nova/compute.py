@@ -10,10 +10,11 @@ from heat.engine import function
 from oslo_config import cfg
 
 from heat_plugins.core import clock, ledger, marks, policy, retry, schema, validation
+from heat_plugins.core.engine import heat_server
 from heat_plugins.core.errors import Overdue, PluginError
 from heat_plugins.core.neutron import session_of
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.nova import heat_server, schemas
+from heat_plugins.nova import schemas
 from heat_plugins.nova.choices import Choices, Chosen
 from heat_plugins.nova.floating import FloatingIPs, Wanted
 from heat_plugins.nova.interfaces import Interfaces

@@ -11,10 +11,10 @@ from typing import Any
 
 from oslo_log import log
 
-from heat_plugins.core import heat_internals, ledger
+from heat_plugins.core import ledger
+from heat_plugins.core.engine import database, heat_preview
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import PLAN_KEY, REQUEST_FILE
-from heat_plugins.preview import heat_preview
+from heat_plugins.core.protocol import PLAN_KEY, REQUEST_FILE
 from heat_plugins.preview.walk import Entry, plan_stack
 
 LOG = log.getLogger(__name__)
@@ -28,7 +28,7 @@ def install() -> None:
 def _add_to_update(stored: Any, new: Any, attach: Callable[[str, dict[str, Any]], None]) -> None:
     """Each top-level resource carries the lines of all that is below it, in its metadata."""
     names = list(dict.fromkeys([*new.resources, *stored.resources]))
-    if not names or not (_mentions_us(new) or heat_internals.tree_has_data(stored.id, ledger.KEY)):
+    if not names or not (_mentions_us(new) or database.tree_has_data(stored.id, ledger.KEY)):
         return
     whole = _plan(stored, new)
     by_name: dict[str, list[Any]] = {names[0]: []}

@@ -7,11 +7,11 @@ from typing import Any
 from heat.common import exception
 from heat.engine import function
 
-from heat_plugins.core import nulls, policy
-from heat_plugins.core.preview import Change
+from heat_plugins.core import errors, nulls, policy
+from heat_plugins.core.engine import heat_preview
+from heat_plugins.core.protocol import Change
 from heat_plugins.core.resource import Reconciler, asks_to_converge
 from heat_plugins.maas.resource import MaasResource
-from heat_plugins.preview import heat_preview
 from heat_plugins.preview.references import Unknowns
 
 #: The properties of Heat's groups that decide which members there are.
@@ -111,7 +111,7 @@ class _Walk:
 
     def _replace(self, old: Any, after: Any, path: str) -> None:
         if not policy.may_replace(old):
-            cause = str(policy.restricted("replace the resource"))
+            cause = str(errors.restricted("replace the resource"))
             self._add(path, old, [Change("", "REFUSE", False, (cause,))])
             return
         reason = "Heat replaces its resource"

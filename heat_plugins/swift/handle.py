@@ -5,7 +5,7 @@ from typing import Any
 
 from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import PluginError, RemoteError, unless_gone
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.swift import access, inbox, sender
 from heat_plugins.swift.address import OBJECT, SENDERS, Address

@@ -10,7 +10,7 @@ from oslo_log import log
 
 from heat_plugins.core import clock, retry, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Run, Steps, finish, nothing, pause_until
 from heat_plugins.swift import access
 from heat_plugins.swift.address import Address

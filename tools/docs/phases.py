@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Iterable
 
-from heat_plugins.deployment.phases import TABLE, TRANSITIONS, Row
+from heat_plugins.deployment.plan.phases import TABLE, TRANSITIONS, Row
 from tools.docs import markdown
 
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from heat_plugins.cli.importing import writer
 from heat_plugins.cli.importing.draft import Draft, Resource, unique_name
-from heat_plugins.core import heat_internals
+from heat_plugins.core.engine import bridge
 from heat_plugins.core.errors import PluginError
-from heat_plugins.deployment.deployment import Deployment
-from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.deployment.resources.deployment import Deployment
+from heat_plugins.deployment.resources.group import DeploymentGroup
 
 #: Heat's defaults for max_resources_per_stack, max_template_size and max_events_per_stack.
 MOST_RESOURCES = 1000
@@ -19,7 +19,7 @@ MOST_EVENTS = 1000
 #: The share of each that a stack is filled to, which leaves room for edits.
 _FILL = 0.9
 #: Events in one action, beside the two of every resource.
-_REPORTS = {DeploymentGroup: heat_internals.MOST_EVENTS, Deployment: 4}
+_REPORTS = {DeploymentGroup: bridge.MOST_EVENTS, Deployment: 4}
 
 
 @dataclasses.dataclass(frozen=True)

@@ -11,7 +11,7 @@ from heat_plugins.cli.stacks.plan import Guards, Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
-from heat_plugins.core.preview import CONVERGE_FILE, NO_CANARY, PROTECTED
+from heat_plugins.core.protocol import CONVERGE_FILE, NO_CANARY, PROTECTED
 
 Stack = dict[str, Any]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from heat_plugins.cli import output
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import PLAN_KEY, REQUEST_FILE
+from heat_plugins.core.protocol import PLAN_KEY, REQUEST_FILE
 
 Line = dict[str, Any]
 

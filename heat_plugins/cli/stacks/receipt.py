@@ -11,7 +11,7 @@ import secrets
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.core.preview import CONVERGE_FILE, SIGNAL_FILE
+from heat_plugins.core.protocol import CONVERGE_FILE, SIGNAL_FILE
 
 FILE = "heat-plugins.receipt"
 

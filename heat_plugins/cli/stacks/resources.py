@@ -6,7 +6,7 @@ from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.core.errors import RemoteError, unless_gone
-from heat_plugins.core.preview import STALLED_ATTRIBUTE
+from heat_plugins.core.protocol import STALLED_ATTRIBUTE
 
 #: Heat lowers this to its own max_nested_stack_depth.
 ALL_LEVELS = 100

@@ -1,13 +1,15 @@
 """``before_release``: a drained member waits for its script to succeed, or for approval."""
 
-from heat_plugins.core import clock, gates, tasks
-from heat_plugins.core.gates import Gates
+from heat_plugins.core import clock, schema, tasks
+from heat_plugins.core.engine import gates
+from heat_plugins.core.engine.gates import Gates
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import agent
-from heat_plugins.deployment.configs import Config
-from heat_plugins.deployment.hooks import HeldBack, Hook
-from heat_plugins.deployment.machine import MemberMachine
-from heat_plugins.deployment.state import Clearance, Stage
+from heat_plugins.deployment.apply import agent
+from heat_plugins.deployment.apply.hook import HeldBack, Hook
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.hooks.software_config import config_keys
+from heat_plugins.deployment.plan.configs import Config
+from heat_plugins.deployment.plan.state import Clearance, Stage
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 
@@ -17,7 +19,24 @@ REPAIR_PATIENCE = 60
 LOOK_EVERY = 5
 
 
-class BeforeRelease(Hook):
+PROPERTIES = {
+    "before_release": schema.mapping(
+        "What a machine that has served waits for, after it drains and before it is released, "
+        "reinstalled or rebooted: config to succeed on it or, without config, an approval.",
+        {
+            **config_keys(),
+            "timeout": schema.integer("Seconds to wait.", least=1, most=7 * 86400, default=900),
+            "on_timeout": schema.text(
+                "FAIL puts the machine back into service; CONTINUE goes on.",
+                choices=["FAIL", "CONTINUE"],
+                default="FAIL",
+            ),
+        },
+    ),
+}
+
+
+class BeforeRelease(Hook[MemberMachine]):
     """Without ``script``, and for a machine that has no agent, only an approval will do."""
 
     def __init__(self, approvals: Gates, script: Config | None) -> None:

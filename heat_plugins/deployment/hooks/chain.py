@@ -2,20 +2,20 @@
 
 import functools
 
-from heat_plugins.core import gates
+from heat_plugins.core.engine import gates
 from heat_plugins.core.resource import Reconciler
-from heat_plugins.deployment import user_data
-from heat_plugins.deployment.agent import Agent
-from heat_plugins.deployment.arrivals import Arrivals
-from heat_plugins.deployment.configs import Config
-from heat_plugins.deployment.context import Context
+from heat_plugins.deployment.apply.agent import Agent
+from heat_plugins.deployment.apply.arrivals import Arrivals
+from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.hooks.before_release import BeforeRelease
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
 from heat_plugins.deployment.hooks.signal import SignalWait
 from heat_plugins.deployment.hooks.software_config import SoftwareConfigs
-from heat_plugins.deployment.machine_spec import TRANSPORT
+from heat_plugins.deployment.plan import user_data
+from heat_plugins.deployment.plan.configs import Config
+from heat_plugins.deployment.plan.machine_spec import TRANSPORT
 from heat_plugins.swift import access as swift_access
 from heat_plugins.swift import inbox
 

@@ -5,15 +5,15 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from heat_plugins.core import clock, ownership, tasks
+from heat_plugins.core import clock, holders, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import MemoryLedger, Section
 from heat_plugins.core.steps import Steps, pause
-from heat_plugins.deployment.context import Context
-from heat_plugins.deployment.hooks import Hook, NotReady
-from heat_plugins.deployment.machine import MemberMachine
-from heat_plugins.deployment.plan import Plan
-from heat_plugins.deployment.state import Member, MemberState, Stage
+from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.apply.hook import Hook, NotReady
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.lines import Plan
+from heat_plugins.deployment.plan.state import Member, MemberState, Stage
 from heat_plugins.loadbalancer import membership
 from heat_plugins.loadbalancer.backend import NO_MONITOR, ONLINE, Node, canonical
 from heat_plugins.maas.api.models import Machine
@@ -26,7 +26,7 @@ HEALTH_INTERVAL = 2.0
 REBOOT_TIMEOUT = 900
 
 
-class LoadBalancers(Hook):
+class LoadBalancers(Hook[MemberMachine]):
     """Make it in Heat's thread; after that any thread may use it.
 
     With ``leaving``, a target that cannot be used any more is passed over.
@@ -175,7 +175,7 @@ class LoadBalancers(Hook):
             return
         mark = found.mark
         if balancer.backend.keeps_marks and (
-            mark is None or (yield from tasks.in_heat_thread(lambda: ownership.is_alive(mark)))
+            mark is None or (yield from tasks.in_heat_thread(lambda: holders.is_alive(mark)))
         ):
             return
         yield from node.save(address=found.endpoint.address, id=found.id, mark=mark, inherited=True)

@@ -1,12 +1,12 @@
 """Under ``protect``, a machine is locked in MAAS, so that nobody releases it there by mistake."""
 
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.deployment.hooks import Hook
-from heat_plugins.deployment.machine import MemberMachine
+from heat_plugins.deployment.apply.hook import Hook
+from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.maas.api.models import Machine
 
 
-class Lock(Hook):
+class Lock(Hook[MemberMachine]):
     """Each write unlocks the machine for itself, so there is nothing to do before a release."""
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:

@@ -5,11 +5,11 @@ import json
 from heat_plugins.core import clock
 from heat_plugins.core.errors import Overdue
 from heat_plugins.core.steps import Steps, pause
-from heat_plugins.deployment.arrivals import GRACE, POLL_INTERVAL, Arrivals
-from heat_plugins.deployment.hooks import Hook, NotReady
-from heat_plugins.deployment.machine import MemberMachine
-from heat_plugins.deployment.spec import OnChange
-from heat_plugins.deployment.state import Signal
+from heat_plugins.deployment.apply.arrivals import GRACE, POLL_INTERVAL, Arrivals
+from heat_plugins.deployment.apply.hook import Hook, NotReady
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.spec import OnChange
+from heat_plugins.deployment.plan.state import Signal
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.swift import body
 from heat_plugins.swift.store import Entry
@@ -18,7 +18,7 @@ from heat_plugins.swift.store import Entry
 MOST_DATA = 8000
 
 
-class SignalWait(Hook):
+class SignalWait(Hook[MemberMachine]):
     """Without ``arrivals`` or a ``ready_timeout``, a member counts as having signalled."""
 
     def __init__(self, arrivals: Arrivals | None) -> None:

@@ -3,22 +3,47 @@
 import json
 from typing import Any
 
-from heat_plugins.core import gates
+from heat_plugins.core import schema
+from heat_plugins.core.engine import gates
 from heat_plugins.core.errors import Overdue
 from heat_plugins.core.ledger import Section
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment import agent
-from heat_plugins.deployment.configs import Config
-from heat_plugins.deployment.hooks import Hook, NotReady
-from heat_plugins.deployment.machine import MemberMachine
-from heat_plugins.deployment.state import Stage
+from heat_plugins.deployment.apply import agent
+from heat_plugins.deployment.apply.hook import Hook, NotReady
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.configs import Config
+from heat_plugins.deployment.plan.state import Stage
 from heat_plugins.maas.api.models import Machine
 
 #: Bytes of outputs that are kept for one member.
 MOST_OUTPUT = 16_000
 
 
-class SoftwareConfigs(Hook):
+def config_keys(**options: Any) -> dict[str, Any]:
+    return {
+        "config": schema.text("The id of a software config.", longest=255, **options),
+        "input_values": schema.mapping(
+            "Its inputs. They may hold %index%, %hostname%, %system_id% and a member's vars."
+        ),
+    }
+
+
+PROPERTIES = {
+    "software_config_transport": schema.text(
+        "POLL_TEMP_URL sets up Heat's agents, which the image or the user data must provide. "
+        "Turning it on needs a reinstall.",
+        choices=["POLL_TEMP_URL"],
+    ),
+    "software_configs": schema.listing(
+        "Applied in order before a machine joins. A change is applied in place, in turns like a "
+        "reinstall, and stops at the first failure.",
+        schema.mapping(keys=config_keys(required=True)),
+        most=20,
+    ),
+}
+
+
+class SoftwareConfigs(Hook[MemberMachine]):
     """A member's ``configs`` has, by digest, each one's ``run``, ``position`` and ``outputs``."""
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:

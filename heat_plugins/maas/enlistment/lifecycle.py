@@ -10,10 +10,10 @@ import dataclasses
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from heat_plugins.core import marks, ownership, policy, tasks
+from heat_plugins.core import errors, holders, marks, ownership, tasks
+from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
 from heat_plugins.core.ledger import Ledger
-from heat_plugins.core.operation import Operation
 from heat_plugins.core.ownership import Relation
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas import occupancy
@@ -210,11 +210,11 @@ class Enlistment:
 
     def _require_pool(self, pool: str | None) -> None:
         if not self.access.has_pool(pool):
-            raise policy.Denied(f"pool: must be one of this project's ({self.access.pool_names})")
+            raise errors.Denied(f"pool: must be one of this project's ({self.access.pool_names})")
 
     def _acquire(self, machine: Machine) -> Steps[Relation]:
         found = entry.mark_on(machine)
-        holder = yield from tasks.in_heat_thread(lambda: ownership.holder_by_mark(found, self.mark))
+        holder = yield from tasks.in_heat_thread(lambda: holders.holder_by_mark(found, self.mark))
         return ownership.acquire(found_unmarked(machine), self.wanted["if_exists"], holder=holder)
 
     def _follow_if_exists(self, machine: Machine) -> Steps[bool]:

@@ -1,8 +1,8 @@
 """What enlistment would do to one machine, found by reading alone."""
 
-from heat_plugins.core import ownership
+from heat_plugins.core import holders, ownership
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.core.preview import Change
+from heat_plugins.core.protocol import Change
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
@@ -29,7 +29,7 @@ def bring_up(it: Enlistment) -> list[Change]:
     if machine.system_id == it.system_id and rules.stays_adopted(it.ledger, it.wanted["if_exists"]):
         return []
     if not ours:
-        holder = ownership.holder_by_mark(entry.mark_on(machine), it.mark)
+        holder = holders.holder_by_mark(entry.mark_on(machine), it.mark)
         ownership.acquire(found_unmarked(machine), it.wanted["if_exists"], holder=holder)
     if it.wanted["if_exists"] == IfExists.ADOPT and not (ours and it.relation is Relation.MADE):
         return []

@@ -1,6 +1,6 @@
 """What may be destroyed of an enlisted machine. Dry runs, plans and actions all ask here."""
 
-from heat_plugins.core import ownership, policy
+from heat_plugins.core import errors, ownership
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.ownership import IfExists, Relation
@@ -44,7 +44,7 @@ def is_too_busy_to_delete(machine: Machine) -> bool:
 def require_commissioning_allowed(machine: Machine, *, may_replace: bool) -> None:
     """``restricted_actions`` forbids commissioning a machine again."""
     if not may_replace:
-        raise policy.restricted(f"commission {machine} again")
+        raise errors.restricted(f"commission {machine} again")
 
 
 def too_busy_to_commission(machine: Machine) -> PluginError:
@@ -56,4 +56,4 @@ def require_storage_allowed(
 ) -> None:
     """``restricted_actions`` forbids replacing a layout of ours, but not making the first."""
     if not may_replace and ledger.get("storage") not in (None, "", storage.digest):
-        raise policy.restricted(f"replace the storage of {machine}")
+        raise errors.restricted(f"replace the storage of {machine}")

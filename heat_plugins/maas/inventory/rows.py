@@ -7,7 +7,7 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.secrets import names_a_secret
 from heat_plugins.core.spelling import plain
 from heat_plugins.maas.enlistment import properties, tags

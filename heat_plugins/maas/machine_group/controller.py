@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 
+from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.ledger import Ledger, Section
 from heat_plugins.core.listing import summarize
-from heat_plugins.core.member_set import MemberSet
-from heat_plugins.core.operation import Stopped
 from heat_plugins.core.ownership import Relation
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.client import Maas

@@ -7,8 +7,8 @@ while one is being set up.
 from collections.abc import Sequence
 from typing import Any
 
+from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.ledger import Ledger
-from heat_plugins.core.operation import Operation
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines

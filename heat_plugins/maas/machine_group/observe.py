@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from heat_plugins.core import ownership
+from heat_plugins.core import holders
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine, Record
@@ -52,7 +52,7 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
     for route in sorted({route for row in rows for route in _routes(row.given)}):
         observed.listings[route] = maas.get(route)
     for found in {entry.mark_on(machine) for machine in observed.by_id.values()}:
-        observed.holders[found] = ownership.holder_by_mark(found, mark)
+        observed.holders[found] = holders.holder_by_mark(found, mark)
     return observed
 
 

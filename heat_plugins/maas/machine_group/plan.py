@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import Change
+from heat_plugins.core.protocol import Change
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.inventory import sheet

@@ -4,10 +4,10 @@ import dataclasses
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from heat_plugins.core import ownership, policy
+from heat_plugins.core import errors, ownership
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import Relation
-from heat_plugins.core.preview import PROTECTED
+from heat_plugins.core.protocol import PROTECTED
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
@@ -111,7 +111,7 @@ class _Planner:
         if spec.protect:
             return f"{PROTECTED} it; first lift protect, in an update that deletes nothing"
         if not (spec.may_replace or spec.deleting):
-            return str(policy.restricted("destroy a machine"))
+            return str(errors.restricted("destroy a machine"))
         if rules.is_too_busy_to_delete(machine):
             return f"{occupancy.describe(machine)}; release it first"
         return None

@@ -3,7 +3,7 @@
 from heat_plugins.core import schema
 from heat_plugins.maas.enlistment import properties as machine
 from heat_plugins.maas.inventory import sheet
-from heat_plugins.maas.network import spec as network_spec
+from heat_plugins.maas.network.properties import INTERFACES
 
 PROPERTIES = {
     "inventory": schema.Schema(
@@ -38,7 +38,7 @@ PROPERTIES = {
         "Bonds, bridges, VLANs and links to set up after commissioning. They stay through every "
         "deployment, and can change only while the machine is Ready. A listed interface gets "
         "exactly its links; others are left alone.",
-        network_spec.INTERFACES.schema["*"],
+        INTERFACES.schema["*"],
         most=256,
     ),
     "timeout": schema.integer(

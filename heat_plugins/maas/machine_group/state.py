@@ -4,7 +4,7 @@ import dataclasses
 import hashlib
 from typing import Any
 
-from heat_plugins.core import members
+from heat_plugins.core.fleet import members
 from heat_plugins.core.ledger import MemoryLedger
 from heat_plugins.maas.api.models import Machine
 

@@ -5,7 +5,6 @@ import ipaddress
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas import addresses
 from heat_plugins.maas.api.models import (
@@ -16,21 +15,6 @@ from heat_plugins.maas.api.models import (
     Link,
     Subnet,
 )
-
-PROPERTIES = {
-    "subnet": schema.text("The subnet's CIDR, name or id. AUTO and STATIC need one.", longest=255),
-    "mode": schema.text(
-        "AUTO: MAAS picks an address at each deployment. STATIC: a fixed address. DHCP: the "
-        "machine asks for one. LINK_UP: up, without an address.",
-        choices=[AUTO, DHCP, STATIC, LINK_UP],
-        default=AUTO,
-    ),
-    "ip_address": schema.text("The address of a STATIC link. Default: a free one.", longest=255),
-    "default_gateway": schema.boolean(
-        "Make this subnet's gateway the machine's default route. For AUTO and STATIC.",
-        default=False,
-    ),
-}
 
 
 class Shape(NamedTuple):

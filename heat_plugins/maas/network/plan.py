@@ -21,10 +21,10 @@ from heat_plugins.maas.network import links, snapshot, spec, topology
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.network.interfaces import Interfaces
 from heat_plugins.maas.network.links import Shape
-from heat_plugins.maas.network.spec import INTERFACES, InterfaceSpec
+from heat_plugins.maas.network.spec import InterfaceSpec
 from heat_plugins.maas.network.topology import Target
 
-__all__ = ["INTERFACES", "apply", "differences", "pending", "prove", "restore", "vet"]
+__all__ = ["apply", "differences", "pending", "prove", "restore", "vet"]
 
 
 def vet(interfaces: Sequence[Any] | None) -> None:

@@ -1,4 +1,4 @@
-"""The ``interfaces`` property: its schema, and what can be checked without asking MAAS."""
+"""The ``interfaces`` property: what can be checked without asking MAAS."""
 
 import dataclasses
 import graphlib
@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas import addresses
 from heat_plugins.maas.api import names
@@ -20,80 +19,16 @@ from heat_plugins.maas.api.models import (
     MOST_MTU,
     STATIC,
 )
-from heat_plugins.maas.network import links
 from heat_plugins.maas.network.links import LinkSpec
 
 PHYSICAL, BOND, BRIDGE, VLAN = "physical", "bond", "bridge", "vlan"
+#: How the options of a bond or a bridge begin.
+OPTION_PREFIXES = ("bond_", "bridge_")
 
 #: Wide enough for both a DeploymentGroup's vars and an inventory's columns.
 _PLACEHOLDER = re.compile(r"%[\w.-]+%")
 #: Linux allows 15 bytes.
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,14}")
-
-_OPTIONS = {
-    "bond_mode": schema.text(
-        "The bonding mode. MAAS's default is balance-rr.",
-        choices=[
-            "balance-rr",
-            "active-backup",
-            "balance-xor",
-            "broadcast",
-            "802.3ad",
-            "balance-tlb",
-            "balance-alb",
-        ],
-    ),
-    "bond_miimon": schema.integer("Milliseconds between a bond's link checks.", least=0),
-    "bond_downdelay": schema.integer("Milliseconds before a failed member is dropped.", least=0),
-    "bond_updelay": schema.integer("Milliseconds before a recovered member is used.", least=0),
-    "bond_lacp_rate": schema.text("How often LACP packets are sent.", choices=["fast", "slow"]),
-    "bond_xmit_hash_policy": schema.text(
-        "How a bond picks the member for a packet.",
-        choices=["layer2", "layer2+3", "layer3+4", "encap2+3", "encap3+4"],
-    ),
-    "bond_num_grat_arp": schema.integer("Announcements after a failover.", least=0, most=255),
-    "bridge_type": schema.text("The kind of bridge.", choices=["standard", "ovs"]),
-    "bridge_stp": schema.boolean("Whether a bridge runs the spanning tree protocol."),
-    "bridge_fd": schema.integer("A bridge's forward delay, in seconds.", least=0),
-}
-
-_INTERFACE = {
-    "name": schema.text(
-        "The interface's name. A physical interface that is found by mac is renamed to it. A VLAN "
-        "interface's default is PARENT.VID.",
-        longest=255,
-    ),
-    "type": schema.text(
-        "A physical interface must exist; the others are made.",
-        choices=[PHYSICAL, BOND, BRIDGE, VLAN],
-        default=PHYSICAL,
-    ),
-    "mac": schema.text(
-        "Which physical interface, or the address to give a new bond or bridge.", longest=255
-    ),
-    "parents": schema.listing(
-        "A bond's members, or the one interface under a bridge or VLAN, by name or MAC address.",
-        schema.text(longest=255),
-        most=64,
-    ),
-    # Text, so that they can hold a placeholder.
-    "vid": schema.text(f"A VLAN interface's tag, 1 to {LARGEST_VID}.", longest=255),
-    "mtu": schema.text(f"The MTU, {LEAST_MTU} to {MOST_MTU}.", longest=255),
-    "accept_ra": schema.boolean("Whether to accept IPv6 router advertisements."),
-    "tags": schema.listing("Exactly these tags.", schema.text(longest=255), most=64),
-    "links": schema.listing(
-        "Exactly these links; none if left out.", schema.mapping(keys=links.PROPERTIES), most=256
-    ),
-    **_OPTIONS,
-}
-
-INTERFACES = schema.listing(
-    "Interfaces to set up before the install, and to put back after the release. A listed "
-    "interface gets exactly its links, and moves to their VLAN; others are left alone. The MAAS "
-    "key must be an admin's.",
-    schema.mapping(keys=_INTERFACE),
-    most=256,
-)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -245,7 +180,11 @@ class _Entry:
         return None if tags is None else list(dict.fromkeys(tags))
 
     def _params(self, kind: str) -> dict[str, Any]:
-        params = {key: self.given[key] for key in _OPTIONS if self.given.get(key) is not None}
+        params = {
+            key: value
+            for key, value in self.given.items()
+            if key.startswith(OPTION_PREFIXES) and value is not None
+        }
         for key in params:
             if not applies(key, kind):
                 raise self._refuse(key, f"does not apply to type {kind}")

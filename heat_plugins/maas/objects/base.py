@@ -8,7 +8,7 @@ from heat_plugins.core import ownership, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError, unless_gone
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.ownership import Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.secrets import without_credentials
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.models import Record

@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar
 
-from heat_plugins.core import ledger, ownership, pending
+from heat_plugins.core import holders, ledger, ownership, pending
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.maas.api.models import Record
@@ -106,8 +106,8 @@ class OwnedObject(Table, MaasResource):
         mark = self.mark_on(record)
         if mark == self.mark:
             return None
-        by_mark = ownership.holder_by_mark(mark, self.mark)
-        holder = by_mark or ownership.holder_by_claim(self, self.id_of(record), self._claim())
+        by_mark = holders.holder_by_mark(mark, self.mark)
+        holder = by_mark or holders.holder_by_claim(self, self.id_of(record), self._claim())
         return holder and f"another Heat resource ({holder})"
 
     # Finding ours.

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import InvalidProperty, Overdue, RemoteError
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Record

@@ -2,7 +2,7 @@
 
 import base64
 
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.maas.api.client import Route
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import fields, images

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Route

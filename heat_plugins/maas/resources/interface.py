@@ -5,11 +5,11 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.maas.api import machines, models
 from heat_plugins.maas.api.client import Route
 from heat_plugins.maas.api.models import LEAST_MTU, MOST_MTU, Record
-from heat_plugins.maas.network import snapshot, spec
+from heat_plugins.maas.network import properties, snapshot, spec
 from heat_plugins.maas.network.editor import Editor
 from heat_plugins.maas.network.interfaces import Interfaces
 from heat_plugins.maas.network.links import Shape, describe
@@ -21,8 +21,8 @@ from heat_plugins.maas.objects.fields import Change, Use, Values
 
 _OPTIONS = {
     name: option
-    for name, option in spec.INTERFACES.schema["*"].schema.items()
-    if name.startswith(("bond_", "bridge_"))
+    for name, option in properties.INTERFACES.schema["*"].schema.items()
+    if name.startswith(spec.OPTION_PREFIXES)
 }
 
 

@@ -8,16 +8,16 @@ import dataclasses
 import re
 from typing import Any
 
-from heat_plugins.core import ownership, retry, schema
+from heat_plugins.core import holders, ownership, retry, schema
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas import occupancy, resolve
 from heat_plugins.maas.api import machines, names
 from heat_plugins.maas.api.models import Interface, Link, Machine, Node, Subnet
 from heat_plugins.maas.api.status import Transition
-from heat_plugins.maas.network import links
+from heat_plugins.maas.network import properties
 from heat_plugins.maas.network.editor import TO_CHANGE, Editor
 from heat_plugins.maas.network.interfaces import Interfaces
 from heat_plugins.maas.network.link_plan import link_id, plan_link
@@ -50,7 +50,7 @@ class InterfaceLink(MaasResource):
             longest=255,
             required=True,
         ),
-        **links.PROPERTIES,
+        **properties.LINK,
         "replace_existing": schema.boolean(
             "Remove the links that the interface has, and put them back when this one is deleted. "
             "Those of other InterfaceLinks stay.",
@@ -226,7 +226,7 @@ class InterfaceLink(MaasResource):
     # Changes.
 
     def _holder_of(self, physical_id: str) -> str | None:
-        return ownership.holder_by_claim(self, physical_id, self.region or "default")
+        return holders.holder_by_claim(self, physical_id, self.region or "default")
 
     def _make(self, state: LinkState, editor: Editor, link: Shape, subnet: Subnet | None) -> Link:
         interface = editor.by_id[state.interface]

@@ -4,8 +4,8 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
-from heat_plugins.core.preview import Change
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.protocol import Change
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas import resolve
 from heat_plugins.maas.api import machines

@@ -8,12 +8,12 @@ from typing import Any
 
 from heat_plugins.core import clock, nulls, pending, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.member_set import MemberSet
+from heat_plugins.core.fleet.members import MemberStore
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.listing import summarize
-from heat_plugins.core.member_set import MemberSet
-from heat_plugins.core.members import MemberStore
-from heat_plugins.core.preview import Change, causes_among
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.protocol import Change, causes_among
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine

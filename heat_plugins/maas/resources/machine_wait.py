@@ -7,7 +7,7 @@ from typing import Any
 from heat_plugins.core import policy, schema, validation
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
 from heat_plugins.core.listing import first_few
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine

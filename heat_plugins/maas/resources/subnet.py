@@ -3,7 +3,7 @@
 import ipaddress
 from typing import Any
 
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.maas.api.models import LARGEST_VID, Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields

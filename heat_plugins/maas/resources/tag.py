@@ -1,9 +1,9 @@
 """OS::MAAS::Tag."""
 
-from heat_plugins.core import ownership
+from heat_plugins.core import holders
 from heat_plugins.core.errors import InvalidProperty, RemoteError
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine, Record
@@ -85,7 +85,7 @@ class Tag(RegionObject):
     def _sharers(self, record: Record) -> list[list[str]]:
         """For each other resource that holds or shares the tag, the machines that it lists."""
         claim = self.ledger.get("claim")
-        others = ownership.claimants(self, record["name"], claim) if claim else []
+        others = holders.claimants(self, record["name"], claim) if claim else []
         return [each.get("tagged", []) for each in others]
 
     def is_same(self, record: Record) -> bool:

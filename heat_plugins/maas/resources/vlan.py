@@ -1,7 +1,7 @@
 """OS::MAAS::VLAN."""
 
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.maas.api.models import LARGEST_VID, LEAST_MTU, MOST_MTU, Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields

@@ -2,7 +2,7 @@
 
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.ownership import IfExists
-from heat_plugins.core.resource import Properties
+from heat_plugins.core.properties import Properties
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields

@@ -6,7 +6,7 @@ import json
 from heat.common import crypt, environment_format, template_format
 
 from heat_plugins.cli.stacks.plan import Plan
-from heat_plugins.core.preview import REQUEST_FILE
+from heat_plugins.core.protocol import REQUEST_FILE
 from heat_plugins.tests.engine.timeline import DAY
 
 

@@ -190,7 +190,7 @@ class HeatTest(DoctorTestCase):
         self.assertEqual(["ok"], [it["result"] for it in checks if it["check"] == "policy"])
 
     def test_a_heat_that_does_not_take_the_rules(self):
-        with mock.patch("heat_plugins.core.heat_internals.register_rules", side_effect=TypeError):
+        with mock.patch("heat_plugins.core.engine.rules.register_rules", side_effect=TypeError):
             self.assertFinds("fail", "policy", "disabled")
 
     @ddt.data(

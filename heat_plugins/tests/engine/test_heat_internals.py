@@ -1,4 +1,4 @@
-"""Each private part of Heat that core/heat_internals.py leans on, and what breaks without it."""
+"""Each private part of Heat that core/engine leans on, and what breaks without it."""
 
 import inspect
 import re
@@ -12,7 +12,8 @@ from oslo_context import context as oslo_context
 
 import heat_plugins
 from heat_plugins import catalog
-from heat_plugins.core import heat_internals, ledger, policy
+from heat_plugins.core import ledger, policy
+from heat_plugins.core.engine import bridge, database, rules
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.entry import mapping
 from heat_plugins.tests.engine.base import EngineTestCase
@@ -96,7 +97,7 @@ class HeatInternals(EngineTestCase):
             )
 
         ours = story()
-        with mock.patch.object(heat_internals.Bridge, "_add_event", resource.Resource._add_event):
+        with mock.patch.object(bridge.Bridge, "_add_event", resource.Resource._add_event):
             self.assertEqual(story(), ours)
         self.assertEqual(3, len(ours))
 
@@ -121,7 +122,7 @@ class HeatInternals(EngineTestCase):
         def read_for_a_user():
             users = self.heat.context(MEMBER)
             users.update_store()
-            heat_internals.stack_and_parents(stack.id)
+            database.stack_and_parents(stack.id)
             return oslo_context.get_current() is users
 
         self.assertTrue(self.heat.timeline.call(read_for_a_user))
@@ -132,23 +133,22 @@ class HeatInternals(EngineTestCase):
             for kind in catalog.resource_types().values()
             if issubclass(kind, Reconciler)
             for ancestor in kind.__mro__
-            if ancestor.__module__.startswith("heat_plugins.")
-            and ancestor is not heat_internals.Bridge
+            if ancestor.__module__.startswith("heat_plugins.") and ancestor is not bridge.Bridge
             for name in vars(ancestor)
             if hasattr(resource.Resource, name) and not HOOKS.fullmatch(name)
         }
         self.assertEqual(set(), shadowed)
 
-    def test_heats_database_and_policy_are_reached_only_from_the_pinned_module(self):
+    def test_heats_database_and_policy_are_reached_only_from_the_engine_package(self):
         package = Path(heat_plugins.__file__).parent
         private = re.compile(r"from heat\.(objects|db|policies)|import heat\.(objects|db|policies)")
         users = {
-            str(path.relative_to(package))
+            str(path.parent.relative_to(package))
             for path in package.rglob("*.py")
             if path.relative_to(package).parts[0] not in ("tests", "sandbox")
             and private.search(path.read_text())
         }
-        self.assertEqual({"core/heat_internals.py"}, users)
+        self.assertEqual({"core/engine"}, users)
 
     def test_registered_rules_are_enforced_by_heat_and_by_us(self):
         offered = self.heat.call("list_resource_types", MEMBER)
@@ -165,7 +165,7 @@ class HeatInternals(EngineTestCase):
 
     def test_a_failed_registration_disables_the_types(self):
         self.assertIn("OS::MAAS::Machine", mapping.resource_mapping())
-        with mock.patch.object(heat_internals, "register_rules", side_effect=AttributeError):
+        with mock.patch.object(rules, "register_rules", side_effect=AttributeError):
             self.assertEqual({}, mapping.resource_mapping())
 
     def test_stacks_and_resources_are_found_until_they_are_deleted(self):
@@ -175,9 +175,9 @@ class HeatInternals(EngineTestCase):
         def known():
             return self.heat.timeline.call(
                 lambda: (
-                    heat_internals.stack_exists(stack.id),
-                    heat_internals.resource_exists(stack.id, box.uuid),
-                    heat_internals.data_of_holders(box.id, ledger.KEY),
+                    database.stack_exists(stack.id),
+                    database.resource_exists(stack.id, box.uuid),
+                    database.data_of_holders(box.id, ledger.KEY),
                 )
             )
 

@@ -8,7 +8,8 @@ from heat.engine import stack as heat_stack
 from heat.engine.resources.openstack.nova import server
 
 from heat_plugins.core import ledger
-from heat_plugins.nova import heat_server, schemas
+from heat_plugins.core.engine import heat_server
+from heat_plugins.nova import schemas
 from heat_plugins.nova.compute import Compute
 from heat_plugins.tests.engine.nova import ComputeTestCase, template
 

@@ -16,7 +16,7 @@ import yaml
 from hypothesis import strategies
 
 from heat_plugins.cli.importing.terraform import variables
-from heat_plugins.deployment.machine_spec import substitute
+from heat_plugins.deployment.plan.machine_spec import substitute
 from heat_plugins.tests.import_command import run_import
 from heat_plugins.tests.terraform_state import EXAMPLE, State
 

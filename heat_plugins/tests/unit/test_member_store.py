@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from heat_plugins.core import ledger
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.members import MemberStore
+from heat_plugins.core.fleet.members import MemberStore
 from heat_plugins.core.steps import Run
-from heat_plugins.deployment.state import MemberState
+from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.tests.unit.resource_data import Crash, Store
 
 

@@ -6,8 +6,8 @@ import itertools
 import mock
 import testtools
 
-from heat_plugins.deployment.ownership import OwnershipCheck
-from heat_plugins.deployment.state import Member, MemberState
+from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.plan.state import Member, MemberState
 from heat_plugins.maas.api import machines
 
 

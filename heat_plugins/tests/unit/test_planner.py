@@ -9,13 +9,13 @@ import testtools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from heat_plugins.deployment import phases, planner, schema
-from heat_plugins.deployment.observe import Catalog, Observed
-from heat_plugins.deployment.ownership import GONE, Holder, Observation
-from heat_plugins.deployment.phases import Phase
-from heat_plugins.deployment.plan import STAYING, Action
-from heat_plugins.deployment.spec import GroupSpec, OnChange, Size
-from heat_plugins.deployment.state import Clearance, MemberState, Ownership, Signal, Stage
+from heat_plugins.deployment.plan import phases, planner
+from heat_plugins.deployment.plan.lines import STAYING, Action
+from heat_plugins.deployment.plan.observation import GONE, Catalog, Holder, Observation, Observed
+from heat_plugins.deployment.plan.phases import Phase
+from heat_plugins.deployment.plan.spec import GroupSpec, OnChange, Size
+from heat_plugins.deployment.plan.state import Clearance, MemberState, Ownership, Signal, Stage
+from heat_plugins.deployment.resources import schema
 from heat_plugins.maas.api.images import Image
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status

@@ -13,8 +13,8 @@ from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
 from heat_plugins.core import marks, retry
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import holds_a_secret
-from heat_plugins.deployment import schema as deployment_schema
-from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.deployment.resources import schema as deployment_schema
+from heat_plugins.deployment.resources.group import DeploymentGroup
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import images, machines
 from heat_plugins.maas.api.models import Machine

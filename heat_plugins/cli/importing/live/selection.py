@@ -7,7 +7,7 @@ from typing import Any
 from heat_plugins.cli.importing.draft import kind_name
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.listing import first_few
-from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.deployment.resources.group import DeploymentGroup
 from heat_plugins.maas.api.models import Record
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.resources.boot_resource import BootResource

@@ -9,7 +9,7 @@ from heat_plugins.cli.importing.pillar import disks, interfaces
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.deployment.deployment import Deployment
+from heat_plugins.deployment.resources.deployment import Deployment
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.resources.machine import MaasMachine
 

@@ -11,9 +11,9 @@ from heat_plugins.cli.importing.terraform.attributes import Attributes
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.core.listing import first_few
-from heat_plugins.deployment.deployment import Deployment
-from heat_plugins.deployment.group import DeploymentGroup
-from heat_plugins.deployment.user_data import LARGEST
+from heat_plugins.deployment.plan.user_data import LARGEST
+from heat_plugins.deployment.resources.deployment import Deployment
+from heat_plugins.deployment.resources.group import DeploymentGroup
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.machines import ERASE_OPTIONS
 from heat_plugins.maas.api.models import AUTO, STATIC

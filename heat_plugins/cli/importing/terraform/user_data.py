@@ -5,7 +5,7 @@ import re
 import zlib
 from typing import Any
 
-from heat_plugins.deployment.user_data import BUILT_IN, LARGEST
+from heat_plugins.deployment.plan.user_data import BUILT_IN, LARGEST
 
 _BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
 _GZIP = 16 + zlib.MAX_WBITS

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from heat_plugins.core import schema
-from heat_plugins.deployment.group import MOST_VARS
+from heat_plugins.deployment.resources.group import MOST_VARS
 
 Variables = dict[str, str]
 #: The keys whose text may differ, and what its variables are called.

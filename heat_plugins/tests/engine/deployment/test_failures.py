@@ -5,7 +5,7 @@ import contextlib
 import ddt
 from heat.common import exception
 
-from heat_plugins.deployment.deployment import Deployment
+from heat_plugins.deployment.resources.deployment import Deployment
 from heat_plugins.sandbox.maas import API_KEY
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
 

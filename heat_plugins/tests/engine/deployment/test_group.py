@@ -3,7 +3,7 @@
 import re
 import threading
 
-from heat_plugins.deployment.ownership import FRESH, OwnershipCheck
+from heat_plugins.deployment.apply.ownership import FRESH, OwnershipCheck
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group, op
 from heat_plugins.tests.engine.stack import hot

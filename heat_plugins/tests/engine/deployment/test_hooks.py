@@ -5,7 +5,7 @@ import gzip
 
 import ddt
 
-from heat_plugins.deployment import cloud_init
+from heat_plugins.deployment.plan import cloud_init
 from heat_plugins.tests.engine.deployment.agents import (
     AGENT,
     RUN_SECONDS,

@@ -15,7 +15,7 @@ import mock
 from heat.common import exception
 from testtools import content
 
-from heat_plugins.core.operation import Operation
+from heat_plugins.core.engine.operation import Operation
 from heat_plugins.sandbox.maas import API_KEY, OTHER_KEY
 from heat_plugins.tests.engine import faults
 from heat_plugins.tests.engine.deployment.agents import AGENT, Agents, script

@@ -2,7 +2,8 @@
 
 import mock
 
-from heat_plugins.deployment import allocator, ownership
+from heat_plugins.deployment.apply import allocator, ownership
+from heat_plugins.deployment.plan import observation
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
 from heat_plugins.tests.engine.deployment.test_service import SERVING, ServiceTestCase
 from heat_plugins.tests.engine.sweep import Create, Delete, Update, sweep
@@ -131,7 +132,9 @@ class Safeguards(Sweeps, FleetTestCase):
     def test_it_fails_without_the_ownership_check(self):
         def always_ours(state, machine, mark, by_agent):
             return (
-                ownership.Holder.NOBODY if machine.status.name == "READY" else ownership.Holder.US
+                observation.Holder.NOBODY
+                if machine.status.name == "READY"
+                else observation.Holder.US
             )
 
         with mock.patch.object(ownership, "holder_of", always_ours):

@@ -4,8 +4,8 @@ import ddt
 import mock
 from heat.rpc.worker_client import WorkerClient
 
-from heat_plugins.deployment.deployment import Deployment
-from heat_plugins.deployment.group import DeploymentGroup
+from heat_plugins.deployment.resources.deployment import Deployment
+from heat_plugins.deployment.resources.group import DeploymentGroup
 from heat_plugins.tests.engine.deployment.base import SUBNET, FleetTestCase, deployment, group
 from heat_plugins.tests.engine.standin_balancer import StandInBalancers
 from heat_plugins.tests.engine.swift import MemorySwift

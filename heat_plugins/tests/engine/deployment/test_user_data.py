@@ -6,7 +6,7 @@ import gzip
 import ddt
 import mock
 
-from heat_plugins.deployment import user_data
+from heat_plugins.deployment.plan import user_data
 from heat_plugins.tests.engine.deployment.base import DEPLOYMENT, GROUP, deployment, group
 from heat_plugins.tests.engine.deployment.test_plan import PlanTestCase
 from heat_plugins.tests.engine.deployment.test_service import ServiceTestCase

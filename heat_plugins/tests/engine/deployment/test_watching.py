@@ -5,7 +5,7 @@ import re
 
 import mock
 
-from heat_plugins.core import heat_internals
+from heat_plugins.core.engine import bridge
 from heat_plugins.tests.engine.deployment.base import deployment, group
 from heat_plugins.tests.engine.deployment.test_stack_command import MachineCommandTestCase
 from heat_plugins.tests.engine.deployment.test_stopping import fleet, nested
@@ -87,7 +87,7 @@ class Record(MachineCommandTestCase):
         stack = self.create(fleet("a", count=60))
         before = len(stack.events())
         events = stack.update(fleet("b", count=60)).events()[before:]
-        self.assertLess(len(events), heat_internals.MOST_EVENTS)
+        self.assertLess(len(events), bridge.MOST_EVENTS)
         named = re.findall(r"node-\d+", " ".join(event.reason for event in events))
         self.assertEqual(set(self.column("hostname")), set(named))
 

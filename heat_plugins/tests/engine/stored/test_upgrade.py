@@ -8,7 +8,7 @@ import mock
 
 from heat_plugins import catalog
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.preview import CONVERGE_FILE
+from heat_plugins.core.protocol import CONVERGE_FILE
 from heat_plugins.tests.engine.stored import histories
 
 STORED = {

@@ -1,0 +1,161 @@
+"""The private parts of Heat that the plan leans on. The tests of the plan pin each.
+
+Every stored resource here is a copy of our own, so changing one in memory affects nothing.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from heat.common import grouputils
+from heat.engine import api, resource, stk_defn, update
+from heat.engine.resources import stack_resource
+from heat.engine.resources.openstack.heat import instance_group, resource_group
+
+from heat_plugins.core.engine import database
+
+
+def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], None]) -> None:
+    """Call ``extend(stored, new, attach)`` once in each dry run of an update."""
+    original = getattr(update.StackUpdate.preview, "__wrapped__", update.StackUpdate.preview)
+
+    @functools.wraps(original)
+    def preview(task: Any) -> Any:
+        actions = original(task)
+        stored, new = task.existing_stack, task.new_stack
+
+        def attach(name: str, entries: dict[str, Any]) -> None:
+            shown = stored if name in actions["updated"] + actions["deleted"] else new
+            item = shown.resources[name]
+            metadata = {**(item.metadata_get() or {}), **entries}
+            item.metadata_get = lambda refresh=False: metadata
+
+        # With show_nested Heat comes here again for each nested stack.
+        if not getattr(stored.context, "heat_plugins_planned", False):
+            stored.context.heat_plugins_planned = True
+            extend(stored, new, attach)
+        return actions
+
+    begin = getattr(update.StackUpdate.__init__, "__wrapped__", update.StackUpdate.__init__)
+
+    @functools.wraps(begin)
+    def load(task: Any, stored: Any, *args: Any, **kwargs: Any) -> None:
+        # Under convergence Heat makes a StackUpdate only for a dry run.
+        with database.reading_only() if stored.convergence else contextlib.nullcontext():
+            begin(task, stored, *args, **kwargs)
+
+    update.StackUpdate.preview, update.StackUpdate.__init__ = preview, load
+
+
+def on_create_preview(extend: Callable[[Any], dict[str, Any]]) -> None:
+    original = getattr(api.format_stack_preview, "__wrapped__", api.format_stack_preview)
+    api.format_stack_preview = functools.wraps(original)(lambda new: original(new) | extend(new))
+
+
+class Stored:
+    """The resources that Heat's database has for one stack, those that await deletion included."""
+
+    def __init__(self, stack: Any) -> None:
+        self._stack = stack
+        # A stack whose template is empty is false, and can still have resources.
+        rows = [] if stack is None else database.resource_rows(stack.id)
+        self._rows = {row.id: row for row in rows}
+        #: A resource holds its stack only weakly.
+        self._stacks: list[Any] = []
+
+    def take(self, name: str, new_stack: Any) -> Any:
+        """The resource that an update would go on with, loaded as Heat's worker loads it."""
+
+        # Heat's own ranking, as it is once the present template has become the previous one.
+        def rank(row: Any) -> tuple[int, Any]:
+            score = 5 * (row.current_template_id == self._stack.t.id) - bool(row.replaced_by)
+            score -= 30 * (row.status == "FAILED") + 50 * (row.action == "DELETE")
+            return score, row.updated_at or row.created_at
+
+        rows = [row for row in self._rows.values() if row.name == name]
+        if not rows:
+            return None
+        found = self._load(self._rows.pop(max(rows, key=rank).id))
+        if found is not None:
+            found.stack.defn = new_stack.defn
+        return found
+
+    def rest(self) -> Iterator[Any]:
+        return filter(lambda each: each is not None, map(self._load, self._rows.values()))
+
+    def _load(self, row: Any) -> Any:
+        if row.action == "INIT" or (row.action, row.status) == ("DELETE", "COMPLETE"):
+            return None
+        with database.reading_only():
+            found, definition, stack = resource.Resource.load(
+                self._stack.context, row.id, None, False, {}
+            )
+        self._stacks += [stack, definition]
+        return found
+
+
+def in_order(stack: Any) -> list[Any]:
+    """Each resource after those that it depends on."""
+    return list(stack.dependencies)
+
+
+def is_same_type(old: Any, new: Any) -> bool:
+    kind = new.stack.env.registry.get_class_to_instantiate(new.t.resource_type, new.name)
+    return type(old) is kind
+
+
+def is_updated(old: Any, after: Any) -> bool:
+    """As Heat decides it. Raises UpdateReplace."""
+    before = old.frozen_definition()
+    after_props, before_props = (
+        each.properties(old.properties_schema, old.context) for each in (after, before)
+    )
+    return bool(old.preview_update(after, before, after_props, before_props, None))
+
+
+def publish(source: Any, new_stack: Any) -> None:
+    """Let references in the new template resolve to what this resource gives now."""
+    data = source.node_data(stk_defn=new_stack.defn)
+    stk_defn.update_resource_data(new_stack.defn, source.name, data)
+
+
+def publish_value(new: Any) -> None:
+    """An OS::Heat::Value gives its new property, with no need to be made first."""
+    state = new.action, new.status, new.resource_id
+    new.action, new.status, new.resource_id = new.CREATE, new.COMPLETE, new.name
+    new.reparse()
+    try:
+        publish(new, new.stack)
+    finally:
+        new.action, new.status, new.resource_id = state
+
+
+def is_nested(item: Any) -> bool:
+    return isinstance(item, stack_resource.StackResource)
+
+
+def member_definition_key(item: Any) -> str | None:
+    """For a group, the property that holds the definition of its members."""
+    keys = {"OS::Heat::ResourceGroup": "resource_def", "OS::Heat::AutoScalingGroup": "resource"}
+    return next((key for kind, key in keys.items() if item.has_interface(kind)), None)
+
+
+def child_stack(old: Any, new: Any) -> Any:
+    """The nested stack as the update would define it."""
+    new.reparse()
+    source = new
+    if old is not None and member_definition_key(new):
+        # Only the stored resource knows the names of the members.
+        source, old.properties = old, new.properties
+    if source is old and isinstance(old, resource_group.ResourceGroup):
+        old.data_set = lambda key, value, redact=False: old.data().update({key: value})
+        old._update_name_skiplist(old.properties)
+    if source is old and isinstance(old, instance_group.InstanceGroup):
+        size = old.properties["desired_capacity"] or grouputils.get_size(old)
+        size = min(max(size, old.properties["min_size"]), old.properties["max_size"])
+        template = old._create_template(size, size)
+    else:
+        template = source.child_template()
+    name = f"{new.stack.name}-{new.name}"
+    return source._parse_nested_stack(name, template, source.child_params())

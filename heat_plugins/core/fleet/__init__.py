@@ -1,0 +1,1 @@
+"""What every type that can wipe a machine shares."""

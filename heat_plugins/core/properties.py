@@ -1,0 +1,5 @@
+"""A resource's resolved properties."""
+
+from typing import Any
+
+Properties = dict[str, Any]

@@ -1,0 +1,1 @@
+"""Reading a group's machines, and carrying a plan out on them."""

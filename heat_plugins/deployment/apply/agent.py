@@ -1,0 +1,99 @@
+"""Running software configs on a machine, through Heat's own agents and the group's container.
+
+Each install has an object that only its machine's URL can read, and each run of a config has an
+object that only takes its result.
+"""
+
+import contextlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from heat_plugins.core import clock, http
+from heat_plugins.core.errors import PluginError
+from heat_plugins.core.steps import Steps, pause
+from heat_plugins.deployment.apply.arrivals import GRACE, Arrivals
+from heat_plugins.deployment.plan import cloud_init
+from heat_plugins.deployment.plan.configs import Config
+from heat_plugins.swift import body
+
+#: The agent trims its result to just under this.
+LARGEST_RESULT = 2**20
+_LINES_SHOWN = 3
+#: Shorter values would mask ordinary words and numbers.
+_SHORTEST_SECRET = 6
+
+
+class ConfigFailed(PluginError):
+    """The config ran, and did not succeed."""
+
+
+class Agent:
+    """Any thread may use it. ``token`` names an install, and ``run`` one run of a config."""
+
+    def __init__(self, arrivals: Arrivals, key: str, stack: str, resource: str) -> None:
+        self._arrivals, self._inbox, self._key = arrivals, arrivals.inbox, key
+        self._whose = {"deploy_stack_id": stack, "deploy_resource_name": resource}
+
+    def url(self, token: str) -> str:
+        return self._inbox.url(_work(token), self._key, method="GET")
+
+    def deployment(
+        self, config: Config, run: str, values: Mapping[str, Any], *, server: str, action: str
+    ) -> dict[str, Any]:
+        heats_own = self._whose | {
+            "deploy_server_id": server,
+            "deploy_action": action,
+            "deploy_signal_transport": "TEMP_URL_SIGNAL",
+            "deploy_signal_id": self._inbox.url(_result(run), self._key),
+            "deploy_signal_verb": "PUT",
+        }
+        return config.deployment(run, {**values, **heats_own})
+
+    def publish(self, token: str, deployments: Sequence[Mapping[str, Any]]) -> Steps[None]:
+        # The agent tells a change by Last-Modified, which is in whole seconds.
+        yield from pause(1)
+        settings = cloud_init.agent_settings(self.url(token))
+        document = {"os-collect-config": settings, "deployments": deployments}
+        self._inbox.store.upload(self._inbox.container, _work(token), json.dumps(document).encode())
+
+    def result(self, run: str, deadline: float) -> Steps[dict[str, Any] | None]:
+        """What the agent sent for that run; None if it had not by the deadline."""
+        entry = yield from self._arrivals.await_object(_result(run), deadline, deadline + GRACE)
+        fetched = self._inbox.fetch(entry, LARGEST_RESULT) if entry else None
+        if fetched is None:
+            if entry and clock.now() < deadline:
+                yield from pause(1)
+                return (yield from self.result(run, deadline))
+            return None
+        with contextlib.suppress(ValueError, RecursionError):
+            if isinstance(result := json.loads(fetched.content), dict):
+                return result
+        return {"deploy_status_code": "unknown", "deploy_stderr": "its result is not a JSON object"}
+
+    def discard_result(self, run: str) -> None:
+        self._inbox.discard(_result(run))
+
+    def withdraw(self, token: str) -> None:
+        self._inbox.discard(_work(token))
+
+
+def outputs_of(config: Config, result: Mapping[str, Any]) -> dict[str, Any]:
+    """The declared outputs. Raises ConfigFailed where Heat's own deployment would fail."""
+    declared = {each["name"]: each for each in config.body["outputs"] or ()}
+    outputs = {name: result[name] for name in declared if name in result}
+    errors = [f"{n}: {value}" for n, value in outputs.items() if declared[n].get("error_output")]
+    if (code := str(result.get("deploy_status_code") or 0)) == "0" and not errors:
+        return outputs
+    said = errors or str(result.get("deploy_stderr") or "").strip().splitlines()[-_LINES_SHOWN:]
+    secrets = [it for it in map(str, config.input_values.values()) if len(it) >= _SHORTEST_SECRET]
+    words = body.quotable(http.readable(" / ".join(said), secrets))
+    raise ConfigFailed(f"exit status {body.quotable(code, 20)}" + (words and f": {words}"))
+
+
+def _work(token: str) -> str:
+    return f"work-{token}"
+
+
+def _result(run: str) -> str:
+    return f"result-{run}"

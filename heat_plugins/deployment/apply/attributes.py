@@ -1,0 +1,64 @@
+"""What attributes say of a machine. It is saved with the member, so showing costs MAAS nothing."""
+
+import contextlib
+import ipaddress
+from collections.abc import Iterator
+from typing import Any
+
+from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.plan.observation import assumed
+from heat_plugins.deployment.plan.phases import phase_of
+from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
+
+
+def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
+    """By the names of a member's state. Only a Deployment has the attribute ``interfaces``."""
+    subnet = context.address_subnet if context else None
+    return {
+        "hostname": machine.hostname,
+        "fqdn": machine.fqdn,
+        "status": machine.status_name,
+        "zone": machine.zone,
+        "mac_address": machine.boot_mac,
+        "distro_series": machine.distro_series or None,
+        "ip_addresses": list(machine.ip_addresses),
+        "first_address": next(_addresses(machine, subnet), None),
+        "interfaces": machine.interface_summary() if not context or context.spec.single else None,
+    }
+
+
+def summary(state: MemberState) -> dict[str, Any]:
+    """As of the last action or check."""
+    names = (
+        *("system_id", "index", "hostname", "fqdn", "status", "ip_addresses", "first_address"),
+        *("zone", "mac_address", "distro_series", "signal_data"),
+    )
+    status = Status.ALLOCATED
+    with contextlib.suppress(ValueError):
+        status = Status.parse(state.status or "")
+    phase = phase_of(state, assumed(state, status))
+    entries = state.configs_in_order.values()
+    outputs = {name: it for entry in entries for name, it in entry.get("outputs", {}).items()}
+    derived = {"phase": phase.value, "config_outputs": outputs}
+    return {name: getattr(state, name) for name in names} | derived
+
+
+def _addresses(machine: Machine, address_subnet: int | None) -> Iterator[str]:
+    """Best first: on the chosen subnet, on the default gateway's link, on the boot interface."""
+    boot_first = sorted(machine.interfaces, key=lambda each: each.id != machine.boot_interface_id)
+    links = [
+        (link.id, link.subnet, link.ip_address)
+        for interface in boot_first
+        # A DHCP link has no address of its own.
+        for link in (*interface.links, *interface.leases)
+        if link.ip_address and link.subnet
+    ]
+    yield from (address for _, subnet, address in links if subnet.id == address_subnet)
+    for gateway in machine.gateways:
+        yield from (address for link_id, _, address in links if link_id == gateway.link_id)
+        if gateway.address:
+            yield from (address for _, it, address in links if it.gateway_ip == gateway.address)
+    yield from (address for _, _, address in links)
+    yield from sorted(machine.ip_addresses, key=lambda each: ipaddress.ip_address(each).version)

@@ -1,0 +1,91 @@
+"""What the members of a group share during one action."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from heat_plugins.core import clock
+from heat_plugins.core.engine.operation import Operation
+from heat_plugins.core.fleet.member_set import MemberSet
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.apply.agent import Agent
+from heat_plugins.deployment.apply.hook import Hook
+from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.apply.quota import Quota
+from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.state import MemberState, Store
+from heat_plugins.maas.api import logs, machines
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.provenance import Provenance
+
+T = TypeVar("T")
+
+#: Failures that are shown with MAAS's events; the rest are counted.
+EXPLAINED = 5
+
+
+@dataclasses.dataclass
+class Context:
+    """Any thread may use it."""
+
+    maas: Maas
+    spec: GroupSpec
+    members: MemberSet[MemberState]
+    ownership: OwnershipCheck
+    provenance: Provenance
+    #: The user's annotations; an empty value removes one that the template no longer has.
+    annotations: dict[str, str]
+    #: The ``release`` property.
+    release: dict[str, Any]
+    stack_deadline: float
+    quota: Quota
+    #: In the order in which they run on the way into service.
+    hooks: Sequence[Hook[Any]] = ()
+    #: From an install's nonce to its URL. Set where the user data has a %signal_url%.
+    signal_url: Callable[[str], str] | None = None
+    #: Set where a member has Heat's agent, or is to get it.
+    agent: Agent | None = None
+    address_subnet: int | None = None
+    #: The keys of the members whose deploy is about to be sent.
+    starting: set[int] = dataclasses.field(default_factory=set)
+    _explained: int = 0
+
+    @property
+    def mark(self) -> str:
+        return self.provenance.mark
+
+    @property
+    def store(self) -> Store:
+        return self.members.store
+
+    @property
+    def operation(self) -> Operation:
+        return self.members.operation
+
+    def deadline(self) -> float:
+        """For a wait that starts now."""
+        return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
+
+    def allocate(self, params: dict[str, Any]) -> Machine:
+        return self.ownership.allocate(params | {"comment": self.provenance.promise()})
+
+    def deploy_params(self, state: MemberState, machine: Machine) -> dict[str, Any]:
+        signal_url = self.signal_url(state.nonce) if self.signal_url and state.nonce else ""
+        agent_url = self.agent.url(state.agent) if self.agent and state.agent else ""
+        return self.spec.machine(state).deploy_params(machine, signal_url, agent_url)
+
+    def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
+        return self.members.retry(attempt)
+
+    def explain(self, machine: Machine, *, with_log: bool = False) -> str:
+        self._explained += 1
+        if self._explained > EXPLAINED:
+            return f"{machine} is {machine.status_name}"
+        story = machines.explain(self.maas, machine)
+        failed = with_log and machine.status is Status.FAILED_DEPLOYMENT
+        if failed and (lines := logs.why_install_failed(self.maas, machine.system_id)):
+            return f"{story.rstrip('.')}. Its log (`heat-plugins members log`) says: {lines}"
+        return story

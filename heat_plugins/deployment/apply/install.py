@@ -1,0 +1,224 @@
+"""One member's way from wherever its machine is into service. ``release`` has the way out."""
+
+from heat_plugins.core import clock
+from heat_plugins.core.engine import gates
+from heat_plugins.core.engine.operation import Stopped
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.apply import attributes, hook, hooks, power, release, takeover
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan import planner
+from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan.machine_spec import TRANSPORT
+from heat_plugins.deployment.plan.observation import Holder, Observation
+from heat_plugins.deployment.plan.state import Ownership, Stage
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Progress, Status, Transition
+from heat_plugins.maas.network import plan as network
+from heat_plugins.maas.provenance import Provenance
+
+
+class Install:
+    """One attempt on one machine. After a failure, it says what may be done about that."""
+
+    def __init__(self, machine: MemberMachine, line: Line) -> None:
+        self._machine = machine
+        self._context, self._member = machine.context, machine.member
+        self._line = line
+        self._spec = self._context.spec.machine(machine.state)
+        #: The machine is allocated, and no install has begun.
+        self.not_started = False
+        #: The machine holds nothing but this action's unfinished work.
+        self.may_retry = False
+        #: The machine vanished with its release, as a VM that MAAS has composed does.
+        self.deleted = False
+
+    def run(self) -> Steps[None]:
+        context = self._context
+        deployed = yield from context.retry(self._install)
+        self._member.note(**attributes.of(deployed, context), sent=None)
+        if self._line.action is Action.REBOOT:
+            deployed = yield from self._reboot(deployed)
+        try:
+            yield from hooks.after_deploy(self._machine, deployed)
+        except PluginError as error:
+            # Another machine does not help with a balancer that refuses this one.
+            self.may_retry &= isinstance(error, hook.NotReady)
+            raise
+        yield from self._member.save(stage=Stage.IN_SERVICE, served=True)
+        if self._line.action is Action.CONFIGURE:
+            yield from context.operation.require_current()
+            self._record("Configuring", deployed)
+            yield from context.operation.while_current(hooks.reconfigure(self._machine, deployed))
+
+    def _record(self, what: str, found: Machine) -> None:
+        self._context.members.record(what, found.hostname, found.system_id, self._line.reasons)
+
+    def _reboot(self, deployed: Machine) -> Steps[Machine]:
+        """It ends powered off, and the hooks bring it back as they would after an install."""
+        context, machine = self._context, self._machine
+        assert context.spec.request
+        was_serving = machine.state.stage is not Stage.PREPARING
+        try:
+            drain = context.retry(lambda: hooks.drain(machine, deployed))
+            yield from context.operation.while_current(drain)
+            yield from context.operation.require_current()
+        except (Stopped, hook.HeldBack):
+            if was_serving:
+                yield from hooks.put_back(machine, deployed)
+            raise
+        self._record("Rebooting", deployed)
+        off = yield from context.retry(
+            lambda: power.switch(machine, deployed, False, context.deadline())
+        )
+        since = context.spec.request.since
+        yield from machine.member.save(stage=Stage.PREPARING, configs=None, rebooted=since)
+        return off
+
+    def _install(self) -> Steps[Machine]:
+        machine, member = self._machine, self._member
+        seen = yield from self._follow_if_exists((yield from machine.look()))
+        if member.state.adopted:
+            if seen.status is not Status.DEPLOYED:
+                state = f"is {seen.machine.status_name}" if seen.found else "is gone"
+                raise PluginError(f"{member} was adopted, but {state}; ADOPT never installs")
+            return seen.machine
+        seen = yield from self._clear(seen)
+        self.not_started = seen.status is Status.ALLOCATED
+        if seen.status is not Status.DEPLOYED:
+            installing = Transition.DEPLOY.progress(seen.status) is not Progress.FOREIGN
+            self.may_retry = installing or self.not_started
+        if self.not_started:
+            seen = yield from self._deploy(seen.machine)
+        if seen.status is Status.DEPLOYING:
+            self._insist_on_kernel(seen.machine)
+            self.not_started = False
+            member.note(installation=seen.machine.installation, status=seen.machine.status_name)
+            deadline = self._context.deadline()
+            yield from self._annotate_last(seen.machine, deadline)
+            seen = yield from self._await_deployed(deadline)
+        else:
+            machine.annotate(seen.machine)
+        if seen.status is not Status.DEPLOYED:
+            member.note(status=seen.machine.status_name)
+            raise PluginError(self._context.explain(seen.machine, with_log=True))
+        member.note(installation=seen.machine.installation)
+        return seen.machine
+
+    def _follow_if_exists(self, seen: Observation) -> Steps[Observation]:
+        """Go from adopted to ours, or back, as ``if_exists`` now says."""
+        machine, state = self._machine, self._member.state
+        if seen.status is not Status.DEPLOYED:
+            return seen
+        if self._line.inherited:
+            yield from self._context.store.flushed()
+            return takeover.mark(machine, seen.machine)
+        adopted = planner.stays_adopted(state, self._context.spec.if_exists)
+        if adopted:
+            yield from takeover.hand_back(machine)
+        elif state.adopted:
+            return (yield from takeover.take(machine, seen.machine))
+        return seen
+
+    def _clear(self, seen: Observation) -> Steps[Observation]:
+        """Start or finish the release that a reinstall needs, and allocate the machine again."""
+        machine, member = self._machine, self._member
+        releasing = seen.ours and Transition.RELEASE.progress(seen.status) is not Progress.FOREIGN
+        released = seen.holder is Holder.NOBODY and member.state.may_be_free
+        if self._line.action is Action.REINSTALL or releasing or released:
+            seen = yield from release.release(machine, self._line, seen)
+            self._line = self._line.but(Action.RESUME, *self._line.reasons)
+            self.may_retry, self.deleted = True, seen.holder is Holder.GONE
+            if seen.holder is Holder.NOBODY:
+                seen = machine.allocate_for_install()
+        if not seen.ours:
+            raise seen.loss(member)
+        if member.state.stage is Stage.RELEASING:
+            # A release that failed and is no longer wanted may have erased agent_name.
+            if member.state.ownership is Ownership.ALLOCATED:
+                member.note(ownership=Ownership.ANNOTATED)
+            yield from member.save(stage=Stage.PREPARING, installation=seen.machine.installation)
+        return seen
+
+    def _deploy(self, allocated: Machine) -> Steps[Observation]:
+        context, machine, member = self._context, self._machine, self._member
+        # An install writes over the disks. A member that has served is wiped already.
+        wipes = not member.state.served
+        if wipes:
+            yield from context.operation.require_current()
+        yield from hooks.withdraw(machine)
+        context.starting.add(member.key)
+        try:
+            return (yield from self._start(allocated, wipes=wipes))
+        finally:
+            context.starting.discard(member.key)
+
+    def _start(self, allocated: Machine, *, wipes: bool) -> Steps[Observation]:
+        context, machine, member = self._context, self._machine, self._member
+        # On a machine that is installing, an earlier holder's mark would read as a take-over.
+        if Provenance.on(allocated).mark:
+            machine.annotate(allocated)
+        if self._spec.props["interfaces"] or network.pending(member):
+            machine.confirm()
+            interfaces = self._spec.interfaces(allocated)
+            yield from network.apply(context.maas, allocated, interfaces, context.mark, member)
+        nonce = (member.state.nonce or gates.new_token()) if context.signal_url else None
+        has_agent = self._spec.props[TRANSPORT]
+        agent = (member.state.agent or gates.new_token()) if has_agent else None
+        member.note(nonce=nonce, agent=agent, broken=None)
+        # Deploy allocates a machine that is free; if this one lands late, it carries our mark.
+        params = context.deploy_params(member.state, allocated) | {"agent_name": context.mark}
+        try:
+            reply = yield from machine.send(
+                "deploy",
+                params,
+                wipes=wipes,
+                stage=Stage.PREPARING,
+                revision=self._spec.revision(),
+                operation=context.operation.id,
+                owner=allocated.owner,
+            )
+        except RemoteError as error:
+            if error.transient:
+                raise
+            if error.status == 409:
+                seen = machine.read()
+                if seen.ours and seen.status is not Status.ALLOCATED:
+                    return seen
+            raise PluginError(f"cannot deploy {allocated}: {error}") from None
+        what = "Reinstalling" if self._line.action is Action.RESUME else "Allocated, and installing"
+        self._record(what, allocated)
+        return Observation(Holder.US, reply.without_record())
+
+    def _insist_on_kernel(self, deploying: Machine) -> None:
+        """MAAS replaces a kernel that it does not know with its default, and says nothing."""
+        other = self._spec.image_mismatches(deploying).get("hwe_kernel")
+        if other and self._member.state.revision == self._spec.revision():
+            self._machine.act("abort")
+            self.not_started = True
+            raise InvalidProperty(
+                "hwe_kernel",
+                f"MAAS put {other!r} in place of {self._spec.props['hwe_kernel']!r} for "
+                f"{deploying}, so the deployment was stopped",
+            )
+
+    def _annotate_last(self, deploying: Machine, deadline: float) -> Steps[None]:
+        """An annotation costs MAAS as much as an allocation, so every deploy goes before it."""
+        context = self._context
+        context.ownership.expect(self._member)
+        if context.starting:
+            yield lambda: not context.starting or clock.now() >= deadline
+        self._machine.annotate(deploying)
+
+    def _await_deployed(self, deadline: float) -> Steps[Observation]:
+        context, machine = self._context, self._machine
+        try:
+            seen = yield from machine.wait_while(Transition.DEPLOY.working, deadline)
+        except Overdue:
+            seen = machine.read()
+            if seen.ours and seen.status is Status.DEPLOYING:
+                story = context.explain(seen.machine)
+                raise Overdue(f"the deployment timed out: {story}") from None
+        if not seen.ours:
+            raise seen.loss(machine)
+        return seen

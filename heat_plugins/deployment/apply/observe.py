@@ -1,0 +1,153 @@
+"""Reading all that the planner needs to know, from MAAS and from Heat. Nothing here writes."""
+
+import dataclasses
+from collections.abc import Sequence
+
+from heat_plugins.core import marks, tasks
+from heat_plugins.core.engine import database
+from heat_plugins.core.errors import InvalidProperty, RemoteError
+from heat_plugins.core.fleet import members
+from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.steps import finish
+from heat_plugins.deployment.apply import takeover
+from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.plan import observation
+from heat_plugins.deployment.plan.observation import Catalog, Observed
+from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.state import Member, MemberState, Ownership
+from heat_plugins.maas import provenance
+from heat_plugins.maas.api import images, machines, names
+from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine, Vlan
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.provenance import Provenance
+
+#: The most members for which all machines under our mark are asked for in one reply.
+LARGEST_LISTING = 1000
+#: MAAS takes about 35 ms for each record.
+MOST_READ_AT_ONCE = 200
+
+
+def held(context: Context, *, leaks: bool, adopted: bool = True) -> Observed:
+    """The members' machines and, with ``leaks``, any others under our mark."""
+    wanted = [m for m in context.store.members if m.state.system_id]
+    leaked: list[Machine] | None = [] if leaks and len(wanted) <= LARGEST_LISTING else None
+    seen = context.ownership.survey([m for m in wanted if adopted or not m.state.adopted], leaked)
+    return Observed(seen, leaked)
+
+
+def differing(context: Context) -> Observed:
+    """Like ``held``, but it reads only machines that are not simply deployed and ours.
+
+    MAAS's filters are silent about a machine that has been deleted, so that is not noticed.
+    """
+    members = [member for member in context.store.members if member.state.system_id]
+    ids = {
+        marked: [
+            m.state.system_id
+            for m in members
+            if m.state.in_service and marked is (m.state.ownership is Ownership.ALLOCATED)
+        ]
+        for marked in (True, False)
+    }
+    deployed = Status.DEPLOYED.filter_name
+    questions: list[dict[str, object]] = [{"agent_name": context.mark, "not_status": deployed}]
+    questions += [{"id": it, "not_agent_name": context.mark} for it in machines.chunks(ids[True])]
+    questions += [{"id": it, "not_status": deployed} for it in machines.chunks(ids[False])]
+    found: dict[str, Machine] = {}
+
+    def ask(question: dict[str, object]) -> None:
+        found.update({m.system_id: m for m in machines.select(context.maas, **question)})
+
+    finish(tasks.for_each(ask, questions))
+    seen = {member.key: observation.assumed(member.state) for member in members}
+    unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
+    if context.spec.spreads:
+        unusual += [m for m in members if m.state.zone is None and m.state.in_service]
+    return reread(context, Observed(seen, list(found.values())), unusual)
+
+
+def reread(context: Context, observed: Observed, members: Sequence[Member]) -> Observed:
+    """With the first of these members' machines read in full, in time for one call to Heat."""
+    seen = context.ownership.survey(members[:MOST_READ_AT_ONCE])
+    return dataclasses.replace(observed, members={**observed.members, **seen})
+
+
+def with_names(context: Context, observed: Observed) -> Observed:
+    """A name keeps meaning the machine that it first meant, whatever is renamed in MAAS."""
+    spec = context.spec
+    states = {key: context.store[key].state for key in observed.members}
+    bound = {states[key].name: seen.found for key, seen in observed.members.items() if seen.found}
+    unbound = [name for name in spec.size.named or () if name not in bound]
+    found = spec.access.resolve_all(context.maas, unbound) if unbound else {}
+    named = {
+        name: bound.get(name) or found[name].without_record() for name in spec.size.named or ()
+    }
+    settled = {state.system_id for state in states.values() if not state.adopted}
+    if spec.if_exists is not IfExists.TAKE_OVER:
+        settled = {state.system_id for state in states.values()}
+    others = (m for m in named.values() if m.system_id not in settled)
+    busy = provenance.with_promises(
+        context.maas, (m for m in others if m.status is not Status.READY)
+    )
+    holders = {
+        machine.system_id: holder
+        for machine in busy
+        if (holder := takeover.other_holder(machine, context.provenance))
+    }
+    inherited = {
+        machine.system_id: state
+        for machine in (named.values() if spec.single else ())
+        if (state := _state_in_predecessor(machine, context.provenance))
+    }
+    return dataclasses.replace(observed, named=named, holders=holders, inherited=inherited)
+
+
+def _state_in_predecessor(machine: Machine, own: Provenance) -> MemberState | None:
+    """When a replacement is undone, Heat makes a third resource instead of keeping the first."""
+    mark = Provenance.on(machine).mark
+    in_this_stack = marks.is_mark(mark) and marks.stack_of(mark) == own.stack
+    if mark == own.mark or not in_this_stack or machine.status is not Status.DEPLOYED:
+        return None
+    data = database.data_of_namesakes(own.stack, own.resource).get(marks.resource_of(mark))
+    for state in members.states_in(data or {}, MemberState):
+        if state.served and state.system_id == machine.system_id:
+            if state.ownership is Ownership.ALLOCATED:
+                state = dataclasses.replace(state, ownership=Ownership.ANNOTATED)
+            return takeover.handed_over(state, mark)
+    return None
+
+
+def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
+    """Before a wipe nothing is left for the deploy to find out."""
+    props, found = spec.props, Catalog()
+    if wiping or props["distro_series"] or props["hwe_kernel"]:
+        try:
+            found = Catalog(images.available(maas))
+        except RemoteError as error:
+            if error.transient or wiping:
+                raise
+    if wiping and not props["distro_series"]:
+        found = dataclasses.replace(found, default_series=images.default_series(maas))
+    if props["interfaces"]:
+        vlans = []
+        if any(each["vid"] for each in props["interfaces"]):
+            vlans = [Vlan.parse(vlan) for it in maas.get("fabrics") for vlan in it["vlans"]]
+        found = dataclasses.replace(found, subnets=names.subnets(maas), vlans=vlans)
+    return found
+
+
+def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:
+    """Otherwise the mistake would show at delete, when the template can no longer be changed."""
+    if wanted:
+        scripts = maas.get("scripts", {"type": "release"})
+        known = {each for script in scripts for each in (script["name"], *script["tags"])}
+        if unknown := [name for name in wanted if name not in known]:
+            raise InvalidProperty("release", f"MAAS has no release script {unknown[0]!r}")
+
+
+def address_subnet(maas: Maas, reference: str | None) -> int | None:
+    try:
+        return names.find_subnet(maas, reference).id if reference else None
+    except names.NoSuchObject as error:
+        raise InvalidProperty("address_subnet", str(error)) from None

@@ -1,0 +1,200 @@
+"""The one way to a wipe, and a member's way out of its group."""
+
+from typing import Any
+
+from heat_plugins.core import retry
+from heat_plugins.core.engine.operation import Stopped
+from heat_plugins.core.errors import Overdue, PluginError, RemoteError
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.apply import hook, hooks, takeover
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Action, Line
+from heat_plugins.deployment.plan.observation import GONE, Holder, Lost, Observation
+from heat_plugins.deployment.plan.state import RELEASED, Stage
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status, Transition
+from heat_plugins.maas.network import plan as network
+from heat_plugins.maas.provenance import is_locked_by_hand
+
+
+class ReleaseFailed(PluginError):
+    """MAAS could not free the machine."""
+
+
+def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
+    """Run the hooks, release the machine, and follow it until it is not ours any more.
+
+    If that ends an install, the plan's line must say so, and the operation must be current both
+    before the drain and at the request. Otherwise the member goes back into service.
+    """
+    context, member, before = machine.context, machine.member, machine.state
+    if not seen.holds_install:
+        yield from hooks.withdraw(machine)
+    elif line.action not in DESTRUCTIVE:
+        raise PluginError(f"{machine} has changed since the plan was made; try again")
+    elif is_locked_by_hand(seen.machine):
+        raise ReleaseFailed(f"cannot release {seen.machine}: it is locked in MAAS")
+    else:
+        try:
+            yield from context.operation.while_current(hooks.drain(machine, seen.machine))
+            seen = yield from _request(machine, line, seen)
+        except (Stopped, hook.HeldBack):
+            member.note(repair=False)
+            # A release that an earlier try has sent may still land.
+            if (
+                before.stage in (Stage.IN_SERVICE, Stage.DRAINING)
+                and seen.status is Status.DEPLOYED
+            ):
+                member.note(stage=Stage.DRAINING, sent=before.sent)
+                yield from hooks.put_back(machine, seen.machine)
+            raise
+        return (yield from _follow(machine, line, seen, requested=True))
+    return (yield from _follow(machine, line, seen, requested=False))
+
+
+def _follow(
+    machine: MemberMachine, line: Line, seen: Observation, *, requested: bool
+) -> Steps[Observation]:
+    context = machine.context
+    deadline = context.deadline()
+    while seen.ours:
+        if seen.status in Transition.RELEASE.working:
+            seen = yield from _await_release(machine, deadline)
+            # Someone else's release that fell back to Deployed is no order to wipe it.
+            requested |= seen.holds_install
+        elif seen.status is Status.FAILED_DISK_ERASING:
+            # A second release would free it with its data on it.
+            raise ReleaseFailed(
+                f"{context.explain(seen.machine)}. Its disks are not erased, so it is not "
+                "freed; erase and release it in MAAS, then try again"
+            )
+        elif requested:
+            raise ReleaseFailed(f"the release failed: {context.explain(seen.machine)}")
+        else:
+            seen, requested = (yield from _request(machine, line, seen)), True
+    if seen.holder is Holder.UNMARKED:
+        raise ReleaseFailed(str(seen.loss(machine)))
+    for each in context.hooks:
+        each.after_release(machine)
+    yield from machine.member.save(**RELEASED)
+    return seen
+
+
+def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
+    context, found = machine.context, seen.machine
+    params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
+    if machine.state.revision is not None or found.status is not Status.ALLOCATED:
+        params |= machines.erase_params(
+            key for key in machines.ERASE_OPTIONS if context.release.get(key)
+        )
+        params["scripts"] = ",".join(context.release.get("scripts") or []) or None
+    try:
+        # If the release fails halfway, the annotations are all that shows the machine is ours.
+        if context.mark not in found.annotations.values():
+            machine.annotate(found)
+        machine.unlock(found)
+        reply = yield from machine.send(
+            "release", params, wipes=seen.holds_install, stage=Stage.RELEASING, owner=found.owner
+        )
+    except Lost:
+        return machine.read()
+    except RemoteError as error:
+        if error.gone:
+            return GONE
+        if error.transient:
+            raise
+        if not (seen := machine.read()).ours:
+            return seen
+        cause = "it is locked in MAAS" if seen.machine.locked else error
+        raise ReleaseFailed(f"cannot release {found}: {cause}") from None
+    what = "Wiping" if seen.holds_install else "Giving back"
+    if line.action is not Action.REINSTALL:
+        what = "Releasing" if seen.holds_install else what
+    context.members.record(what, found.hostname, found.system_id, line.reasons)
+    machine.member.note(status=reply.status_name)
+    if reply.status in Transition.RELEASE.working:
+        return Observation(Holder.US, reply.without_record())
+    return context.ownership.after_change(machine.member, reply)
+
+
+def _await_release(machine: MemberMachine, deadline: float) -> Steps[Observation]:
+    # Whoever started this release, agent_name will be gone before it ends.
+    yield from machine.member.save(stage=Stage.RELEASING)
+    try:
+        return (yield from machine.wait_while(Transition.RELEASE.working, deadline))
+    except Overdue:
+        if not (seen := machine.read()).ours:
+            return seen
+        story = machine.context.explain(seen.machine)
+        raise ReleaseFailed(f"the release timed out: {story}") from None
+
+
+def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
+    """Out of the balancers, released or handed back, with its network as it was found."""
+    context, member = machine.context, machine.member
+    if line.action is Action.RETAIN:
+        yield from context.retry(lambda: _leave_running(machine))
+    elif not (line.seen and line.seen.has_moved(member.state)):
+        try:
+            yield from context.retry(lambda: _free(machine, line))
+        except (ReleaseFailed, retry.GaveUp) as error:
+            if context.release.get("on_failure") != "ABANDON":
+                raise
+            # An outage is no reason to abandon a machine: MAAS and the balancers must answer.
+            machine.read()
+            yield from context.retry(lambda: hooks.withdraw(machine))
+            context.members.report(f"Abandoned {member}: {error}")
+    context.store.remove(member)
+    yield from context.store.flushed()
+
+
+def _leave_running(machine: MemberMachine) -> Steps[None]:
+    nodes = machine.state.balancers or {}
+    # Nodes that came with the machine stay with it.
+    ours = {key: node for key, node in nodes.items() if not node.get("inherited")}
+    machine.member.note(balancers=ours or None)
+    yield from hooks.withdraw(machine)
+    yield from takeover.hand_back(machine)
+
+
+def _free(machine: MemberMachine, line: Line) -> Steps[None]:
+    seen = yield from machine.look()
+    marks_broken = machine.context.spec.props["failed_machines"] == "MARK_BROKEN"
+    if marks_broken and (line.gives_up or seen.status is Status.FAILED_DEPLOYMENT) and seen.ours:
+        reason = line.gives_up or "its install failed"
+        machine.member.note(broken=machine.state.broken or reason[:200])
+    if not (seen.ours and seen.status is Status.ALLOCATED):
+        seen = yield from release(machine, line, seen)
+    if (network.pending(machine.member) or machine.state.broken) and seen.status is Status.READY:
+        try:
+            seen = machine.allocate()
+        except Lost:
+            seen = Observation(Holder.OTHER)
+    if network.pending(machine.member):
+        yield from _restore_network(machine, seen)
+    if seen.ours and machine.state.broken:
+        yield from _mark_broken(machine, seen.machine, machine.state.broken)
+    elif seen.ours:
+        yield from release(machine, line, seen)
+
+
+def _mark_broken(machine: MemberMachine, allocated: Machine, reason: str) -> Steps[None]:
+    """Only its owner may, and MAAS then skips the erase. So it has been released once before."""
+    context = machine.context
+    yield from hooks.withdraw(machine)
+    machine.act("mark_broken", {"comment": f"Given up by Heat, {context.provenance}: {reason}"})
+    context.members.record("Marked broken", allocated.hostname, allocated.system_id)
+
+
+def _restore_network(machine: MemberMachine, seen: Observation) -> Steps[None]:
+    """MAAS keeps links and bonds across a release, and edits them only outside a deployment."""
+    context, member = machine.context, machine.member
+    if seen.ours:
+        machine.confirm()
+    if seen.ours or seen.status is Status.NEW:
+        yield from network.restore(context.maas, member.state.system_id, context.mark, member)
+    elif seen.holder is not Holder.GONE:
+        context.members.report(
+            f"{member} is someone else's now, so its interfaces were not put back"
+        )

@@ -1,0 +1,94 @@
+"""Machines that were deployed before we came: ADOPT leaves them be, TAKE_OVER marks them."""
+
+import dataclasses
+
+from heat_plugins.core import holders, marks
+from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.steps import Steps
+from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.observation import Observation
+from heat_plugins.deployment.plan.state import MemberState, Ownership
+from heat_plugins.maas import provenance
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.provenance import Provenance
+
+
+def other_holder(machine: Machine, own: Provenance) -> str | None:
+    """The Heat resource that holds the machine, unless this Heat's database knows it is gone."""
+    noted = Provenance.on(machine)
+    if noted.mark in ("", own.mark):
+        return None
+    of_this_heat = noted.endpoint == own.endpoint and marks.is_mark(noted.mark)
+    if of_this_heat and not holders.is_alive(noted.mark):
+        return None
+    return str(noted) if noted.project == own.project else "another project's stack"
+
+
+def handed_over(state: MemberState, mark: str) -> MemberState:
+    """A member of another resource, whose nodes and interfaces keep that resource's mark."""
+    nodes = {key: {"mark": mark} | node for key, node in (state.balancers or {}).items()}
+    network = {"mark": mark} | state.network if state.network else None
+    return dataclasses.replace(state, balancers=nodes or None, network=network)
+
+
+def take(machine: MemberMachine, seen: Machine) -> Steps[Observation]:
+    context, member = machine.context, machine.member
+    if member.state.ownership is Ownership.ADOPTED:
+        keys = machine.wanted_annotations(seen).keys() & seen.annotations.keys()
+        found = {key: seen.annotations[key] for key in keys}
+        yield from member.save(ownership=Ownership.TAKING_OVER, found_annotations=found or None)
+    now = machines.read(context.maas, seen.system_id)
+    if now is None or Provenance.on(now).mark not in (Provenance.on(seen).mark, context.mark):
+        raise PluginError(f"{member} was taken by someone else a moment ago")
+    marked = _annotate(machine, now)
+    yield from member.save(
+        ownership=Ownership.TAKEN_OVER,
+        owner=marked.owner,
+        installation=marked.installation,
+        operation=context.operation.id,
+        revision=context.spec.machine(member.state).as_found(),
+    )
+    return context.ownership.after_change(member, marked)
+
+
+def mark(machine: MemberMachine, seen: Machine) -> Observation:
+    """``agent_name`` cannot change on a deployed machine, so the annotations become the mark."""
+    marked = _annotate(machine, seen)
+    machine.member.note(owner=marked.owner, installation=marked.installation)
+    return machine.context.ownership.after_change(machine.member, marked)
+
+
+def _annotate(machine: MemberMachine, seen: Machine) -> Machine:
+    if provenance.is_locked_by_hand(seen):
+        raise PluginError(f"cannot take over {seen}: it is locked in MAAS")
+    machine.unlock(seen)
+    wanted = machine.wanted_annotations(seen)
+    try:
+        return machines.act(
+            machine.context.maas, seen.system_id, "set_workload_annotations", wanted
+        )
+    except RemoteError as error:
+        if error.status != 409 or error.transient:
+            raise
+        raise PluginError(
+            f"cannot take over {seen}: MAAS lets only its owner, {seen.owner}, mark it. "
+            "Use a region section with that user's key, or if_exists: ADOPT"
+        ) from None
+
+
+def hand_back(machine: MemberMachine) -> Steps[None]:
+    """Put back the annotations and the lock that a take-over found, if there was one."""
+    context, member = machine.context, machine.member
+    if member.state.ownership is Ownership.ADOPTED:
+        return
+    yield from member.save(ownership=Ownership.TAKING_OVER)
+    now = machines.read(context.maas, member.state.system_id)
+    if now and Provenance.on(now).mark == context.mark:
+        found = member.state.found_annotations or {}
+        blank = dict.fromkeys(machine.wanted_annotations(now), "")
+        machine.unlock(now)
+        machines.act(context.maas, now.system_id, "set_workload_annotations", blank | found)
+        if provenance.PROTECT in found:
+            machine.set_lock(True)
+    yield from member.save(ownership=Ownership.ADOPTED, found_annotations=None)

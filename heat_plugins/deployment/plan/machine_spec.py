@@ -1,0 +1,194 @@
+"""What is to be installed on one machine, and how that differs from what is."""
+
+import base64
+import collections
+import dataclasses
+import functools
+import hashlib
+import ipaddress
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from heat_plugins.core.properties import Properties
+from heat_plugins.deployment.plan import cloud_init, user_data
+from heat_plugins.deployment.plan.state import Revision
+from heat_plugins.maas.api import images
+from heat_plugins.maas.api.models import Machine
+
+STAND_IN = "xxxxxx"
+IMAGE = {"distro_series", "hwe_kernel"}
+#: MAAS's own options of an install, under its names.
+OPTIONS = ("enable_hw_sync", "enable_kernel_crash_dump", "license_key", "bridge_all")
+TRANSPORT = "software_config_transport"
+#: The properties that only an install can change.
+INSTALLED = (
+    *("distro_series", "hwe_kernel", "ephemeral", "interfaces", *OPTIONS),
+    *("user_data", "user_data_encoding", "placeholders", TRANSPORT),
+)
+
+#: The most bytes that each built-in placeholder can stand for.
+_LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
+
+
+def substitute(value: Any, names: Mapping[str, str]) -> Any:
+    """Replace each known ``%name%`` in one pass, so that a value is never read as a template."""
+    if isinstance(value, str) and "%" in value and names:
+        return re.sub(_pattern(names), lambda match: names[match[1]], value)
+    if isinstance(value, list):
+        return [substitute(item, names) for item in value]
+    if isinstance(value, dict):
+        return {key: substitute(item, names) for key, item in value.items()}
+    return value
+
+
+def _pattern(names: Iterable[str]) -> str:
+    return "%({})%".format("|".join(map(re.escape, names)))
+
+
+class Measure:
+    """The size of a text after substitution, without building it."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._size = len(text.encode())
+        self._counts = functools.cache(self._count)
+
+    def _count(self, names: frozenset[str]) -> Mapping[str, int]:
+        return collections.Counter(re.findall(_pattern(names), self._text))
+
+    def at_most(self, index: int, variables: Mapping[str, str]) -> int:
+        sizes = _LONGEST | {"index": len(str(index))}
+        sizes |= {name: len(value.encode(errors="replace")) for name, value in variables.items()}
+        counts = self._counts(frozenset(sizes)).items()
+        return self._size + sum(count * (sizes[name] - len(name) - 2) for name, count in counts)
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(_without_blanks(value), sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _without_blanks(value: Any) -> Any:
+    # A key that a later release adds to a schema must not look like a change.
+    if isinstance(value, list):
+        return [_without_blanks(item) for item in value]
+    if isinstance(value, dict):
+        kept = {k: v for k, v in value.items() if v is not None and v is not False}
+        return {key: _without_blanks(item) for key, item in kept.items()}
+    return value
+
+
+@dataclasses.dataclass(frozen=True)
+class MachineSpec:
+    props: Properties
+    index: int
+    variables: Mapping[str, str]
+
+    def revision(self) -> Revision:
+        """Leaves the machine's own names out, so that renaming it in MAAS reinstalls nothing.
+
+        It is stored, and covers the defaults inside ``interfaces``: a new key there must default
+        to null or false, or every machine would seem to have changed.
+        """
+        series, crash_dump = self.props["distro_series"], self.props["enable_kernel_crash_dump"]
+        names = self._stable_names()
+        values = {
+            "distro_series": series and images.series_name(series),
+            "hwe_kernel": self.props["hwe_kernel"],
+            "ephemeral": self.props["ephemeral"],
+            "user_data": user_data.without_boundary(self._user_data(names)),
+            "interfaces": substitute(self.props["interfaces"], names),
+            **{name: self.props[name] for name in (*OPTIONS, TRANSPORT)},
+            # False differs from MAAS's default, which may be true.
+            "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),
+        }
+        return {name: digest(value) for name, value in values.items() if value}
+
+    def _stable_names(self) -> dict[str, str]:
+        """A placeholder that stays as it is must differ from one that is filled in later."""
+        kept = {name: f"%%{name}%%" for name in user_data.left_alone(self.props)}
+        return {"index": str(self.index), **self.variables, **kept}
+
+    def _user_data(self, names: Mapping[str, str]) -> str:
+        text = user_data.content(self.props)
+        return text if user_data.is_encoded(self.props) else substitute(text, names)
+
+    def has_its_user_data(self, installed: Revision) -> bool:
+        """Format 1 has the digest of a text with its MIME boundary."""
+        text = self._user_data(self._stable_names())
+        spellings = (text, user_data.without_boundary(text))
+        return installed.get("user_data") in [digest(it) if it else None for it in spellings]
+
+    def as_found(self) -> Revision:
+        """For a take-over: the template is taken at its word, but MAAS knows the image."""
+        return {name: each for name, each in self.revision().items() if name not in IMAGE}
+
+    def changes(self, installed: Revision, machine: Machine) -> list[str]:
+        """The properties that would need a reinstall."""
+        wanted = self.revision()
+        changed = {name for name in wanted | installed if wanted.get(name) != installed.get(name)}
+        # Naming the image that is there already, or ceasing to name one, changes nothing.
+        changed -= IMAGE - set(self.image_mismatches(machine))
+        if TRANSPORT not in wanted:
+            changed.discard(TRANSPORT)  # An agent that has no work does no harm.
+        if "user_data" in changed:
+            # Format 1 took a config's id for text, and reading it rightly is no change.
+            config = self.props.get(user_data.CONFIG_ID)
+            same_config = config and installed.get("user_data") == digest(config)
+            if same_config or self.has_its_user_data(installed):
+                changed.remove("user_data")
+        return sorted(changed)
+
+    def image_mismatches(self, machine: Machine) -> dict[str, str]:
+        """For each image property that the machine does not match, what it has instead."""
+        mismatches = {}
+        if (series := self.props["distro_series"]) and not images.has_series(machine, series):
+            mismatches["distro_series"] = machine.distro_series
+        if (kernel := self.props["hwe_kernel"]) and not images.has_kernel(machine, kernel):
+            mismatches["hwe_kernel"] = machine.hwe_kernel
+        return mismatches
+
+    def fill(self, values: Mapping[str, Any], machine: Machine) -> dict[str, Any]:
+        return substitute(dict(values), self._names(machine))
+
+    def digest_of(self, body: Mapping[str, Any], values: Mapping[str, Any]) -> str:
+        """Of a software config and its input values, in which false differs from nothing."""
+        filled = substitute(dict(values), self._stable_names())
+        return digest(json.dumps([body, filled], sort_keys=True))
+
+    def interfaces(self, machine: Machine | None) -> list[dict[str, Any]]:
+        """Without a machine, stand-ins take the place of its names."""
+        return substitute(self.props["interfaces"] or [], self._names(machine))
+
+    def static_addresses(self) -> list[str]:
+        links = (link for interface in self.interfaces(None) for link in interface["links"] or [])
+        given = (link["ip_address"] for link in links if link["ip_address"])
+        return [str(ipaddress.ip_address(address.strip())) for address in given]
+
+    def deploy_params(
+        self, machine: Machine, signal_url: str, agent_url: str = ""
+    ) -> dict[str, Any]:
+        content = user_data.to_bytes(self._user_data(self._names(machine, signal_url=signal_url)))
+        if agent_url:
+            content = cloud_init.with_agent(content, agent_url)
+        return {
+            "distro_series": self.props["distro_series"] or None,
+            "hwe_kernel": self.props["hwe_kernel"] or None,
+            # Always sent: MAAS keeps this one across releases.
+            "ephemeral_deploy": bool(self.props["ephemeral"]),
+            # MAAS decodes whatever happens to be valid base64, so everything is encoded.
+            "user_data": base64.b64encode(content).decode() or None,
+            "enable_hw_sync": self.props["enable_hw_sync"] or None,
+            "enable_kernel_crash_dump": self.props["enable_kernel_crash_dump"],
+            "license_key": self.props["license_key"] or None,
+        }
+
+    def _names(self, machine: Machine | None, **more: str) -> dict[str, str]:
+        own = {"hostname": STAND_IN, "system_id": STAND_IN}
+        if machine:
+            own = {"hostname": machine.hostname, "system_id": machine.system_id}
+        names = {"index": str(self.index), **own, **more, **self.variables}
+        left_alone = user_data.left_alone(self.props)
+        return {name: value for name, value in names.items() if name not in left_alone}

@@ -1,0 +1,107 @@
+"""The refusals that a whole plan must pass: protect, restricted_actions and the preflight.
+
+Like the planner, they make no request.
+"""
+
+import ipaddress
+
+from heat_plugins.core import errors
+from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.protocol import PROTECTED
+from heat_plugins.deployment.plan import user_data
+from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan.machine_spec import STAND_IN
+from heat_plugins.deployment.plan.observation import Catalog
+from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.maas.api import images, names
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.network import plan as network
+from heat_plugins.maas.provenance import is_locked_by_hand
+
+
+def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
+    """The same lines, with those that may not be carried out refused."""
+    lines = _restrict(spec, protect(spec, lines))
+    return [_preflight(spec, line, catalog) if line.installs else line for line in lines]
+
+
+def _loses_data(line: Line) -> bool:
+    """A failed install holds nothing, and sparing it would leave no way to mend the group."""
+    failed = line.seen is not None and line.seen.status is Status.FAILED_DEPLOYMENT
+    return line.wipes and not failed
+
+
+def protect(spec: GroupSpec, lines: list[Line], *, deleting: bool = False) -> list[Line]:
+    remedy = "first lift protect, in an update that wipes nothing"
+    if deleting:
+        remedy += ". Heat updates a stack whose delete has failed only after a `stack check`"
+
+    def refused(line: Line) -> Line:
+        return line.refused(f"{PROTECTED} this: {line}", remedy)
+
+    return [refused(line) if spec.protect and _loses_data(line) else line for line in lines]
+
+
+def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
+    if spec.may_replace:
+        return lines
+    # Shrinking replaces nothing, but a release beside an addition does.
+    swapping = any(line.action is Action.ADD for line in lines)
+    return [
+        line.refused(str(errors.restricted(f"{line.action.lower()} {line.state}")))
+        if _loses_data(line) and (line.installs or swapping)
+        else line
+        for line in lines
+    ]
+
+
+def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
+    on_this_machine = (
+        line.seen
+        and not line.seen.assumed
+        and line.action is not Action.REPLACE
+        and not line.obstacle
+    )
+    machine = line.seen.found if line.seen and on_this_machine else None
+    try:
+        if machine and line.wipes:
+            if not spec.access.reaches(machine):
+                raise spec.access.unknown(str(line.state))
+            if is_locked_by_hand(machine):
+                raise PluginError(f"cannot reinstall {machine}: it is locked in MAAS")
+        if catalog is not None:
+            prove_install(spec, line.state, machine, catalog)
+    except PluginError as error:
+        return line.refused(str(error))
+    return line
+
+
+def prove_install(
+    spec: GroupSpec, state: MemberState, machine: Machine | None, catalog: Catalog
+) -> None:
+    """Raise for all that can be known to fail the install, on the machine if it is known."""
+    user_data.prove(spec.props)
+    if catalog.images is not None:
+        series = spec.props["distro_series"] or catalog.default_series
+        images.require(catalog.images, series, spec.props["hwe_kernel"], machine)
+        if series:
+            options = [name for name in ("enable_hw_sync", "license_key") if spec.props[name]]
+            images.require_options(catalog.images, series, options)
+    if not spec.props["interfaces"]:
+        return
+    interfaces = spec.machine(state).interfaces(machine)
+    try:
+        for link in (link for interface in interfaces for link in interface["links"] or []):
+            if link["subnet"] and STAND_IN not in link["subnet"]:
+                _require_inside(link["ip_address"], catalog.subnet(link["subnet"]).cidr)
+        if machine is not None:
+            network.prove(machine, interfaces, spec.mark, state.network, catalog)
+    except (names.NoSuchObject, ValueError) as error:
+        raise InvalidProperty("interfaces", str(error)) from None
+
+
+def _require_inside(address: str | None, cidr: str) -> None:
+    if address and ipaddress.ip_address(address.strip()) not in ipaddress.ip_network(cidr):
+        raise ValueError(f"the address {address} is outside the subnet {cidr}")

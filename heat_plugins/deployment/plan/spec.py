@@ -1,0 +1,108 @@
+"""What the template and the operation ask of a group. A Deployment is a group of one."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from heat_plugins.core.enums import StrEnum
+from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.properties import Properties
+from heat_plugins.core.requests import Request
+from heat_plugins.deployment.plan.configs import Config
+from heat_plugins.deployment.plan.machine_spec import MachineSpec
+from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.maas.access import Access
+
+
+class OnChange(StrEnum):
+    REFUSE = "REFUSE"
+    REDEPLOY = "REDEPLOY"
+    REPLACE = "REPLACE"
+    IGNORE = "IGNORE"
+
+
+@dataclasses.dataclass(frozen=True)
+class Size:
+    """Which machines: so many of any that fit, or these by name, each with its ``vars``."""
+
+    count: int = 0
+    named: Mapping[str, Mapping[str, str]] | None = None
+    min_count: int | None = None
+    max_in_flight: int = 1
+    remove: tuple[str, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class GroupSpec:
+    props: Properties
+    size: Size
+    access: Access = dataclasses.field(default=Access(None))
+    #: A Deployment, as opposed to a group.
+    single: bool = False
+    mark: str = ""
+    project: str = ""
+    #: As the template says, or as the last update that was not refused did.
+    protect: bool = False
+    #: What the environment's ``restricted_actions`` and the operator's policy allow.
+    may_replace: bool = True
+    may_take_over: bool = True
+    #: The user has marked the resource unhealthy.
+    unhealthy: bool = False
+    #: The ids of the operations that this one undoes.
+    undoing: frozenset[int] = frozenset()
+    #: Heat chose these properties, not the user: only what ``undoing`` did may be wiped.
+    rollback: bool = False
+    #: The properties were in force before, so what ``undoing`` changed returns to them.
+    restoring: bool = False
+    configs: tuple[Config, ...] = ()
+    #: The update is for this request alone. It has no steps if it is another resource's.
+    request: Request | None = None
+
+    @property
+    def on_change(self) -> OnChange:
+        return OnChange(self.props["on_change"])
+
+    @property
+    def if_exists(self) -> IfExists:
+        return IfExists(self.props["if_exists"])
+
+    @property
+    def by_name(self) -> bool:
+        return self.size.named is not None
+
+    @property
+    def spreads(self) -> bool:
+        return self.props.get("spread") == "ZONE"
+
+    @property
+    def is_repair(self) -> bool:
+        return self.request is not None and self.request.action == "repair"
+
+    @property
+    def rolling_update(self) -> Mapping[str, Any]:
+        """Going back, and a request, wait for nothing but each member's health."""
+        options = self.props.get("rolling_update") or {}
+        if self.restoring or self.rollback or self.request:
+            return {"health_timeout": options.get("health_timeout")}
+        return options
+
+    def requested(self, state: MemberState) -> str | None:
+        """The step that a request has for this member, unless it is done."""
+        if self.request is None or (state.operation or 0) > self.request.since:
+            return None
+        done = state.rebooted == self.request.since
+        return None if done else self.request.steps.get(state.index)
+
+    def configs_of(self, state: MemberState) -> dict[str, Config]:
+        """In order, by a digest that changes whenever this member must run the config again."""
+        machine = self.machine(state)
+        return {machine.digest_of(it.body, it.input_values): it for it in self.configs}
+
+    @property
+    def allocation_options(self) -> dict[str, bool]:
+        """MAAS reads these when it allocates, and not when it deploys."""
+        return {"bridge_all": True} if self.props["bridge_all"] else {}
+
+    def machine(self, state: MemberState) -> MachineSpec:
+        variables = (self.size.named or {}).get(state.name or "", {})
+        return MachineSpec(self.props, state.index, variables)

@@ -1,0 +1,219 @@
+"""What is stored of one member. docs/stored-data.md has the keys that it is stored under."""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from typing_extensions import Self
+
+from heat_plugins.core import clock
+from heat_plugins.core.fleet import members
+
+#: The index of a machine that carries our mark and has no place in the group.
+UNLISTED = -1
+
+#: A short digest of each property that only an install can change.
+Revision = dict[str, str]
+
+
+class _Stored(enum.Enum):
+    """Each value names the stored keys that are true for it. The first that fits is meant.
+
+    A tuple of keys would not do: Python 3.11.2, as in Debian 12, loses an empty one.
+    """
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> Self:
+        return next(each for each, keys in _choices(cls) if all(map(entries.get, keys)))
+
+
+@functools.cache
+def _choices(kind: Any) -> list[tuple[Any, list[str]]]:
+    """Going through an enum is slow, and a large group does it for every member."""
+    return [(each, each.value.split()) for each in kind]
+
+
+class Ownership(_Stored):
+    #: Adopted, and a take-over may have put our annotations on it.
+    TAKING_OVER = "adopted found"
+    #: Only used, and never written to.
+    ADOPTED = "adopted"
+    #: Ours by its annotations, and still with the install that it came with.
+    TAKEN_OVER = "found taken"
+    #: Ours by its annotations, as its ``agent_name`` is another resource's or was erased.
+    ANNOTATED = "taken"
+    #: Ours by its ``agent_name``.
+    ALLOCATED = ""
+
+
+class Stage(_Stored):
+    """The last turn that we gave the member. With MAAS's status it makes the phase."""
+
+    RELEASING = "releasing"
+    #: The release has ended, and no install has begun since.
+    RELEASED = "vacated"
+    IN_SERVICE = "complete"
+    DRAINING = "draining"
+    PREPARING = ""
+
+
+class Signal(_Stored):
+    RECEIVED = "ready"
+    #: It said FAILURE, or did not come within ``ready_timeout``.
+    FAILED = "unready"
+    AWAITED = ""
+
+
+class Clearance(_Stored):
+    """How far ``before_release`` has got."""
+
+    GIVEN = "cleared"
+    AWAITED = "unapproved"
+    NONE = ""
+
+
+class Request(NamedTuple):
+    """A deploy or release, saved just before it is sent."""
+
+    op: str
+    time: float
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class MemberState:
+    index: int
+    #: Empty until a machine is picked.
+    system_id: str = ""
+    #: What the template calls the machine.
+    name: str | None = None
+    #: Its MAAS user.
+    owner: str | None = None
+    ownership: Ownership = Ownership.ALLOCATED
+    stage: Stage = Stage.PREPARING
+    signal: Signal = Signal.AWAITED
+    #: It has been in service, under this install or an earlier one.
+    served: bool = False
+    #: ``mark unhealthy`` has asked for a reinstall.
+    repair: bool = False
+    revision: Revision | None = None
+    #: MAAS's id for the install, and the id of the operation that installed it or took it over.
+    installation: int | None = None
+    operation: int | None = None
+    #: The name of this install's signal.
+    nonce: str | None = None
+    sent: Request | None = None
+    #: The name of this install's work for Heat's agent, and its software configs by digest.
+    agent: str | None = None
+    configs: dict[str, Any] | None = None
+    #: The token of its wait in ``before_release``.
+    gate: str | None = None
+    clearance: Clearance = Clearance.NONE
+    #: The ``since`` of the last request that rebooted it.
+    rebooted: int | None = None
+    #: Why it is to be marked broken once it is released.
+    broken: str | None = None
+    #: The annotations that a take-over wrote over.
+    found_annotations: dict[str, str] | None = None
+    #: How to put its interfaces back, and its nodes by balancer.
+    network: dict[str, Any] | None = None
+    balancers: dict[str, Any] | None = None
+    # For attributes.
+    hostname: str | None = None
+    fqdn: str | None = None
+    status: str | None = None
+    ip_addresses: list[str] | None = None
+    first_address: str | None = None
+    interfaces: list[Any] | None = None
+    zone: str | None = None
+    mac_address: str | None = None
+    distro_series: str | None = None
+    signal_data: Any = None
+    #: When its stage, its signal or its status last changed.
+    since: int | None = None
+
+    def __str__(self) -> str:
+        return self.hostname or self.name or f"member {self.index}"
+
+    @property
+    def is_named(self) -> bool:
+        return self.name is not None
+
+    @property
+    def in_service(self) -> bool:
+        return self.stage is Stage.IN_SERVICE
+
+    @property
+    def adopted(self) -> bool:
+        return self.ownership in (Ownership.ADOPTED, Ownership.TAKING_OVER)
+
+    @property
+    def configs_in_order(self) -> dict[str, Any]:
+        return dict(sorted((self.configs or {}).items(), key=lambda it: it[1].get("position", 0)))
+
+    @property
+    def is_configuring(self) -> bool:
+        return bool(self.configs and any("outputs" not in it for it in self.configs.values()))
+
+    @property
+    def may_be_free(self) -> bool:
+        """Between its release and its next allocation, its machine looks like any other."""
+        return self.stage in (Stage.RELEASING, Stage.RELEASED)
+
+    def succeeding(self, before: "MemberState") -> "MemberState":
+        moved = any(
+            getattr(self, name) != getattr(before, name)
+            for name in ("stage", "signal", "status", "clearance", "is_configuring")
+        )
+        return dataclasses.replace(self, since=round(clock.now())) if moved else self
+
+    @classmethod
+    def load(cls, entries: dict[str, Any]) -> "MemberState":
+        values = {name: entries[key] for name, key in _KEYS.items() if key in entries}
+        values |= {name: kind.load(entries) for name, kind in _ENUMS.items()}
+        if "sent" in values:
+            values["sent"] = Request(*values["sent"])
+        return cls(**values)
+
+    def dump(self) -> dict[str, Any]:
+        values = ((key, getattr(self, name)) for name, key in _KEYS.items())
+        entries = {k: v for k, v in values if v is not None and v is not False and v != ""}
+        if self.signal_data is not None:
+            entries["signal_data"] = self.signal_data
+        return entries | {key: True for name in _ENUMS for key in getattr(self, name).value.split()}
+
+
+_ENUMS: dict[str, type[_Stored]] = {
+    "ownership": Ownership,
+    "stage": Stage,
+    "signal": Signal,
+    "clearance": Clearance,
+}
+_KEYS = {
+    field.name: field.name for field in dataclasses.fields(MemberState) if field.name not in _ENUMS
+} | {"system_id": "id", "repair": "forced", "revision": "installed"}
+
+#: The changes to a state whose machine has been released: nothing of its install is left.
+RELEASED: dict[str, Any] = {
+    "stage": Stage.RELEASED,
+    "ownership": Ownership.ALLOCATED,
+    "signal": Signal.AWAITED,
+    "clearance": Clearance.NONE,
+    "repair": False,
+    **dict.fromkeys(("agent", "configs", "gate", "signal_data")),
+    **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
+}
+
+Member = members.Member[MemberState]
+Store = members.MemberStore[MemberState]
+
+
+def by_name(states: Sequence[MemberState]) -> dict[str, MemberState]:
+    """Under each name that a user may give, in lower case. A system id wins over other names."""
+    return {
+        name.lower(): state
+        for field in ("name", "mac_address", "fqdn", "hostname", "system_id")
+        for state in states
+        if (name := getattr(state, field))
+    }

@@ -1,0 +1,1 @@
+"""The two types, with their requests and attributes."""

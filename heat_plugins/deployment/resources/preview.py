@@ -1,0 +1,116 @@
+"""A plan in the words of a dry run."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from heat_plugins.core.protocol import Change, causes_among
+from heat_plugins.deployment.apply import allocator
+from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.plan import planner
+from heat_plugins.deployment.plan.lines import Action, Line, Plan
+from heat_plugins.deployment.plan.machine_spec import IMAGE, INSTALLED
+from heat_plugins.deployment.plan.observation import Observed
+from heat_plugins.deployment.plan.phases import phase_of
+from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
+from heat_plugins.deployment.plan.state import MemberState
+
+TO_BE_PICKED = "a free machine"
+#: The properties that change a running machine or its nodes.
+_IN_PLACE = ("annotations", "load_balancers", "protect")
+#: The properties that say which machines there are, and what may be done to them.
+_MEMBERSHIP = ("count", "machine", "machines", "remove", "on_change", "protect", "if_exists")
+
+
+def changes(plan: Plan, edited: Sequence[str]) -> list[Change]:
+    """``edited`` names the properties that differ from the last complete update."""
+    in_place = tuple(f"{name} changed" for name in edited if name in _IN_PLACE)
+    # A refused plan is not carried out in any part.
+    lines = plan.having(Action.REFUSE) or plan.lines
+    return [change for line in lines for change in _changes(line, in_place)]
+
+
+def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
+    name = str(line.state) if line.state.system_id else TO_BE_PICKED
+    action, reasons = line.action, line.reasons
+    if line.successor:
+        yield from _changes(line.successor, ())
+    if line.inherited and action is not Action.REFUSE:
+        yield Change(name, "TAKE_OVER", False, ("it passes from the resource that this replaces",))
+    if action is Action.REFUSE:
+        yield Change(name, "REFUSE", False, (*reasons, *filter(None, [line.remedy])))
+    elif action is Action.RESUME:
+        yield Change(name, "REINSTALL" if line.state.served else "ADD", False, reasons)
+    elif action is Action.KEEP:
+        if line.seen and not line.state.in_service:
+            in_place = (f"it is {phase_of(line.state, line.seen)}",)
+        elif line.key is None and not line.inherited:
+            in_place = reasons or ("it is adopted as it is",)
+        if in_place:
+            yield Change(name, "CONFIGURE", False, in_place)
+    elif action is Action.LEAVE:
+        yield Change(name, "RETAIN", False, reasons)
+    elif action is not Action.FORGET and not line.obstacle:
+        # The stored state does not say which image MAAS chose by default.
+        by_image = bool(reasons) and all(it.partition(" ")[0] in IMAGE for it in reasons)
+        unread = line.seen is not None and line.seen.assumed
+        yield Change(name, action.value, line.wipes, reasons, certain=not (by_image and unread))
+
+
+def beside_operation(plan: Plan, changes: list[Change]) -> list[Change]:
+    """An operation in progress finishes what it has begun, so the plan may meet another state."""
+    # Which member a shrink takes, and whether a change is refused, depend on all of them.
+    any_member = bool(plan.having(Action.RELEASE, Action.REPLACE, Action.REFUSE))
+    wiped = {change.machine for change in changes if change.wipes}
+    action = "RELEASE" if plan.having(Action.RELEASE) else "REINSTALL"
+    lines = [*plan.lines, *(line.successor for line in plan.lines if line.successor)]
+    return [change.possibly() for change in changes] + [
+        Change(str(line.state), action, True, ("an operation is in progress",), certain=False)
+        for line in lines
+        if line.key is not None and not line.state.adopted and str(line.state) not in wiped
+        if any_member or not line.state.in_service
+    ]
+
+
+def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
+    """A refusal if MAAS lists too few free machines. Not every constraint filters its list."""
+    slots = sum(not line.state.system_id for line in plan.having(Action.ADD))
+    spare = any(not line.successor for line in plan.having(Action.REPLACE))
+    needed = max(slots - (plan.size - plan.needed), 0) + spare
+    taken = len(plan.having(Action.TAKE_OVER))
+    named = len(plan.having(Action.ADD)) - slots
+    growth = max(slots + named - (plan.size - plan.needed), 0) + spare + taken
+    if growth and (room := context.quota.room()) is not None and growth > room:
+        cause = f"it needs {growth} more machines, and has room for {room}: {context.quota}"
+        return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
+    if not needed:
+        return []
+    free = allocator.free_machines(context.maas, context.spec, observed.excluded)
+    have = len(free) + len(observed.leaked or ())
+    if have >= needed:
+        return []
+    cause = f"it needs {needed} free machines, and MAAS has {have} that fit"
+    return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
+
+
+def possible(
+    spec: GroupSpec, places: Sequence[MemberState], unknown: Mapping[str, str]
+) -> list[Change]:
+    """What properties whose values are not known yet could do to each member."""
+
+    on_change = {
+        OnChange.REDEPLOY: "REINSTALL",
+        OnChange.REPLACE: "REPLACE",
+        OnChange.REFUSE: "REFUSE",
+    }
+    if reasons := causes_among(_MEMBERSHIP, unknown):
+        action = "REFUSE" if spec.protect else "RELEASE"
+    elif (reasons := causes_among(INSTALLED, unknown)) and spec.on_change in on_change:
+        action = "REFUSE" if spec.protect else on_change[spec.on_change]
+    elif reasons := causes_among(["software_configs"], unknown):
+        return [Change(str(it), "CONFIGURE", False, reasons, False) for it in places if it.agent]
+    else:
+        return []
+    return [
+        Change(str(state), action, action != "REFUSE", reasons, certain=False)
+        for state in places
+        if not planner.stays_adopted(state, spec.if_exists)
+    ]
