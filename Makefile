@@ -49,11 +49,11 @@ test-functional: $(INSTALLED)
 		run --concurrency $(WORKERS) --slowest $(if $(ONLY),'$(ONLY)')
 
 sweep: $(INSTALLED)
-	HEAT_PLUGINS_SWEEP=full $(STESTR) --test-path heat_plugins/tests/engine \
-		run $(if $(ONLY),'$(ONLY)')
+	HEAT_PLUGINS_SWEEP=full $(STESTR) run \
+		--exclude-regex '^heat_plugins\.tests\.functional\.' $(if $(ONLY),'$(ONLY)')
 
 soak: $(INSTALLED)
-	HEAT_PLUGINS_SOAK=$(SEEDS) $(BIN)/python -m testtools.run heat_plugins.tests.engine.deployment.test_soak
+	HEAT_PLUGINS_SOAK=$(SEEDS) $(BIN)/python -m testtools.run heat_plugins.tests.deployment.test_soak
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -12,6 +12,7 @@ import os
 import signal
 import unittest
 import uuid
+from pathlib import Path
 
 import testtools
 import yaml
@@ -260,3 +261,6 @@ class FunctionalTest(testtools.TestCase):
     def _attach_engine_log(self, exc_info):
         lines = [line for line in self.engine_log().splitlines() if "heat.common.wsgi" not in line]
         self.addDetail("engine log", content.text_content("\n".join(lines[-80:])))
+
+
+EXAMPLES = Path(__file__).parents[3] / "examples"

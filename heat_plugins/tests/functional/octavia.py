@@ -1,7 +1,15 @@
 """A pool in the sandbox's real Octavia, for an engine in this process on a virtual clock."""
 
-from heat_plugins.sandbox.services.octavia import RESERVED_ADDRESS
-from heat_plugins.tests.engine.node_contract import is_write
+import functools
+import json
+import uuid
+
+from heat_plugins.sandbox.services.octavia import RESERVED_ADDRESS, Octavia
+from heat_plugins.tests.functional.base import shared_sandbox
+from heat_plugins.tests.functional.user import User
+from heat_plugins.tests.harness import identity
+from heat_plugins.tests.harness.base import EngineTestCase
+from heat_plugins.tests.harness.node_contract import is_write
 
 #: Virtual seconds that the balancer is busy after each of the engine's writes.
 DELAY = 2
@@ -74,3 +82,36 @@ class OctaviaBalancer:
 
     def delete(self):
         self.write("DELETE", f"/loadbalancers/{self.pool.load_balancer}?cascade=true")
+
+
+@functools.cache
+def cloud():
+    sandbox = shared_sandbox()
+    sandbox.up(["octavia"])
+    accounts = (sandbox.identity.admin, sandbox.identity.member)
+    return sandbox.get(Octavia), *(User(sandbox, account) for account in accounts)
+
+
+def engine_user(user):
+    account = user.account
+    token = user.session.get_token()
+    return identity.User(account.username, account.project_id, account.roles, token)
+
+
+class OctaviaTestCase(EngineTestCase):
+    def reset(self):
+        super().reset()
+        self.octavia, self.admin, self.member = cloud()
+        self.user = engine_user(self.member)
+        self.name = f"../pool?{uuid.uuid4().hex[:8]}&é #"
+        self.balancer = OctaviaBalancer(self.heat, self.octavia, self.member.balancers, self.name)
+        self.heat.network.intercept(self._only_additive)
+
+    def setUp(self):
+        super().setUp()
+        self.addCleanup(self.octavia.reset)
+
+    def _only_additive(self, request, send):
+        if request.method == "PUT" and "members" in json.loads(request.body):
+            self.assertTrue(request.url.endswith("/members?additive_only=true"), request.url)
+        return send()

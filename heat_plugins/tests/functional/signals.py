@@ -11,12 +11,12 @@ from pathlib import Path
 
 import requests
 
-from heat_plugins.tests.engine import identity
-from heat_plugins.tests.engine.base import EngineTestCase
-from heat_plugins.tests.engine.harness import Heat
-from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional.base import FunctionalTest
 from heat_plugins.tests.functional.user import object_store
+from heat_plugins.tests.harness import identity
+from heat_plugins.tests.harness.base import EngineTestCase
+from heat_plugins.tests.harness.heat import Heat
+from heat_plugins.tests.harness.stack import hot
 
 ROOT = Path(__file__).parents[3]
 OURS = ("OS::Swift::SignalHandle", "OS::Swift::Signal")

@@ -12,10 +12,11 @@ from heat_plugins.core.errors import RemoteError
 from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.swift import account_key
 from heat_plugins.swift.store import Store
-from heat_plugins.tests.engine import faults
-from heat_plugins.tests.functional import base, test_rolling, test_signals
+from heat_plugins.tests.functional import base, signal_stories
+from heat_plugins.tests.functional.base import EXAMPLES
+from heat_plugins.tests.functional.machines import Machines
 from heat_plugins.tests.functional.signals import OnRealSwift, at_once, curl, send, template
-from heat_plugins.tests.functional.test_deployments import EXAMPLES
+from heat_plugins.tests.harness import faults
 
 FIRST, SECOND = account_key.HEADERS
 
@@ -40,21 +41,13 @@ class OnCeph(OnRealSwift):
         return Store(self.member.swift.url, self.member.session)
 
 
-class SameAsOnSwift(test_signals.EitherSwift, OnCeph):
+class SameAsOnSwift(signal_stories.WithVersions, signal_stories.EitherSwift, OnCeph):
     refusal = 403
     # Now and then the gateway says that the container is missing before it judges the signature.
     refusals_after_a_race = (403, 404)
     # Heat's own handle gives a URL that Ceph refuses, and a listing here ends with an empty page.
     test_defaults_and_the_last_of_an_id_are_those_of_heats_own_type = None
     test_each_signal_is_fetched_once_and_an_idle_poll_is_one_request = None
-
-    _swift = test_signals.VersionedTest
-    test_failure = _swift.test_a_failure_ends_the_wait_and_its_sender_can_take_it_back
-    test_timeout = _swift.test_a_timeout_says_how_many_came_and_why
-    test_encodings = _swift.test_bodies_in_other_encodings_count
-    test_expiry = _swift.test_the_url_expires_when_asked_to_and_a_new_lifetime_gives_a_new_one
-    test_adoption = _swift.test_an_adopted_stack_keeps_its_url_and_can_wait_for_more
-    test_two_handles = _swift.test_handles_whose_names_share_a_prefix_do_not_mix
 
 
 class SignalTest(OnCeph):
@@ -193,7 +186,7 @@ class ThroughTheApiTest(base.FunctionalTest):
     def test_the_rolling_example_waits_for_each_install_to_signal(self):
         self.octavia.set_delay(0.3)
         pool = self.create_pool()
-        machines = test_rolling.Machines(self.simulator, self.admin.balancers, pool.id)
+        machines = Machines(self.simulator, self.admin.balancers, pool.id)
         machines.start()
         self.addCleanup(machines.join)
         self.addCleanup(machines.stop.set)

@@ -2,8 +2,8 @@
 
 import ddt
 
-from heat_plugins.tests.engine.deployment.base import deployment, group
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.harness.deployment.base import deployment, group
 
 WRITES = ("allocate", "set_workload_annotations", "deploy", "release")
 

@@ -1,13 +1,11 @@
 """Deployments through the real Heat API."""
 
 import socket
-from pathlib import Path
 
-from heat_plugins.tests.engine.deployment.base import deployment, group
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.functional.base import EXAMPLES
 from heat_plugins.tests.functional.region import boot_subnet
-
-EXAMPLES = Path(__file__).parents[3] / "examples"
+from heat_plugins.tests.harness.deployment.base import deployment, group
 
 
 def with_outputs(template, *names):

@@ -11,14 +11,14 @@ import psutil
 
 from heat_plugins.sandbox.demo import traffic
 from heat_plugins.sandbox.demo.traffic import Clients
-from heat_plugins.tests.functional import test_guests
+from heat_plugins.tests.functional import guests
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 WORKERS = 6
 IDENTITY = {"service_type": "identity", "interface": "public", "version": (3, 0)}
 
 
-class Cluster(test_guests.GuestTest):
+class Cluster(guests.GuestTest):
     machines = 0
 
     def command(self, *words, user=None):
@@ -77,7 +77,7 @@ class Cluster(test_guests.GuestTest):
     def test_it_is_configured_upgraded_resumed_and_repaired(self):
         self.build()
         clients = [Clients("new", 2, pause=0.1)]
-        with traffic.flowing(self.sandbox.network, test_guests.ADDRESS, clients) as exchanges:
+        with traffic.flowing(self.sandbox.network, guests.ADDRESS, clients) as exchanges:
             self.change_a_setting()
             self.upgrade_through_a_crash()
             self.assertEqual([], [each for each in exchanges if each.error])
@@ -90,7 +90,7 @@ class Cluster(test_guests.GuestTest):
         self.configure_heat({"maas": {"project_pools": f"{self.member.project_id}:default"}})
         balancers = self.member.balancers
         monitor = {"type": "HTTP", "url_path": "/name", "delay": 2, "timeout": 2, "max_retries": 1}
-        self.pool = balancers.create_pool("k8s", address=test_guests.ADDRESS, healthmonitor=monitor)
+        self.pool = balancers.create_pool("k8s", address=guests.ADDRESS, healthmonitor=monitor)
         self.remove_afterwards(balancers, self.pool)
         self.finish(self.present())
         machines = self.simulator.machines("Deployed")
@@ -182,7 +182,7 @@ class Cluster(test_guests.GuestTest):
         self.assertIn(f"Rebooting (it is unhealthy): {second['hostname']}", told())
 
 
-class StockDeployment(test_guests.GuestTest):
+class StockDeployment(guests.GuestTest):
     def test_the_example_runs_its_script(self):
         stack = self.create_stack((EXAMPLES / "software-deployment.yaml").read_text())
         self.assertEqual({"hostname": "node-001\n"}, stack.outputs())

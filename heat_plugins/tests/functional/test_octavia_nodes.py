@@ -1,51 +1,18 @@
 """OS::Octavia::LBNode against the real Octavia and Keystone, with Heat's engine in process."""
 
 import dataclasses
-import functools
 import json
 import uuid
 
 from heat_plugins.sandbox.services.octavia import Octavia
-from heat_plugins.tests.engine import identity, network
-from heat_plugins.tests.engine.base import EngineTestCase
-from heat_plugins.tests.engine.node_contract import A, B, NodeContract, NodeTests, is_write
-from heat_plugins.tests.engine.stack import hot
-from heat_plugins.tests.functional.base import shared_sandbox
-from heat_plugins.tests.functional.octavia import OctaviaBalancer
-from heat_plugins.tests.functional.user import User
-
-
-@functools.cache
-def cloud():
-    sandbox = shared_sandbox()
-    sandbox.up(["octavia"])
-    accounts = (sandbox.identity.admin, sandbox.identity.member)
-    return sandbox.get(Octavia), *(User(sandbox, account) for account in accounts)
-
-
-def engine_user(user):
-    account = user.account
-    token = user.session.get_token()
-    return identity.User(account.username, account.project_id, account.roles, token)
-
-
-class OctaviaTestCase(EngineTestCase):
-    def reset(self):
-        super().reset()
-        self.octavia, self.admin, self.member = cloud()
-        self.user = engine_user(self.member)
-        self.name = f"../pool?{uuid.uuid4().hex[:8]}&é #"
-        self.balancer = OctaviaBalancer(self.heat, self.octavia, self.member.balancers, self.name)
-        self.heat.network.intercept(self._only_additive)
-
-    def setUp(self):
-        super().setUp()
-        self.addCleanup(self.octavia.reset)
-
-    def _only_additive(self, request, send):
-        if request.method == "PUT" and "members" in json.loads(request.body):
-            self.assertTrue(request.url.endswith("/members?additive_only=true"), request.url)
-        return send()
+from heat_plugins.tests.functional.octavia import (
+    OctaviaBalancer,
+    OctaviaTestCase,
+    engine_user,
+)
+from heat_plugins.tests.harness import network
+from heat_plugins.tests.harness.node_contract import A, B, NodeContract, NodeTests, is_write
+from heat_plugins.tests.harness.stack import hot
 
 
 class Lifecycle(NodeContract, OctaviaTestCase):

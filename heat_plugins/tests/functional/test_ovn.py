@@ -17,11 +17,11 @@ from pathlib import Path
 import fixtures
 
 from heat_plugins.sandbox import ports
-from heat_plugins.tests.engine import network
-from heat_plugins.tests.engine.node_contract import A, B, C, NodeTests, is_write
-from heat_plugins.tests.engine.stack import hot
+from heat_plugins.tests.functional.octavia import OctaviaTestCase, engine_user
 from heat_plugins.tests.functional.stack import wait_for
-from heat_plugins.tests.functional.test_octavia_nodes import OctaviaTestCase, engine_user
+from heat_plugins.tests.harness import network
+from heat_plugins.tests.harness.node_contract import A, B, C, NodeTests, is_write
+from heat_plugins.tests.harness.stack import hot
 
 SCHEMA = Path("/usr/share/ovn/ovn-nb.ovsschema")
 SERVER = shutil.which("ovsdb-server", path=f"{os.environ['PATH']}:/usr/sbin")

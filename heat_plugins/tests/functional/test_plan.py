@@ -7,8 +7,8 @@ from pathlib import Path
 
 import fixtures
 
-from heat_plugins.tests.engine.deployment.test_stopping import fleet, nested
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.harness.deployment.cases import fleet, nested
 
 
 class Plans(base.FunctionalTest):

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 import psutil
 
 from heat_plugins.sandbox.services.heat import Heat
-from heat_plugins.tests.engine.deployment.base import deployment, group
-from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.harness.deployment.base import deployment, group
+from heat_plugins.tests.harness.stack import hot
 
 
 class Production(base.FunctionalTest):

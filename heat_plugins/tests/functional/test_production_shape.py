@@ -7,7 +7,7 @@ from heatclient import exc
 
 from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.tests.functional import base
-from heat_plugins.tests.functional.test_services import probe
+from heat_plugins.tests.functional.probes import probe
 
 
 class ProductionShapeTest(base.FunctionalTest):

@@ -12,11 +12,7 @@ import psutil
 import testtools
 
 from heat_plugins.tests.functional import base
-
-
-def heat_plugins(*words, **options):
-    command = [sys.executable, "-m", "heat_plugins", *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, **options)
+from heat_plugins.tests.functional.programs import heat_plugins
 
 
 def working_in(directory):

@@ -5,15 +5,9 @@ from heatclient import exc
 from keystoneauth1 import exceptions
 
 from heat_plugins.sandbox.services.heat import Heat
-from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional import base
-
-
-def probe(**properties):
-    return hot(
-        {"it": {"type": "OS::Heat::TestResource", "properties": properties}},
-        {"value": {"get_attr": ["it", "output"]}},
-    )
+from heat_plugins.tests.functional.probes import probe
+from heat_plugins.tests.harness.stack import hot
 
 
 class HeatTest(base.FunctionalTest):

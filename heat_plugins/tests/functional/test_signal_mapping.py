@@ -4,7 +4,6 @@ import json
 
 import yaml
 
-from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional.base import FunctionalTest
 from heat_plugins.tests.functional.signals import (
     BUILT_IN,
@@ -14,6 +13,7 @@ from heat_plugins.tests.functional.signals import (
     send,
     template,
 )
+from heat_plugins.tests.harness.stack import hot
 
 MAPPING = ROOT / "etc/heat/environment.d/swift-signals.yaml"
 

@@ -1,8 +1,8 @@
 """A roll stops on a real engine: with one process, and with two workers that share a stack."""
 
-from heat_plugins.tests.engine.deployment.base import deployment, group
-from heat_plugins.tests.engine.stack import hot
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.harness.deployment.base import deployment, group
+from heat_plugins.tests.harness.stack import hot
 
 
 class Stopping(base.FunctionalTest):

@@ -9,8 +9,8 @@ from pathlib import Path
 import fixtures
 
 import heat_plugins
-from heat_plugins.tests.engine.deployment.base import SUBNET, deployment, group
 from heat_plugins.tests.functional import base
+from heat_plugins.tests.harness.deployment.base import SUBNET, deployment, group
 
 FIRST_RELEASE = "0685fe5"
 BOND = {"name": "bond0", "type": "bond", "parents": ["eth0", "eth1"], "links": [{"subnet": SUBNET}]}
