@@ -1,12 +1,14 @@
 """User data from a software config, in base64, and with placeholders that are not ours."""
 
 import base64
+import contextlib
 import gzip
 
 import ddt
 import mock
 
 from heat_plugins.deployment.plan import user_data
+from heat_plugins.deployment.resources import software
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, deployment, group
 from heat_plugins.tests.harness.deployment.cases import PlanTestCase, ServiceTestCase
 from heat_plugins.tests.harness.stack import hot
@@ -32,14 +34,14 @@ class UserDataTestCase(PlanTestCase):
     def served(self):
         return [machine["user_data"] for machine in self.simulator.machines("Deployed")]
 
+    @contextlib.contextmanager
     def as_first_released(self):
         """It took an id for text, and let base64 through."""
-        as_text = mock.patch.object(software, "with_config", lambda resource, props: props)
-        with as_text, mock.patch.multiple(
-            user_data,
-            without_boundary=str,
-            prove=mock.DEFAULT,
-        )
+        with (
+            mock.patch.object(software, "with_config", lambda resource, props: props),
+            mock.patch.multiple(user_data, without_boundary=str, prove=mock.DEFAULT),
+        ):
+            yield
 
 
 class Configs(UserDataTestCase):
