@@ -173,4 +173,6 @@ def _refusal(reply: http.Reply) -> RemoteError:
     except (RemoteError, KeyError, TypeError, AttributeError):
         return reply.error(http.readable(reply.text))
     gone = reply.status == 404 and kind == "EntityNotFound"
-    return reply.error(message, Verdict.GONE if gone else None)
+    error = reply.error(message, Verdict.GONE if gone else None)
+    error.kind = str(kind)
+    return error

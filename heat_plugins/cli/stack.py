@@ -4,11 +4,13 @@ import argparse
 import dataclasses
 import re
 import sys
+from typing import Any
 
 from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.stacks import documents, inputs
+from heat_plugins.cli.stacks.consent import Consent, SavedPlan
 from heat_plugins.cli.stacks.operations import Operator, Outcome
-from heat_plugins.cli.stacks.plan import Guards, Plan
+from heat_plugins.cli.stacks.plan import Plan
 from heat_plugins.cli.stacks.progress import Progress
 
 
@@ -33,7 +35,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "state",
         choices=("present", "absent", "stop", "continue"),
         help="present creates or updates the stack; absent deletes it; stop cancels a create or "
-        "an update without rollback; continue lets a roll past its canary",
+        "an update without rollback, and ends requests; continue lets a roll past its canary",
     )
     parser.add_argument("name", type=_name, metavar="NAME")
     parser.add_argument(
@@ -85,32 +87,53 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="send nothing if the plan wipes more machines than this",
     )
     parser.add_argument("--confirm", action="store_true", help="show the plan, and ask")
+    parser.add_argument(
+        "-y", "--yes", action="store_true", help="agree to the plan, and do not ask"
+    )
+    parser.add_argument("--out", metavar="FILE", help="with --dry-run: save the plan for --plan")
+    parser.add_argument(
+        "--plan",
+        metavar="FILE",
+        help="send nothing unless the inputs and the wipes are those of this saved plan",
+    )
     parser.add_argument("-q", "--quiet", action="store_true", help="print no events")
     output.add_format_option(parser)
     cloud.add_options(parser)
     parser.set_defaults(usage_error=parser.error)
 
 
-def run(args: argparse.Namespace) -> int:
-    body = None
+def _inputs(args: argparse.Namespace) -> dict[str, Any] | None:
+    """What ``present`` sends. It also refuses options that do not go together."""
     if args.state == "continue" and args.dry_run:
         args.usage_error("continue has no dry run")
-    if args.state == "present":
-        if not args.template:
-            args.usage_error("present needs a template: give -t FILE")
-        from_files = {
-            name: inputs.as_text(documents.read(documents.url_of(path)))
-            for name, path in args.parameter_file
-        }
-        body = inputs.gather(args.template, args.environment, from_files | dict(args.parameter))
+    if (args.out or args.plan) and args.state not in ("present", "absent"):
+        args.usage_error(f"{args.state} has no plan")
+    if args.out and not args.dry_run:
+        args.usage_error("--out needs --dry-run")
+    if args.state != "present":
+        return None
+    if not args.template:
+        args.usage_error("present needs a template: give -t FILE")
+    from_files = {
+        name: inputs.as_text(documents.read(documents.url_of(path)))
+        for name, path in args.parameter_file
+    }
+    return inputs.gather(args.template, args.environment, from_files | dict(args.parameter))
+
+
+def run(args: argparse.Namespace) -> int:
+    body = _inputs(args)
+    planned = body and body | {"converge": args.converge}
+    if saved := args.plan and SavedPlan.read(args.plan):
+        saved.require_same_inputs(args.name, planned)
     options = {"disable_rollback": not args.rollback}
     if args.timeout:
         options["timeout_mins"] = args.timeout
 
     heat = cloud.Heat(args)
     progress = Progress(heat, args.quiet)
-    guards = Guards(args.max_wipes, args.confirm)
-    operator = Operator(heat, progress, args.name, args.poll, args.dry_run, guards, args.converge)
+    consent = Consent(args.max_wipes, args.confirm, args.yes, saved or None)
+    operator = Operator(heat, progress, args.name, args.poll, args.dry_run, consent, args.converge)
     try:
         if body is not None:
             outcome = operator.present(body, options)
@@ -122,6 +145,10 @@ def run(args: argparse.Namespace) -> int:
         progress.clear()
 
     plan = (outcome.machines or Plan([])) if args.dry_run and args.state != "stop" else None
+    if args.out and plan and plan.error:
+        outcome.failed, outcome.reason = True, f"no plan could be had: {plan.error}"
+    elif args.out and plan and not outcome.failed:
+        SavedPlan.of(args.name, planned, plan).write(args.out)
     if args.format == "json":
         document = dataclasses.asdict(outcome) | {"dry_run": args.dry_run}
         del document["machines"]

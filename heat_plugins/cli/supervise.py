@@ -14,9 +14,9 @@ from heat_plugins.cli import arguments, cloud, output
 from heat_plugins.cli.stacks import resources
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError, RemoteError
-from heat_plugins.core.protocol import NO_REPAIR
 
 Stack = dict[str, Any]
+Resource = dict[str, Any]
 
 #: A look at a group's health costs MAAS two requests, so this keeps below one a second.
 REST_AFTER_LOOK = 2.5
@@ -50,8 +50,11 @@ class Supervisor:
     def __init__(self, heat: cloud.Heat, interval: float) -> None:
         self._heat, self._interval = heat, interval
         self.failed = False
-        #: Stacks with nothing to repair, as of their last update. It only saves requests.
-        self._plain: set[tuple[str, str]] = set()
+        #: For stacks with nothing to repair as of their last update, one resource that takes
+        #: requests, if they have any. It only saves requests.
+        self._plain: dict[tuple[str, str], Resource | None] = {}
+        #: What was last said to hold back each resource's repairs.
+        self._held_back: dict[str, str] = {}
 
     @contextlib.contextmanager
     def going_on(self, subject: str) -> Iterator[None]:
@@ -64,16 +67,10 @@ class Supervisor:
     def round(self) -> None:
         stacks, resumed_at = self._resume_all(), clock.now()
         versions = {(stack["id"], stack["updated_time"]): stack for stack in stacks}
-        self._plain &= versions.keys()
+        self._plain = {key: it for key, it in self._plain.items() if key in versions}
         for version, stack in versions.items():
-            at_rest = (
-                stack["stack_status"].endswith("COMPLETE")
-                or stack["stack_status"] == "CHECK_FAILED"
-            )
-            if at_rest and version not in self._plain:
-                with self.going_on(stack["stack_name"]):
-                    if not self._repair(stack):
-                        self._plain.add(version)
+            with self.going_on(stack["stack_name"]):
+                self._look_after(version, stack)
             if clock.now() - resumed_at >= self._interval:
                 _, resumed_at = self._resume_all(), clock.now()
 
@@ -82,29 +79,51 @@ class Supervisor:
         for stack in (each for each in stacks if each["stack_status"] in _RESUMABLE):
             with self.going_on(stack["stack_name"]):
                 stalled = next(resources.stalled(self._heat, cloud.path_of(stack)), None)
-                name = f"{stack['stack_name']} ({stack['id']})"
-                if stalled and (refusal := self._ask(stalled, "resume")):
-                    print(output.one_line(f"not resuming {name}: {refusal}"), file=sys.stderr)
-                elif stalled:
-                    print(f"resumed {name}", flush=True)
+                if stalled:
+                    self._resume(stack, stalled)
         return stacks
 
-    def _repair(self, stack: Stack) -> bool:
-        """Whether the stack has a resource that wants repair."""
-        wanted = False
-        for _, resource in resources.deployments(self._heat, cloud.path_of(stack)):
-            refusal = self._ask(resource, "repair")
-            wanted |= NO_REPAIR not in (refusal or "")
-            if refusal is None:
-                clock.sleep(REST_AFTER_LOOK)
-        return wanted
-
-    def _ask(self, resource: dict[str, Any], action: str) -> str | None:
-        """The engine's refusal, if the request is not due."""
+    def _resume(self, stack: Stack, resource: Resource) -> None:
+        name = f"{stack['stack_name']} ({stack['id']})"
         try:
-            resources.signal(self._heat, resource, {"action": action})
+            if resources.offer(self._heat, resource, {"action": "resume"}):
+                print(f"resumed {name}", flush=True)
         except RemoteError as error:
             if error.status not in (400, 404):
                 raise
-            return str(error)
-        return None
+            print(output.one_line(f"not resuming {name}: {error}"), file=sys.stderr)
+
+    def _look_after(self, version: tuple[str, str], stack: Stack) -> None:
+        """Whatever the stack's status, as a request is an operation of one resource."""
+        if version in self._plain:
+            anyone = self._plain[version]
+        else:
+            path = cloud.path_of(stack)
+            found = dict(resources.deployments(self._heat, path, in_other_stacks=False))
+            wanted = [self._repair(stack, name, resource) for name, resource in found.items()]
+            at_rest = (
+                it for it in found.values() if not it["resource_status"].endswith("PROGRESS")
+            )
+            anyone = next(at_rest, None)
+            if not any(wanted) and resources.is_fixed(self._heat, stack):
+                self._plain[version] = anyone
+        if anyone:
+            # The engine passes it on to whichever request of the stack has lost its engine.
+            self._resume(stack, anyone)
+
+    def _repair(self, stack: Stack, name: str, resource: Resource) -> bool:
+        """Whether the resource wants repair. What holds that back is said once."""
+        key = f"{stack['id']}/{name}"
+        try:
+            wanted = resources.offer(self._heat, resource, {"action": "repair"})
+        except RemoteError as error:
+            if error.status not in (400, 404):
+                raise
+            if error.status == 400 and self._held_back.get(key) != str(error):
+                self._held_back[key] = str(error)
+                output.warn(f"not repairing {name} of {stack['stack_name']}: {error}")
+            return True
+        self._held_back.pop(key, None)
+        if wanted:
+            clock.sleep(REST_AFTER_LOOK)
+        return wanted

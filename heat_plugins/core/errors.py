@@ -28,6 +28,11 @@ class InvalidProperty(PluginError):
 
     def __init__(self, name: str, cause: str) -> None:
         super().__init__(f"{name}: {cause}")
+        self.name, self.cause = name, cause
+
+
+class Unavailable(PluginError):
+    """A machine is in use or held elsewhere. Other work may free it at any moment."""
 
 
 class Overdue(PluginError):
@@ -61,6 +66,7 @@ class RemoteError(PluginError):
         detail: str = "",
         retry_after: float | None = None,
         patience: int | None = None,
+        kind: str = "",
     ) -> None:
         super().__init__(message)
         self.verdict = verdict
@@ -73,6 +79,8 @@ class RemoteError(PluginError):
         self.retry_after = retry_after
         #: How many tries this reply is worth, where it often has a lasting cause.
         self.patience = patience
+        #: The service's own name for this type of error, where it gives one.
+        self.kind = kind
 
     @property
     def transient(self) -> bool:

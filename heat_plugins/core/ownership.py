@@ -1,7 +1,7 @@
 """Whose an object is, and the one decision on what ``if_exists`` makes of one that we find."""
 
 from heat_plugins.core.enums import StrEnum
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core.errors import PluginError, Unavailable
 
 
 class IfExists(StrEnum):
@@ -44,7 +44,7 @@ def acquire(
 
 def refuse_if_held(subject: str, holder: str | None) -> None:
     if holder:
-        raise PluginError(
+        raise Unavailable(
             f"{subject}, and belongs to {holder}; choose another, or first remove it there with "
             "deletion_policy: Retain"
         )

@@ -1,46 +1,28 @@
-"""What a dry run says of a machine, and the names under which commands ask an engine."""
-
-import dataclasses
-from collections.abc import Iterable, Mapping
+"""The names under which commands and engines talk through Heat's API. It imports nothing."""
 
 #: The key of the plan in the reply of a dry run.
 PLAN_KEY = "heat_plugins_plan"
-#: A file that a dry run may send: "update", or "delete" with an empty template.
+#: A file that a dry run may send, with one of the three words below.
 REQUEST_FILE = "heat-plugins.plan"
+#: Plan an update; plan a delete, with an empty template; keep the permit for the next delete.
+PLAN_UPDATE, PLAN_DELETE, KEEP_PERMIT = "update", "delete", "permit"
+#: The file that holds the machines which an operation may wipe.
+PERMIT_FILE = "heat-plugins.permit"
 #: A file that makes an update look at every resource, changed or not.
 CONVERGE_FILE = "heat-plugins.converge"
-#: The file in which an update carries the request of a signal.
-SIGNAL_FILE = "heat-plugins.request"
-#: Attributes that only `resource show --with-attr` reaches. A system id follows the log's.
+#: The key under which a resource's metadata tells of its last request.
+STATUS_KEY = "heat_plugins"
+#: Attributes that only `resource show --with-attr` reaches.
 STALLED_ATTRIBUTE = "heat_plugins.stalled"
 MEMBERS_ATTRIBUTE = "heat_plugins.members"
+#: A system id follows.
 LOG_ATTRIBUTE = "heat_plugins.log."
-#: Words of refusals by which commands tell a resource that a request is not meant for.
-NO_REPAIR = "has no repair property"
-NO_CANARY = "is not waiting at a canary"
+#: Names follow, with commas between them. It gives the members that go by each name now.
+FIND_ATTRIBUTE = "heat_plugins.find."
+#: A request follows, as JSON. It gives the lines of that request's plan.
+REQUEST_PLAN_ATTRIBUTE = "heat_plugins.plan."
+#: The type of Heat's error for a request that has nothing to do in this resource.
+NOT_APPLICABLE = "ResourceActionNotSupported"
 #: Phases of a member that commands act on.
 IN_SERVICE = "in service"
 AWAITING_APPROVAL = "awaiting approval"
-#: Words by which a command tells that ``protect`` stopped a delete.
-PROTECTED = "protect forbids"
-
-
-@dataclasses.dataclass(frozen=True)
-class Change:
-    """One line of a plan, as users see it. It never holds a secret or user data."""
-
-    machine: str
-    #: ADD, TAKE_OVER, CONFIGURE, REBOOT, REINSTALL, REPLACE, RELEASE, RETAIN or REFUSE.
-    action: str
-    wipes: bool
-    reasons: tuple[str, ...] = ()
-    #: False if it depends on a value that is not known until the update runs.
-    certain: bool = True
-
-    def possibly(self, *reasons: str) -> "Change":
-        return dataclasses.replace(self, certain=False, reasons=(*self.reasons, *reasons))
-
-
-def causes_among(names: Iterable[str], unknown: Mapping[str, str]) -> tuple[str, ...]:
-    """Why those of the properties whose values are not known yet may change."""
-    return tuple(f"{it} depends on {unknown[it]}, which changes" for it in names if it in unknown)

@@ -1,7 +1,6 @@
 """The base of our resources: every action reads what is there and takes the next step."""
 
 import contextlib
-import dataclasses
 import functools
 import math
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -20,15 +19,17 @@ from heat_plugins.core import (
     pending,
     policy,
     requests,
+    resuming,
     retry,
     schema,
     validation,
 )
-from heat_plugins.core.engine import bridge, database, nesting, scaling
-from heat_plugins.core.engine.operation import Foreseen, Operation
-from heat_plugins.core.errors import PluginError, unless_gone
+from heat_plugins.core.engine import bridge, database, lease, marking, nesting, past, scaling
+from heat_plugins.core.engine.lease import Superseded
+from heat_plugins.core.engine.operation import Foreseen, Operation, StackOperation
+from heat_plugins.core.errors import InvalidProperty, PluginError, unless_gone
 from heat_plugins.core.properties import Properties
-from heat_plugins.core.protocol import CONVERGE_FILE, STALLED_ATTRIBUTE, Change, causes_among
+from heat_plugins.core.protocol import CONVERGE_FILE, STALLED_ATTRIBUTE
 from heat_plugins.core.steps import Run, Steps, nothing, pause
 
 #: Seconds before the stack's timeout at which a wait gives up, to have time to say why.
@@ -42,12 +43,10 @@ class Reconciler(bridge.Bridge):
     unanswered write can no longer land. So each must read before it writes, and ``reconcile``
     and ``dispose`` must remove whatever extra objects carry the mark.
 
-    The ledger keys mark, made_by, running, unfinished, outstanding, doubt, check and adopting
-    belong to this class.
+    The ledger keys mark, made_by, running, unfinished, outstanding, doubt and adopting belong to
+    this class.
     """
 
-    #: What a signal can ask for, beside ``resume``.
-    REQUESTS: ClassVar[tuple[str, ...]] = ()
     #: The name in templates. A class that sets it is registered with Heat.
     TYPE_NAME: ClassVar[str]
     #: Who may use the type unless the operator's policy says otherwise.
@@ -56,8 +55,6 @@ class Reconciler(bridge.Bridge):
     RULES: ClassVar[tuple[Any, ...]] = ()
     #: Properties whose value an update may not lose to a null, as something would be destroyed.
     NEVER_NULL: ClassVar[tuple[str, ...]] = ()
-    #: Properties without which a dry run cannot tell what a new resource stands for.
-    NAMED_BY: ClassVar[tuple[str, ...]] = ()
 
     support_status = schema.since("0.1.0")
     always_replace_on_check_failed = False
@@ -66,10 +63,10 @@ class Reconciler(bridge.Bridge):
     unhealthy = False
     #: During ``reconcile``: a scaling group repeats a definition that its template has dropped.
     stale = False
-    _signalled: str | None = None
     _replacement_unknown = False
-    _accepted = False
-    _was_unfinished = False
+    _has_begun = False
+    #: During an action: an earlier create or update did not complete.
+    was_unfinished = False
     _operation: Operation | None = None
     _after: Any = None
     _wanted: Properties | None = None
@@ -106,35 +103,13 @@ class Reconciler(bridge.Bridge):
         """Whether Heat should make a new resource for these properties, then delete this one."""
         return False
 
-    def foresee(self, *, deleting: bool) -> list[Change]:
-        """What ``reconcile`` or ``dispose`` would do to machines. It only reads, and may refuse."""
-        return []
-
-    def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
-        """What else could happen. ``unknown`` has, by property, a reference that will change."""
-        causes = causes_among(self.NEVER_NULL, unknown)
-        at_risk = self.foresee(deleting=True) if causes else []
-        return [Change(it.machine, "REINSTALL", True, causes, False) for it in at_risk if it.wipes]
-
-    def attributes_may_change(self, machines_change: bool) -> bool:
-        """For a dry run, after ``foresee``: whether references to the resource are unknown."""
-        return True
-
-    def is_restoring(self, props: Properties) -> bool:
-        """Whether a rollback returns to properties that were in force, nulls and all.
-
-        Heat rolls back to the previous template even if that one was refused.
-        """
-        return False
-
     def verify_adoption(self) -> Steps[None]:
         """Verify what ``stack adopt`` handed over. The ledger comes from the caller."""
-        # Types outside this package may know this hook by its first name.
-        yield from getattr(self, "take_in", self.inspect)()
+        yield from self.inspect()
 
-    def accept_request(self, action: str, details: Mapping[str, Any]) -> str | None:
-        """For one of ``REQUESTS``. It must be quick. Returns the words for an event, if any."""
-        raise NotImplementedError
+    def take_over(self) -> Steps[None]:
+        """Wait for whatever else holds the resource. Every action on it begins with this."""
+        yield from nothing()
 
     def verify_service(self, *, remember: bool = False) -> None:
         """Raise a PluginError unless the service is still the one that holds the object.
@@ -171,7 +146,7 @@ class Reconciler(bridge.Bridge):
     @property
     def operation(self) -> Operation:
         if self._operation is None:
-            self._operation = Operation(self.stack)
+            self._operation = StackOperation(self.stack)
         return self._operation
 
     @property
@@ -190,21 +165,22 @@ class Reconciler(bridge.Bridge):
         """For the part of an action that only reads: a refusal there leaves the ledger alone."""
         with self._refusing():
             yield
-        self._accepted = True
+        self._has_begun = True
 
     @contextlib.contextmanager
     def _refusing(self) -> Iterator[None]:
         try:
             yield
         except PluginError as error:
-            if not (self._accepted or error.transient):
-                self.ledger.put(unfinished=self._was_unfinished or None)
+            if not (self._has_begun or error.transient):
+                self.ledger.put(unfinished=self.was_unfinished or None)
             raise
 
     @property
-    def is_undoing(self) -> bool:
-        """Whether an update returns to the last complete properties, after one that stopped."""
-        return self._was_unfinished and self.wanted == self.last_complete
+    def is_unfinished(self) -> bool:
+        """Whether its create or a later update has yet to complete."""
+        never_began = self.resource_id is None and not self.ledger.get("mark")
+        return bool(self.ledger.get("unfinished") or (never_began and self.external_id is None))
 
     def _values(self, props: Any, optional: Container[str] = ()) -> Properties:
         # An external resource need not give even its required properties.
@@ -216,10 +192,8 @@ class Reconciler(bridge.Bridge):
 
     def deadline(self, timeout: float | None = None) -> float:
         """When a wait that starts now must give up."""
-        if self.is_previewing:
-            return math.inf
-        remaining = self.stack.time_remaining() - TIMEOUT_MARGIN
-        return clock.now() + min(remaining, math.inf if timeout is None else timeout)
+        own = math.inf if timeout is None else clock.now() + timeout
+        return min(self.operation.deadline - TIMEOUT_MARGIN, own)
 
     @property
     def unanswered_at(self) -> float | None:
@@ -267,40 +241,48 @@ class Reconciler(bridge.Bridge):
 
     def handle_create(self) -> Run:
         self._wanted = dict(self.properties)
-        return Run(self._converge())
+        return Run(self.converge_now())
 
     def handle_update(self, json_snippet: Any, tmpl_diff: Any, prop_diff: Any) -> Run:
         # Heat's diff is from the last update that succeeded, so it says nothing after a failure.
         self._after = json_snippet
         after = json_snippet.properties(self.properties_schema, self.context)
         self._wanted = self.last_complete if self.stale else dict(after)
+        self.keeps_properties = self.stale
         return Run(self._update(after))
 
     def handle_delete(self) -> Run:
         self._wanted = self._after = None
         nothing_done = self.resource_id is None and not self.ledger.get("mark")
-        if nothing_done or self._is_from_a_failed_adoption():
+        if nothing_done or self.is_from_a_failed_adoption():
             return Run(nothing())
         self.operation.check()
-        return Run(self._until_settled(self.dispose))
+        return Run(self._delete())
 
-    def _is_from_a_failed_adoption(self) -> bool:
+    def _delete(self) -> Steps[None]:
+        yield from self.take_over()
+        yield from self.until_settled(self.dispose)
+
+    def is_from_a_failed_adoption(self) -> bool:
         """What ``stack adopt`` handed over is not this stack's to destroy until all of it is in."""
         if self.ledger.get("adopting"):
             return True
         root = self.root_stack_id or self.stack.id
-        return not self.ledger.get("made_by") and database.adoption_failed(root)
+        return not self.ledger.get("made_by") and past.adoption_failed(root)
 
     def _update(self, after: Any) -> Steps[None]:
         nesting.clear_failed_checks_above(self)
-        self._refuse_nulls(after)
-        yield from self._converge()
+        yield from self.take_over()
+        yield from self.converge_now(after)
 
-    def _refuse_nulls(self, after: Any) -> None:
-        if self.NEVER_NULL and not (self.stale or self.is_restoring(dict(after))):
+    def refuse_nulls(self, after: Any) -> None:
+        if self.NEVER_NULL and not self.stale:
             nulls.refuse_lost_values(after, self.last_complete, self.NEVER_NULL)
 
-    def _converge(self) -> Steps[None]:
+    def converge_now(self, after: Any = None) -> Steps[None]:
+        """A create or, with the properties ``after`` it, an update."""
+        if after is not None:
+            self.refuse_nulls(after)
         self.authorize()
         if self.ledger.get("adopting"):
             raise PluginError(
@@ -311,7 +293,7 @@ class Reconciler(bridge.Bridge):
             yield from retry.repeat(self._replace_if_needed)
         if not self.ledger.get("mark"):
             self.ledger.put(made_by=self.operation.id)
-        yield from self._until_settled(self.reconcile)
+        yield from self.until_settled(self.reconcile)
         self.attributes.reset_resolved_values()
 
     def _replace_if_needed(self) -> Steps[None]:
@@ -321,7 +303,8 @@ class Reconciler(bridge.Bridge):
             self.before_destroying("replace the resource")
             raise exception.UpdateReplace(self.name)
 
-    def _until_settled(self, action: Callable[[], Steps[None]]) -> Steps[None]:
+    def until_settled(self, action: Callable[[], Steps[None]]) -> Steps[None]:
+        """Run a create, an update or a delete, which is unfinished until that has ended."""
         verified = False
 
         def attempt() -> Steps[None]:
@@ -332,9 +315,15 @@ class Reconciler(bridge.Bridge):
                 verified = True
             yield from action()
 
+        self.was_unfinished = self.is_unfinished
+        self.ledger.put(mark=self.mark, unfinished=True)
+        yield from self.settling(attempt)
+        self.ledger.put(unfinished=None)
+
+    def settling(self, attempt: Callable[[], Steps[None]]) -> Steps[None]:
+        """Run it again after each failure that may pass, and after any unanswered write."""
         crashed = self.ledger.get("running")
-        self._was_unfinished = bool(self.ledger.get("unfinished"))
-        self.ledger.put(mark=self.mark, running=True, unfinished=True, check=None)
+        self.ledger.put(running=True)
         if crashed:
             self.note_unanswered()
             yield from pause(pending.FIRST_LOOK)
@@ -342,7 +331,7 @@ class Reconciler(bridge.Bridge):
             yield from pending.until_settled(
                 lambda: retry.repeat(attempt, self.note_unanswered), lambda: self.unanswered_at
             )
-            self.ledger.put(unfinished=None, doubt=None, running=None)
+            self.ledger.put(doubt=None, running=None)
         finally:
             self.ledger.put(running=None)
 
@@ -353,22 +342,12 @@ class Reconciler(bridge.Bridge):
         """Nothing to tell Heat: under ``--converge``, ``reconcile`` runs and looks for itself."""
         return {}
 
-    def has_failed_its_own_check(self) -> bool:
-        """As opposed to having been marked unhealthy."""
-        if self.state != (self.CHECK, self.FAILED):
-            return False
-        own_failure = self.ledger.get("check")
-        # Heat fails a check whose lock it takes from a dead engine, and that leaves no note.
-        never_began = self.status_reason.startswith(bridge.LOCK_STOLEN)
-        return never_began or (own_failure is not None and own_failure in self.status_reason)
-
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
-        failed_check = self.state == (self.CHECK, self.FAILED)
-        self.unhealthy = failed_check and not self.has_failed_its_own_check()
+        self.unhealthy = self.state == (self.CHECK, self.FAILED) and marking.is_marked(self.id)
         if self.action == self.INIT:
             return changed
         worth_a_look = (
-            self.ledger.get("unfinished")
+            self.is_unfinished
             or self.ledger.get("outstanding")
             or self.converge
             or (not self.is_previewing and asks_to_converge(self.stack))
@@ -380,7 +359,7 @@ class Reconciler(bridge.Bridge):
             # A resume that failed elsewhere in the stack has not reached this resource.
             or self.action == self.SUSPEND
             or after.deletion_policy() != self.t.deletion_policy()
-            or (worth_a_look and (self.is_previewing or not requests.current(self.stack)))
+            or worth_a_look
         )
         if due and self.stack.owner_id and after == self.t:
             self.stale = scaling.is_stale_in_scaling_group(self.stack, self.name)
@@ -390,7 +369,7 @@ class Reconciler(bridge.Bridge):
 
     def _must_replace(self, after_props: Any) -> bool:
         try:
-            self._refuse_nulls(after_props)
+            self.refuse_nulls(after_props)
             if replace := self.needs_replacement(dict(after_props)):
                 self.verify_service()
             return replace
@@ -406,64 +385,28 @@ class Reconciler(bridge.Bridge):
         return isinstance(self._operation, Foreseen)
 
     def begin_preview(self) -> None:
-        self._operation = Foreseen()
-        self._was_unfinished = bool(self.ledger.get("unfinished"))
+        """From now on this copy only reads, and works from its stored properties."""
+        self.work_for(Foreseen())
+        self.was_unfinished = self.is_unfinished
+
+    def work_for(self, operation: Operation) -> None:
+        self._operation, self._wanted, self._after = operation, None, None
+
+    def take_up(self, after: Any, unknown: Container[str]) -> None:
+        """Take up a definition as a create or an update would, and raise what that would."""
+        self.begin_preview()
+        self._after = after
+        properties = after.properties(self.properties_schema, self.context)
+        self._wanted = self.last_complete if self.stale else self._values(properties, unknown)
+        if self.action != self.INIT:
+            self.refuse_nulls(properties)
+        self.vet({name: it for name, it in self._wanted.items() if name not in unknown})
+        if self.action != self.INIT:
+            self.verify_service()
 
     def changed_properties(self, after: Any) -> list[str]:
         wanted, before = after.properties(self.properties_schema, self.context), self.last_complete
         return [name for name in wanted if name in before and wanted[name] != before[name]]
-
-    def preview_change(
-        self, after: Any, unknown: Mapping[str, str], preceded_by: str | None
-    ) -> list[Change]:
-        """``preceded_by`` names a resource that changes the service first, and so may avert a
-        refusal."""
-        self.begin_preview()
-        self._after = after
-        properties = after.properties(self.properties_schema, self.context)
-        exists = self.action != self.INIT
-        try:
-            self._wanted = self._values(properties, optional=unknown)
-            if exists:
-                self._refuse_nulls(properties)
-            self.vet({name: it for name, it in self._wanted.items() if name not in unknown})
-            if exists:
-                self.verify_service()
-            elif any(name in unknown for name in self.NAMED_BY):
-                return [Change("", "ADD", False, ("its machines are not known yet",), False)]
-            changes = retry.read(lambda: self.foresee(deleting=False))
-        except (PluginError, ValueError) as error:
-            if isinstance(error, PluginError) and error.transient:
-                raise
-            changes = [Change("", "REFUSE", False, (str(error),))]
-        if preceded_by and any(change.action == "REFUSE" for change in changes):
-            changes = [change.possibly(f"unless {preceded_by} sees to it") for change in changes]
-            unknown = dict.fromkeys(self.NEVER_NULL, preceded_by) | dict(unknown)
-        if not (exists and unknown and (possible := self.foresee_unknown(unknown))):
-            return changes
-        named = {change.machine for change in changes if change.wipes}
-        others = [change for change in possible if change.machine not in named]
-        return [change.possibly() for change in changes] + others
-
-    def preview_delete(self, action: str, reason: str, *, retained: bool) -> list[Change]:
-        self.begin_preview()
-        self._wanted = self._after = None
-        retained = retained or self._is_from_a_failed_adoption()
-        try:
-            self.verify_service()
-            changes = retry.read(lambda: self.foresee(deleting=True))
-        except PluginError as error:
-            if error.transient:
-                raise
-            changes = [Change("", "REFUSE", False, (str(error),))]
-        if retained:
-            return [Change(it.machine, "RETAIN", False, (reason,)) for it in changes if it.machine]
-        return [
-            dataclasses.replace(it, action=action, reasons=(reason, *it.reasons))
-            if it.action == "RELEASE"
-            else it
-            for it in changes
-        ]
 
     # Check and adopt.
 
@@ -473,16 +416,10 @@ class Reconciler(bridge.Bridge):
         return Run(self._check())
 
     def _check(self) -> Steps[None]:
-        # A failed check and `mark unhealthy` are one state to Heat; this note tells them apart.
-        self.ledger.put(check="")
-        try:
-            if self.ledger.get("unfinished") or self.ledger.get("adopting"):
-                raise PluginError("its last action did not finish; update the stack")
-            yield from retry.repeat(self._inspect)
-        except PluginError as error:
-            self.ledger.put(check=str(error)[:100])
-            raise
-        self.ledger.put(check=None)
+        yield from self.take_over()
+        if self.is_unfinished or self.ledger.get("adopting"):
+            raise PluginError("its last action did not finish; update the stack")
+        yield from retry.repeat(self._inspect)
         self.attributes.reset_resolved_values()
 
     def _inspect(self) -> Steps[None]:
@@ -498,6 +435,8 @@ class Reconciler(bridge.Bridge):
         if not handed.get("resource_id"):
             raise PluginError("the adopt data has no resource_id")
         data = dict(handed.get("resource_data") or {})
+        for key in (lease.KEY, marking.KEY):
+            data.pop(key, None)
         entries = ledger.decode(data.pop(ledger.KEY, None))
         if (mark := entries.get("mark")) is not None:
             if not marks.is_mark(mark):
@@ -517,26 +456,19 @@ class Reconciler(bridge.Bridge):
     # Signals.
 
     def accept_signal(self, details: Any) -> None:
-        if type(self).handle_signal is not Reconciler.handle_signal:
-            return  # A type outside this package gives signals a meaning of its own.
         requests.authorize(self)
-        self.signal_needs_metadata_updates = False
-        actions = (*self.REQUESTS, requests.RESUME)
         try:
-            if not isinstance(details, dict) or details.get("action") not in actions:
-                raise PluginError(f"action: must be one of {', '.join(actions)}")
-            if details["action"] == requests.RESUME:
-                requests.resume(self)
-                self._signalled = "resume, as its engine has died"
-            else:
-                self._signalled = self.accept_request(details["action"], details)
+            self.accept_request(details if isinstance(details, dict) else {})
+        except requests.NotApplicable as error:
+            raise requests.as_heats(error) from None
         except PluginError as error:
             raise exception.StackValidationFailed(message=str(error)) from None
 
-    def handle_signal(self, details: Any) -> str:
-        if self._signalled is None:
-            raise heat_resource.NoActionRequired
-        return self._signalled
+    def accept_request(self, details: Mapping[str, Any]) -> None:
+        """It must be quick. Work that takes time is left to ``handle_signal``."""
+        if details.get("action") != requests.RESUME:
+            raise InvalidProperty("action", f"must be {requests.RESUME}")
+        resuming.resume(self)
 
     # Attributes.
 
@@ -558,7 +490,17 @@ class Reconciler(bridge.Bridge):
     # Heat polls and cancels every action the same way.
 
     def _advance(self, run: Run) -> bool:
-        return run.advance()
+        try:
+            self.confirm_if_late()
+            return run.advance()
+        except Superseded:
+            run.cancel()
+            raise
+        except PluginError:
+            if self._operation and self._operation.is_interrupted:
+                # Heat leaves the resource in progress, as if its engine had died.
+                raise exception.UpdateInProgress(self.name) from None
+            raise
 
     def _cancel(self, run: Run) -> None:
         run.cancel()

@@ -5,11 +5,21 @@ from typing import Any
 from oslo_log import log
 
 from heat_plugins import catalog
-from heat_plugins.core.engine import patches, rules
+from heat_plugins.core.engine import patches, rules, scaling
+from heat_plugins.core.engine.patches import Patch
+from heat_plugins.core.fleet.wiping import holds_a_machine
 from heat_plugins.maas import constraints
-from heat_plugins.preview import dry_run
+from heat_plugins.preview import admission, dry_run
 
 LOG = log.getLogger(__name__)
+
+
+PATCHES = (
+    *patches.PATCHES,
+    Patch("plans", dry_run.install),
+    Patch("admission", admission.install, guards=True),
+    Patch("scaling groups", lambda: scaling.count_failed_members(holds_a_machine), guards=True),
+)
 
 
 def types_under_policy() -> dict[str, Any]:
@@ -26,8 +36,7 @@ def types_under_policy() -> dict[str, Any]:
 def resource_mapping() -> dict[str, Any]:
     if types := types_under_policy():
         # These import Heat's engine, which needs eventlet unless heat-engine has chosen threads.
-        dry_run.install()
-        patches.remember_signallers()
+        patches.install(PATCHES)
     return types
 
 

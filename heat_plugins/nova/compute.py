@@ -3,15 +3,18 @@
 import copy
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from heat.engine import function
 from oslo_config import cfg
 
 from heat_plugins.core import clock, ledger, marks, policy, retry, schema, validation
-from heat_plugins.core.engine import heat_server
+from heat_plugins.core.engine import heat_server, marking
+from heat_plugins.core.engine.operation import Foreseen, Operation, StackOperation
 from heat_plugins.core.errors import Overdue, PluginError
+from heat_plugins.core.fleet.plan import Action, Change, causes_among
+from heat_plugins.core.fleet.wiping import Wiping
 from heat_plugins.core.neutron import session_of
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.nova import schemas
@@ -21,8 +24,6 @@ from heat_plugins.nova.interfaces import Interfaces
 from heat_plugins.nova.neutron import Neutron
 from heat_plugins.nova.ownership import Usage
 
-#: Ends the reason of a failed check that is no cause to replace the server.
-MENDABLE = "a stack update mends this in place"
 _ROUTING = ("OS::Neutron::Router", "OS::Neutron::RouterInterface", "OS::Neutron::RouterGateway")
 
 
@@ -32,7 +33,13 @@ def _optional(original: Any) -> Any:
     return optional
 
 
-class Compute(heat_server.Bridge):
+def _rebuilding(prop_diff: Mapping[str, Any], props: Mapping[str, Any]) -> list[str]:
+    """The changed properties for which Heat rebuilds the server."""
+    names = ["image", *["user_data"] * (props["user_data_update_policy"] == "REBUILD")]
+    return [name for name in names if name in prop_diff]
+
+
+class Compute(heat_server.Bridge, Wiping):
     """A Nova server with its image and flavor chosen by description, and with floating IPs.
 
     It takes every property of OS::Nova::Server, and is created, updated and replaced in the same
@@ -41,7 +48,7 @@ class Compute(heat_server.Bridge):
     resource allocated.
     """
 
-    # The ledger keys building, unfinished and unplugged belong to this class.
+    # The ledger keys building, unfinished, unplugged and operation belong to this class.
 
     TYPE_NAME = "OS::Nova::Compute"
     support_status = schema.since("0.1.0")
@@ -54,7 +61,13 @@ class Compute(heat_server.Bridge):
     }
     attributes_schema = {**heat_server.Bridge.attributes_schema, **schemas.ATTRIBUTES}
 
+    # An outage can fail a check too. A server that is gone or in ERROR is replaced all the same.
+    always_replace_on_check_failed = False
+
     _deadline: float | None = None
+    _operation: Operation | None = None
+    #: In a dry run: the definition that it asks about.
+    _after: Any = None
     #: From comparing the properties to the update that follows: the old choice and the new.
     _chosen: tuple[Chosen, Chosen]
 
@@ -68,6 +81,56 @@ class Compute(heat_server.Bridge):
     @property
     def ledger(self) -> ledger.ResourceLedger:
         return ledger.ResourceLedger(self)
+
+    @property
+    def operation(self) -> Operation:
+        if self._operation is None:
+            self._operation = StackOperation(self.stack)
+        return self._operation
+
+    def _before_wiping(self) -> None:
+        """A server that was never built holds nothing."""
+        if self.resource_id is not None and not self.ledger.get("building"):
+            self.permit.require(self._label, self.resource_id, self.ledger.get("operation"))
+            self.operation.check()
+
+    @property
+    def _label(self) -> str:
+        return f"server {self.resource_id}"
+
+    # Dry runs.
+
+    def begin_preview(self) -> None:
+        self._operation = Foreseen()
+
+    def take_up(self, after: Any, unknown: Container[str]) -> None:
+        self.begin_preview()
+        self._after = after
+
+    def _change(self, action: Action, *reasons: str) -> list[Change]:
+        if self.resource_id is None:
+            return []
+        return [Change(self._label, action, True, reasons, True, self.resource_id)]
+
+    def foresee(self, *, deleting: bool) -> list[Change]:
+        if deleting or self.action == self.INIT:
+            return self._change(Action.RELEASE)
+        after, before = (
+            each.properties(self.properties_schema, self.context)
+            for each in (self._after, self.frozen_definition())
+        )
+        names = _rebuilding(self.update_template_diff_properties(after, before), after)
+        return self._change(Action.REINSTALL, *(f"{it} changed" for it in names)) if names else []
+
+    def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
+        fixed = [name for name in unknown if not self.properties_schema[name].update_allowed]
+        props = self._after.properties(self.properties_schema, self.context)
+        risky = [*fixed, "image", "image_name", "image_exclude"]
+        risky += ["user_data"] * (props["user_data_update_policy"] != "IGNORE")
+        if props["flavor_update_policy"] == "REPLACE":
+            risky += ["flavor", "flavor_ram", "flavor_include"]
+        causes = causes_among(risky, unknown)
+        return [it.possibly() for it in self._change(Action.REINSTALL, *causes)] if causes else []
 
     # Validation and order.
 
@@ -118,7 +181,7 @@ class Compute(heat_server.Bridge):
         self._start_clock(self.properties)
         chosen = self._choices.fresh(self.properties)
         self._choices.keep((self.properties, chosen))
-        self.ledger.put(building=True, unfinished=True)
+        self.ledger.put(building=True, unfinished=True, operation=self.operation.id)
         with heat_server.supplying(self.properties, chosen):
             super().handle_create()
         return Run(self._create())
@@ -142,6 +205,9 @@ class Compute(heat_server.Bridge):
         super().handle_adopt(resource_data)
 
     # Update.
+
+    def needs_replace_failed(self) -> bool:
+        return marking.is_marked(self.id) or bool(super().needs_replace_failed())
 
     def update_is_due(self) -> bool:
         observing = self.converge or cfg.CONF.observe_on_update
@@ -171,6 +237,8 @@ class Compute(heat_server.Bridge):
         self.authorize()
         props = json_snippet.properties(self.properties_schema, self.context)
         schemas.vet(props)
+        if _rebuilding(prop_diff, props):
+            self._before_wiping()
         self._deadline = None
         self._start_clock(props)
         old, new = self._chosen
@@ -188,7 +256,12 @@ class Compute(heat_server.Bridge):
             self._interfaces.put_back(unplugged[0], [r.server_id for r in self.replacements()])
             self.ledger.put(unplugged=unplugged[1:] or None)
         updaters = super().handle_update(definition, tmpl_diff, prop_diff)
-        while not super().check_update_complete(updaters):
+        while True:
+            if heat_server.rebuilds_next(updaters):
+                self._before_wiping()
+                self.ledger.put(operation=self.operation.id)
+            if super().check_update_complete(updaters):
+                break
             yield None
         yield from self._finish(wanted)
 
@@ -210,22 +283,18 @@ class Compute(heat_server.Bridge):
         super().handle_check()
         if self.external_id is not None or not (wanted := Wanted.of(self.properties)):
             return
-        try:
-            if missing := retry.read(lambda: self._floating.missing(wanted)):
-                raise PluginError(f"the server lacks {', '.join(missing)}")
-        except PluginError as error:
-            raise PluginError(f"{error}; {MENDABLE}") from None
-
-    @property
-    def always_replace_on_check_failed(self) -> bool:
-        return MENDABLE not in self.status_reason
+        if missing := retry.read(lambda: self._floating.missing(wanted)):
+            lacking = f"the server lacks {', '.join(missing)}"
+            raise PluginError(f"{lacking}; a stack update mends this in place")
 
     # Delete.
 
     def handle_delete(self) -> Run:
+        self._before_wiping()
         return Run(self._delete_all(super().handle_delete()))
 
     def handle_snapshot_delete(self, state: Any) -> Run:
+        self._before_wiping()
         return Run(self._delete_all(super().handle_snapshot_delete(state)))
 
     def _delete_all(self, progress: Any) -> Steps[None]:

@@ -4,20 +4,22 @@ Heat's preview leaves references unresolved, misreads scaling groups and never a
 would be deleted. So the plan is made by a walk of our own, and added to what Heat says.
 """
 
-import dataclasses
 import json
 from collections.abc import Callable
 from typing import Any
 
 from oslo_log import log
 
-from heat_plugins.core import ledger
+from heat_plugins.core import consent, ledger
 from heat_plugins.core.engine import database, heat_preview
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.protocol import PLAN_KEY, REQUEST_FILE
-from heat_plugins.preview.walk import Entry, plan_stack
+from heat_plugins.core.protocol import KEEP_PERMIT, PERMIT_FILE, PLAN_DELETE, PLAN_KEY, REQUEST_FILE
+from heat_plugins.preview.walk import plan_stack
 
 LOG = log.getLogger(__name__)
+
+
+_OUR_TYPES = ("OS::MAAS::", "OS::Nova::Compute")
 
 
 def install() -> None:
@@ -29,6 +31,9 @@ def _add_to_update(stored: Any, new: Any, attach: Callable[[str, dict[str, Any]]
     """Each top-level resource carries the lines of all that is below it, in its metadata."""
     names = list(dict.fromkeys([*new.resources, *stored.resources]))
     if not names or not (_mentions_us(new) or database.tree_has_data(stored.id, ledger.KEY)):
+        return
+    if new.t.files.get(REQUEST_FILE) == KEEP_PERMIT:
+        consent.keep_for_delete(stored.id, new.t.files.get(PERMIT_FILE, ""))
         return
     whole = _plan(stored, new)
     by_name: dict[str, list[Any]] = {names[0]: []}
@@ -46,21 +51,17 @@ def _add_to_create(new: Any) -> dict[str, Any]:
 def _mentions_us(stack: Any) -> bool:
     files = stack.t.files
     texts = (json.dumps(stack.t.t, default=str), *(files[name] or "" for name in files))
-    return REQUEST_FILE in files or any("OS::MAAS::" in text for text in texts)
+    return REQUEST_FILE in files or any(it in text for text in texts for it in _OUR_TYPES)
 
 
 def _plan(stored: Any, new: Any) -> dict[str, Any]:
     """A plan that cannot be made must not spoil the rest of Heat's reply."""
     try:
-        entries = plan_stack(stored, new, deleting=new.t.files.get(REQUEST_FILE) == "delete")
+        plan = plan_stack(stored, new, deleting=new.t.files.get(REQUEST_FILE) == PLAN_DELETE)
     except PluginError as error:
         return {"error": str(error)}
     except Exception as error:
         LOG.exception("Could not plan stack %s", new.name)
         return {"error": f"{type(error).__name__}; the engine's log has the details"}
-    return {"machines": [_as_json(entry) for entry in entries]}
-
-
-def _as_json(entry: Entry) -> dict[str, Any]:
-    change = dataclasses.asdict(entry.change)
-    return {"resource": entry.resource, **change, "reasons": list(change["reasons"])}
+    lines = [{"resource": it.resource, **it.change.as_json()} for it in plan.entries]
+    return {"machines": lines, "requested": plan.has_had_a_request}

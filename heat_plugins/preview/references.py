@@ -1,10 +1,12 @@
 """Which of a resource's properties cannot be known until the update has run."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from heat.engine import function
+
+from heat_plugins.core.fleet.wiping import Outlook
 
 
 @dataclasses.dataclass
@@ -16,9 +18,18 @@ class Unknowns:
     #: By parameter, or by property of a group's member: the reference in a parent that causes it.
     parameters: Mapping[str, str] = dataclasses.field(default_factory=dict)
     properties: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    #: Names of the resources that get a new id, and of those whose attributes may change.
+    #: Names of the resources that get a new id.
     made: set[str] = dataclasses.field(default_factory=set)
-    changed: set[str] = dataclasses.field(default_factory=set)
+    #: For each resource that changes, what becomes of each of its attributes.
+    changed: dict[str, Callable[[str], Outlook]] = dataclasses.field(default_factory=dict)
+
+    def only_grows(self, snippet: Any) -> bool:
+        """Whether it is a plain reference to a list of machines that loses none."""
+        if not (isinstance(snippet, function.Function) and snippet.fn_name == "get_attr"):
+            return False
+        name, *rest = function.resolve(snippet.args)
+        outlook = None if name in self.made else self.changed.get(name)
+        return bool(outlook and len(rest) == 1 and outlook(rest[0]) is Outlook.GROWING)
 
     def among(self, snippets: Any) -> dict[str, str]:
         """By property, the first reference in it whose value is not known."""
@@ -45,7 +56,10 @@ class Unknowns:
         name, *rest = args if isinstance(args, list) else [args]
         if call.fn_name in ("get_param", "Ref") and name in self.parameters:
             return self.parameters[name]
-        changing = self.made | self.changed if rest else self.made
-        if call.fn_name != "get_param" and name in changing:
+        outlook = self.changed.get(name)
+        changing = name in self.made or (outlook and rest and outlook(rest[0]) is not Outlook.SAME)
+        # With no attribute named, get_attr gives them all.
+        changing = changing or (outlook and not rest and call.fn_name == "get_attr")
+        if call.fn_name != "get_param" and changing:
             return self.path + ".".join(map(str, [name, *rest]))
         return None

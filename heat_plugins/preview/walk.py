@@ -1,21 +1,25 @@
-"""Walking a stack and its nested stacks as an update would, and asking each of our resources."""
+"""Walking a stack and the stacks inside it as an update would, and asking each of our resources."""
 
 import dataclasses
-from collections.abc import Iterable
+import functools
+import math
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from heat.common import exception
 from heat.engine import function
 
-from heat_plugins.core import errors, nulls, policy
-from heat_plugins.core.engine import heat_preview
-from heat_plugins.core.protocol import Change
+from heat_plugins.core import clock, errors, ledger, nulls, policy
+from heat_plugins.core.engine import containers, database, heat_preview, marking, past
+from heat_plugins.core.fleet.plan import Action, Cause, Change
+from heat_plugins.core.fleet.wiping import Outlook, Wiping
 from heat_plugins.core.resource import Reconciler, asks_to_converge
 from heat_plugins.maas.resource import MaasResource
+from heat_plugins.preview import foresight
 from heat_plugins.preview.references import Unknowns
 
-#: The properties of Heat's groups that decide which members there are.
-_SIZES = ("count", "desired_capacity", "min_size", "max_size", "removal_policies")
+#: The properties of a group that can take a growing list of machines, or its size.
+_MAY_GROW = ("machines", "count")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,57 +27,98 @@ class Entry:
     #: The way down to the resource, as in "outer/workers".
     resource: str
     change: Change
+    #: The resource is of a type that can wipe a machine.
+    can_wipe: bool = True
+
+    def with_change(self, change: Change) -> "Entry":
+        return dataclasses.replace(self, change=change)
 
 
-def plan_stack(stored: Any, new: Any, *, deleting: bool = False) -> list[Entry]:
-    walk = _Walk("the stack is deleted" if deleting else "the template no longer has its resource")
-    walk.stack(stored, new, Unknowns())
+@dataclasses.dataclass(frozen=True)
+class StackPlan:
+    entries: list[Entry]
+    #: A request has run since the last update, so even the same template may have work to do.
+    has_had_a_request: bool
+
+
+def plan_stack(
+    stored: Any, new: Any, *, deleting: bool = False, deadline: float = math.inf
+) -> StackPlan:
+    """Raises Overdue at the deadline."""
+    why = "the stack is deleted" if deleting else "the template no longer has its resource"
+    walk = _Walk(deadline)
+    walk.stack(stored, new, Unknowns(), _release(why))
     # A machine that passes from a resource to its replacement is not released with the first.
-    kept = {(e.resource, e.change.machine) for e in walk.entries if e.change.action == "TAKE_OVER"}
+    kept = {(e.resource, e.change.machine) for e in walk.entries if _passes_on(e.change)}
     entries = [
         e for e in walk.entries if not (e.change.wipes and (e.resource, e.change.machine) in kept)
     ]
-    if any(entry.change.action == "REFUSE" for entry in entries):
+    if any(entry.change.action is Action.REFUSE for entry in entries):
         # A refusal fails the stack, and the other resources stop wherever they have got to.
-        entries = [Entry(e.resource, e.change.possibly()) if e.change.wipes else e for e in entries]
-    return entries
+        entries = [e.with_change(e.change.possibly()) if e.change.wipes else e for e in entries]
+    return StackPlan(entries, walk.has_had_a_request)
+
+
+def _passes_on(change: Change) -> bool:
+    return change.action is Action.TAKE_OVER and change.cause is Cause.INHERITED
+
+
+def _release(reason: str, action: Action = Action.RELEASE, cause: Cause = Cause.OTHER) -> Change:
+    """What the lines of a resource that is deleted look like."""
+    return Change("", action, True, (reason,), cause=cause)
+
+
+def _unknown(attribute: str) -> Outlook:
+    return Outlook.UNKNOWN
+
+
+def _is_ours(item: Any) -> bool:
+    return item is not None and item.external_id is None and isinstance(item, Reconciler | Wiping)
 
 
 class _Walk:
-    def __init__(self, why_deleted: str) -> None:
+    def __init__(self, deadline: float) -> None:
         self.entries: list[Entry] = []
-        self._why_deleted = why_deleted
+        self.has_had_a_request = False
+        self._deadline = deadline
         #: A resource that changes MAAS before later ones look there, such as a new image.
         self._changes_maas: str | None = None
 
-    def stack(self, stored: Any, new: Any, unknowns: Unknowns) -> bool:
+    def stack(self, stored: Any, new: Any, unknowns: Unknowns, deleted_like: Change) -> bool:
         """Whether anything in the stack changes."""
         rows, order = heat_preview.Stored(stored), heat_preview.in_order(new)
         if stored is not None:
             new.id = stored.id
+            self.has_had_a_request |= not stored.owner_id and past.has_had_a_request(stored.id)
         for item in order:
             self._resource(rows.take(item.name, new), item, unknowns)
-        deleted = list(rows.rest())
-        for old in deleted:
-            self._delete(old, unknowns.path, self._why_deleted)
+        deleted = False
+        for old in rows.rest():
+            self._delete(old, unknowns.path, deleted_like)
+            deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
 
     def _add(self, path: str, item: Any, changes: Iterable[Change]) -> None:
-        self.entries += [Entry(path + item.name, change) for change in changes]
+        can_wipe = not isinstance(item, Reconciler) or isinstance(item, Wiping)
+        self.entries += [Entry(path + item.name, change, can_wipe) for change in changes]
+
+    def _keep_time(self) -> None:
+        if clock.now() >= self._deadline:
+            raise errors.Overdue("the plan took too long")
 
     def _resource(self, old: Any, new: Any, unknowns: Unknowns) -> None:
+        self._keep_time()
         snippets = nulls.given(new.t.properties(new.properties_schema))
         unknown = unknowns.among(snippets) | dict(unknowns.properties)
-        after = new.t
-        if unknown and isinstance(new, Reconciler):
-            # The plan is made with the values as they are, and then widened.
-            known = old.last_complete if isinstance(old, Reconciler) else {}
-            kept = {name: snippet for name, snippet in snippets.items() if name not in unknown}
-            kept |= {name: known[name] for name in unknown if known.get(name) is not None}
-            after = after.freeze(properties=kept)
-        if isinstance(old, Reconciler):
+        growing = {
+            name: unknown.pop(name)
+            for name in (_MAY_GROW if old is not None and isinstance(new, Wiping) else ())
+            if name in unknown and unknowns.only_grows(snippets.get(name))
+        }
+        after = _with_stand_ins(old, new, snippets, unknown)
+        if _is_ours(old):
             old.begin_preview()
-            old.converge = asks_to_converge(new.stack)
+            old.converge = asks_to_converge(new.stack) and isinstance(old, Reconciler)
         try:
             if old is not None and not heat_preview.is_same_type(old, new):
                 raise exception.UpdateReplace(new.name)
@@ -82,82 +127,154 @@ class _Walk:
             self._replace(old, after, unknowns.path)
             old, updated = None, True
 
-        first = len(self.entries)
-        if heat_preview.is_nested(new):
-            updated = self._nested(old, new, unknowns, unknown)
-        elif isinstance(new, Reconciler) and new.external_id is None and (updated or unknown):
-            target = new if old is None else old
-            self._add(unknowns.path, new, target.preview_change(after, unknown, self._changes_maas))
-            updated = target.attributes_may_change(len(self.entries) > first)
-            if updated and isinstance(new, MaasResource) and new.CHANGES_REGION:
-                self._changes_maas = unknowns.path + new.name
-        self._publish(old, new, unknowns, updated=updated, known=not unknown)
+        outlook: Callable[[str], Outlook] | None = _unknown if updated else None
+        if containers.holds_a_stack(type(new)) and new.external_id is None:
+            outlook = _unknown if self._container(old, new, unknowns, unknown) else None
+        elif _is_ours(new) and (updated or unknown):
+            outlook = self._ours(new if old is None else old, after, unknowns.path, unknown)
+        for name, reference in growing.items():
+            reasons = (f"{name} depends on {reference}, which grows",)
+            self._add(unknowns.path, new, [Change("", Action.ADD, False, reasons, False)])
+        _publish(old, new, unknowns, _unknown if unknown or growing else outlook, not unknown)
 
-    def _publish(
-        self, old: Any, new: Any, unknowns: Unknowns, *, updated: bool, known: bool
-    ) -> None:
-        if known and new.has_interface("OS::Heat::Value"):
-            heat_preview.publish_value(new)
-            return
-        if old is None:
-            unknowns.made.add(new.name)
-            return
-        heat_preview.publish(old, new.stack)
-        if updated or not known:
-            unknowns.changed.add(new.name)
-        schemas = new.properties_schema.values()
-        if not known and not all(getattr(each, "update_allowed", False) for each in schemas):
-            unknowns.made.add(new.name)
+    def _ours(
+        self, item: Any, after: Any, path: str, unknown: Mapping[str, str]
+    ) -> Callable[[str], Outlook]:
+        changes = foresight.of_update(item, after, unknown, self._changes_maas)
+        self._add(path, item, changes)
+        wiping = isinstance(item, Wiping)
+        if isinstance(item, MaasResource) and item.CHANGES_REGION and (changes or not wiping):
+            self._changes_maas = path + item.name
+        return functools.partial(item.outlook, changes) if wiping else _unknown
 
     def _replace(self, old: Any, after: Any, path: str) -> None:
         if not policy.may_replace(old):
-            cause = str(errors.restricted("replace the resource"))
-            self._add(path, old, [Change("", "REFUSE", False, (cause,))])
+            self._add(path, old, [Change.refusal(errors.restricted("replace the resource"))])
             return
-        reason = "Heat replaces its resource"
+        reason, cause = "Heat replaces its resource", Cause.OTHER
         if isinstance(old, Reconciler) and (changed := old.changed_properties(after)):
             reason = f"{', '.join(changed)} changed"
         elif old.state == (old.CHECK, old.FAILED):
             reason = f"{path}{old.name} is CHECK_FAILED, so Heat replaces it"
-        self._delete(old, path, reason, action="REPLACE")
+            if containers.holds_a_stack(type(old)) and marking.failed_a_check(old):
+                reason += "; check the stack again, or run `resource mark unhealthy --reset`"
+                cause = Cause.HOUSEKEEPING
+        self._delete(old, path, _release(reason, Action.REPLACE, cause))
 
-    def _delete(
-        self, old: Any, path: str, reason: str, *, action: str = "RELEASE", retained: bool = False
-    ) -> None:
+    def _delete(self, old: Any, path: str, like: Change, *, retained: bool = False) -> None:
+        self._keep_time()
         retained = retained or old.t.deletion_policy() == old.t.RETAIN
-        if heat_preview.is_nested(old):
-            rows = heat_preview.Stored(old.nested())
-            for inner in rows.rest():
-                self._delete(inner, f"{path}{old.name}/", reason, action=action, retained=retained)
-        elif isinstance(old, Reconciler) and old.external_id is None:
-            self._add(path, old, old.preview_delete(action, reason, retained=retained))
+        if _is_ours(old):
+            self._add(path, old, foresight.of_delete(old, like, retained=retained))
+        elif not containers.holds_a_stack(type(old)) or old.external_id is not None:
+            return
+        elif containers.is_elsewhere(old):
+            if not retained:
+                self._unseen(path, old, "its stack is in another region or cloud")
+        else:
+            for inner in heat_preview.Stored(containers.stored_stack(old)).rest():
+                self._delete(inner, f"{path}{old.name}/", like, retained=retained)
 
-    def _nested(self, old: Any, new: Any, outer: Unknowns, unknown: dict[str, str]) -> bool:
-        inner = Unknowns(f"{outer.path}{new.name}/", parameters=unknown)
-        resized = None
-        if key := heat_preview.member_definition_key(new):
-            definition = nulls.given(new.t.properties(new.properties_schema)).get(key)
-            members = definition.get("properties") if isinstance(definition, dict) else None
-            inner = Unknowns(inner.path, properties=outer.among(members))
-            sizes = (*_SIZES, key) if not inner.properties else _SIZES
-            resized = next((unknown[name] for name in sizes if name in unknown), None)
-        stored = old.nested() if old is not None else None
+    def _possibly_delete(self, resources: Iterable[Any], path: str, reason: str) -> None:
         first = len(self.entries)
-        if resized:
-            if old is not None:
-                self._delete(old, outer.path, f"its group depends on {resized}, which changes")
-            self.entries[first:] = [
-                Entry(e.resource, e.change.possibly()) for e in self.entries[first:]
-            ]
+        for old in resources:
+            self._delete(old, path, _release(reason))
+        self.entries[first:] = [e.with_change(e.change.possibly()) for e in self.entries[first:]]
+
+    def _unseen(self, path: str, item: Any, why: str) -> None:
+        reasons = (f"the plan cannot see into it, as {why}",)
+        self._add(path, item, [Change("", Action.UNSEEN, True, reasons, certain=False)])
+
+    def _container(self, old: Any, new: Any, outer: Unknowns, unknown: dict[str, str]) -> bool:
+        """Whether its attributes may change."""
+        kind = containers.kind_of(type(new))
+        stored = None if old is None else containers.stored_stack(old)
+        if old is not None and containers.is_elsewhere(old):
+            self._unseen(outer.path, old, "its stack is in another region or cloud")
             return True
-        child = heat_preview.child_stack(old, new)
-        changed = self.stack(stored, child, inner)
-        return changed or stored is None or _inputs(old, stored) != _inputs(new, child)
+        if kind in (None, containers.STOCK):
+            if stored is not None and (
+                kind is None or database.has_data_below(stored.id, ledger.KEY)
+            ):
+                self._unseen(outer.path, old, f"it does not know what {new.type()} does")
+            return True
+        assert kind is not None
+        inner, reshaped = _inner_unknowns(kind, new, outer, unknown)
+        if reshaped:
+            reason = f"its container depends on {reshaped}, which changes"
+            self._possibly_delete([] if old is None else [old], outer.path, reason)
+            return True
+        resized = containers.resizing(old, new) if old and kind is containers.SCALING else None
+        child = containers.child_stack(old, new, stored, resized)
+        changed = self.stack(stored, child, inner, _leaving(resized))
+        if resized and resized.displaced:
+            members = heat_preview.Stored(stored).rest()
+            displaced = (member for member in members if member.name in resized.displaced)
+            self._possibly_delete(
+                displaced, inner.path, "min_in_service adds a member in its place"
+            )
+        return changed or stored is None or _inputs(kind, old, stored) != _inputs(kind, new, child)
 
 
-def _inputs(item: Any, nested: Any) -> Any:
-    """What a nested stack's outputs are made of, beside its resources."""
+def _leaving(resized: containers.Resizing | None) -> Change:
+    if resized and resized.is_unasked:
+        reason = (
+            "Heat shrinks the group to desired_capacity at every update; set that to the size "
+            "that you want, or leave it out"
+        )
+        return _release(reason, cause=Cause.HOUSEKEEPING)
+    return _release("the template no longer has its resource")
+
+
+def _with_stand_ins(old: Any, new: Any, snippets: Mapping[str, Any], unknown: Iterable[str]) -> Any:
+    """The plan is made with the values as they are, and then widened."""
+    if not (unknown and _is_ours(new)):
+        return new.t
+    known = old.last_complete if isinstance(old, Reconciler) else {}
+    if isinstance(old, Wiping) and not isinstance(old, Reconciler):
+        known = dict(old.frozen_definition().properties({}).data)  # type: ignore[attr-defined]
+    kept = {name: snippet for name, snippet in snippets.items() if name not in unknown}
+    kept |= {name: known[name] for name in unknown if known.get(name) is not None}
+    return new.t.freeze(properties=kept)
+
+
+def _publish(
+    old: Any, new: Any, unknowns: Unknowns, outlook: Callable[[str], Outlook] | None, known: bool
+) -> None:
+    """Let the resources that follow refer to this one."""
+    if known and new.has_interface("OS::Heat::Value"):
+        heat_preview.publish_value(new)
+        return
+    if old is None:
+        unknowns.made.add(new.name)
+        return
+    heat_preview.publish(old, new.stack)
+    if outlook:
+        unknowns.changed[new.name] = outlook
+    schemas = new.properties_schema.values()
+    if not known and not all(getattr(each, "update_allowed", False) for each in schemas):
+        unknowns.made.add(new.name)
+
+
+def _inner_unknowns(
+    kind: containers.Kind, new: Any, outer: Unknowns, unknown: Mapping[str, str]
+) -> tuple[Unknowns, str | None]:
+    """What is unknown inside a container, and the reference that leaves even its shape unknown."""
+    path, way = f"{outer.path}{new.name}/", kind.parameters or kind.properties
+    if not way:
+        return Unknowns(path, parameters=unknown), None
+    values: Any = nulls.given(new.t.properties(new.properties_schema))
+    for key in way:
+        values = values.get(key) if isinstance(values, Mapping) else None
+    found = outer.among(values)
+    shape = kind.shape if found else (*kind.shape, way[0])
+    inner = (
+        Unknowns(path, parameters=found) if kind.parameters else Unknowns(path, properties=found)
+    )
+    return inner, next((unknown[name] for name in shape if name in unknown), None)
+
+
+def _inputs(kind: containers.Kind, item: Any, nested: Any) -> Any:
+    """What an inner stack's outputs are made of, beside its resources."""
     properties = function.resolve(item.frozen_definition().render_hot().get("properties"))
-    if heat_preview.member_definition_key(item):
-        return properties
-    return properties, nested.t.t, nested.env.param_defaults
+    return properties if kind.properties else (properties, nested.t.t, nested.env.param_defaults)

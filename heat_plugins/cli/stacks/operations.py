@@ -6,12 +6,19 @@ from typing import Any
 from oslo_utils import timeutils
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.cli.stacks import plan, receipt, resources
-from heat_plugins.cli.stacks.plan import Guards, Plan
+from heat_plugins.cli.stacks import asking, plan, receipt, resources
+from heat_plugins.cli.stacks.consent import Consent
+from heat_plugins.cli.stacks.plan import Plan
 from heat_plugins.cli.stacks.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
-from heat_plugins.core.protocol import CONVERGE_FILE, NO_CANARY, PROTECTED
+from heat_plugins.core.protocol import (
+    CONVERGE_FILE,
+    KEEP_PERMIT,
+    PERMIT_FILE,
+    PLAN_DELETE,
+    PLAN_UPDATE,
+)
 
 Stack = dict[str, Any]
 
@@ -27,6 +34,7 @@ ROLLBACK_GAP_SECONDS = 3
 LIFE_CHECK_SECONDS = 15
 MOST_CONFLICTS = 5
 CARRIER = "heat-plugins-plan"
+_NOTHING = {"template": {"heat_template_version": "2013-05-23"}}
 
 
 @dataclasses.dataclass
@@ -56,6 +64,10 @@ def _succeeded(stack: Stack) -> bool:
     return status.endswith("COMPLETE") and not status.startswith("ROLLBACK")
 
 
+def _with_permit(request: dict[str, Any], machines: Plan) -> dict[str, Any]:
+    return request | {"files": request.get("files", {}) | {PERMIT_FILE: machines.permit.dump()}}
+
+
 def _version(stack: Stack) -> tuple[Any, ...]:
     return stack["stack_status"], stack["updated_time"], stack["stack_status_reason"]
 
@@ -67,7 +79,7 @@ class Operator:
     name: str
     poll: float
     dry_run: bool
-    guards: Guards = dataclasses.field(default_factory=Guards)
+    consent: Consent = dataclasses.field(default_factory=Consent)
     converge: bool = False
     _next_life_check: float = 0.0
     _stalled: int = 0
@@ -86,7 +98,7 @@ class Operator:
                 clock.sleep(retry.backoff(conflicts))
 
     def _present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
-        stack, reopened = self.heat.find(self.name), False
+        stack = self.heat.find(self.name)
         if stack and (owner := self.heat.other_project_of(stack)):
             raise PluginError(
                 f"{self.name} belongs to project {owner}, and Heat destroys the stored "
@@ -94,26 +106,35 @@ class Operator:
             )
         if stack and _in_progress(stack) and not self.dry_run:
             stack = self._wait_out(stack)
-        if stack and stack["stack_status"] == "DELETE_FAILED" and self._is_protected(stack):
-            stack, reopened = stack if self.dry_run else self._reopen(stack), True
-        elif stack and stack["stack_status"].startswith("DELETE"):
-            # Heat updates no stack whose deletion has begun.
-            deletion = self._delete_if_allowed(stack)
-            if deletion.failed:
-                return deletion
-            outcome = self._create(body, options)
-            if outcome.machines and deletion.machines:
-                both = [*deletion.machines.machines, *outcome.machines.machines]
-                outcome.machines = Plan(both, deletion.machines.error or outcome.machines.error)
-            return outcome
         if stack is None:
             return self._create(body, options)
-        due = reopened or self.converge or not receipt.is_current(self.heat, stack, body)
-        if not due and self._is_settled(stack):
-            return self._outcome("none", stack)
-        if stack["stack_status"].startswith("SUSPEND"):
+        if stack["stack_status"].startswith("DELETE"):
+            doomed = self._plan_delete(stack)
+            # An engine with our plugins can update a stack whose delete has failed.
+            keeps_machines = doomed.machines or (doomed.error and not doomed.is_missing)
+            if _in_progress(stack) or not keeps_machines:
+                return self._delete_and_create(stack, doomed, body, options)
+            return self._update(stack, body, options)
+        due = self.converge or not receipt.is_current(self.heat, stack, body)
+        settled = not due and self._is_settled(stack)
+        if not stack["stack_status"].startswith("SUSPEND"):
+            return self._update(stack, body, options, settled=settled)
+        if not settled:
             raise PluginError(f"{self.name} is {stack['stack_status']}; resume it to update it")
-        return self._update(stack, body, options)
+        return self._outcome("none", stack)
+
+    def _delete_and_create(
+        self, stack: Stack, doomed: Plan, body: dict[str, Any], options: dict[str, Any]
+    ) -> Outcome:
+        if (deletion := self._delete_as_planned(stack, doomed, absent=False)).failed:
+            return deletion
+        # The saved plan covered both, and the delete has used it up.
+        self.consent = dataclasses.replace(self.consent, saved=None, yes=True)
+        outcome = self._create(body, options)
+        if outcome.machines:
+            both = [*doomed.machines, *outcome.machines.machines]
+            outcome.machines = Plan(both, doomed.error or outcome.machines.error)
+        return outcome
 
     def absent(self) -> Outcome:
         stack = self.heat.find(self.name)
@@ -121,17 +142,19 @@ class Operator:
             stack = self._wait_out(stack)
         if stack is None:
             return Outcome(self.name)
-        return self._delete_if_allowed(stack)
+        return self._delete_as_planned(stack, self._plan_delete(stack), absent=True)
 
-    def _delete_if_allowed(self, stack: Stack) -> Outcome:
-        if self.dry_run or self.guards:
-            # Heat has no dry run of a delete, but an update to nothing deletes the same.
-            empty = plan.asking({"template": {"heat_template_version": "2013-05-23"}}, "delete")
-            _, machines = self._preview_update(stack, empty)
-            if self.dry_run:
-                listed = self.heat.get(f"{path_of(stack)}/resources", "resources")
-                return self._planned("delete", stack, {"deleted": listed}, machines)
-            self.guards.enforce(machines)
+    def _plan_delete(self, stack: Stack) -> Plan:
+        """Heat has no dry run of a delete, but an update to nothing deletes the same."""
+        return self._preview_update(stack, plan.asking(_NOTHING, PLAN_DELETE))[1]
+
+    def _delete_as_planned(self, stack: Stack, machines: Plan, *, absent: bool) -> Outcome:
+        if self.dry_run:
+            listed = self.heat.get(f"{path_of(stack)}/resources", "resources")
+            return self._planned("delete", stack, {"deleted": listed}, machines)
+        self.consent.require(machines, deleting=absent)
+        # A delete has no body, so its permit goes ahead of it.
+        self._preview_update(stack, plan.asking(_with_permit(_NOTHING, machines), KEEP_PERMIT))
         return self._delete(stack)
 
     def _preview_update(self, stack: Stack, request: dict[str, Any]) -> tuple[dict[str, Any], Plan]:
@@ -154,13 +177,19 @@ class Operator:
         stoppable = status in ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
         if _in_progress(stack) and not stoppable:
             raise PluginError(f"{self.name} is {status}; Heat cancels only a create or an update")
+        requests = asking.running(self.heat, path)
+        action = "stop" if stoppable or requests else "none"
         if self.dry_run:
-            return self._summary("stop" if stoppable else "none", stack)
+            return self._summary(action, stack)
         self.progress.begin(path)
         if stoppable:
             self.heat.write("POST", f"{path}/actions", {"cancel_without_rollback": None})
+        for resource, _ in requests:
+            resources.offer(self.heat, resource, {"action": "stop"})
+        for resource, request in requests:
+            asking.follow(self.heat, self.progress, path, resource, request["label"])
         stack = self._follow(path, cancelled=True) or stack
-        outcome = self._summary("stop" if stoppable else "none", stack)
+        outcome = self._summary(action, stack)
         if busy := resources.in_progress(self.heat, path):
             outcome.failed = True
             outcome.reason = f"the engine that had {', '.join(busy)} is gone; update to recover"
@@ -169,40 +198,15 @@ class Operator:
     def pass_canary(self) -> Outcome:
         """It returns at once, as another group of the stack may have a canary of its own."""
         stack = self.heat.require(self.name)
-        passed = False
-        for _, resource in resources.deployments(self.heat, path_of(stack)):
-            if resource["resource_status"].endswith("IN_PROGRESS"):
-                try:
-                    resources.signal(self.heat, resource, {"action": "continue"})
-                    passed = True
-                except RemoteError as error:
-                    if NO_CANARY not in str(error):
-                        raise
-        if not passed:
-            raise PluginError(f"{self.name} is {stack['stack_status']}, and {NO_CANARY}")
+        passed = [
+            resources.offer(self.heat, resource, {"action": "continue"})
+            for _, resource in resources.deployments(self.heat, path_of(stack))
+            if resource["resource_status"].endswith("IN_PROGRESS")
+        ]
+        if not any(passed):
+            status = stack["stack_status"]
+            raise PluginError(f"{self.name} is {status}, and is not waiting at a canary")
         return self._summary("continue", stack)
-
-    def request(self, resource: dict[str, Any], request: dict[str, Any]) -> Outcome:
-        """Signal a resource, and follow the update that this starts."""
-        stack = self.heat.require(self.name)
-        self.progress.begin(path_of(stack))
-        resources.signal(self.heat, resource, request)
-        self._await_start(stack)
-        after = self._follow(path_of(stack))
-        if after and after["stack_status"] == "UPDATE_COMPLETE":
-            return self._summary("update", after)
-        return self._failure("update", after or stack)
-
-    def _is_protected(self, stack: Stack) -> bool:
-        failures = resources.failed(self.heat, path_of(stack))
-        return any(PROTECTED in failure["reason"] for failure in failures)
-
-    def _reopen(self, stack: Stack) -> Stack | None:
-        """A check takes a stack out of DELETE_FAILED, after which Heat updates it again."""
-        self.progress.begin(path_of(stack))
-        self.heat.write("POST", f"{path_of(stack)}/actions", {"check": None})
-        self._await_start(stack)
-        return self._follow(path_of(stack))
 
     def _is_settled(self, stack: Stack) -> bool:
         if not _succeeded(stack):
@@ -212,17 +216,16 @@ class Operator:
 
     def _create(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
         request = receipt.attach(self.heat, None, body) | options | {"stack_name": self.name}
-        if self.dry_run or self.guards:
-            asking = plan.asking(request, "update")
-            machines = Plan.of([self.heat.write("POST", "/stacks/preview", asking, "stack")])
-            if self.dry_run:
-                template = body["template"]
-                names = template.get("resources") or template.get("Resources") or {}
-                added = [{"resource_name": name} for name in names]
-                return self._planned("create", None, {"added": added}, machines)
-            self.guards.enforce(machines)
+        question = plan.asking(request, PLAN_UPDATE)
+        machines = Plan.of([self.heat.write("POST", "/stacks/preview", question, "stack")])
+        if self.dry_run:
+            template = body["template"]
+            names = template.get("resources") or template.get("Resources") or {}
+            added = [{"resource_name": name} for name in names]
+            return self._planned("create", None, {"added": added}, machines)
+        self.consent.require(machines)
         self.progress.begin(None)
-        created = self.heat.write("POST", "/stacks", request, "stack")
+        created = self.heat.write("POST", "/stacks", _with_permit(request, machines), "stack")
         path = path_of(created | {"stack_name": self.name})
         self.heat.patience = OUTAGE_SECONDS
         if self._has_twin(created["id"]) and (ours := self.heat.show(path)):
@@ -243,7 +246,10 @@ class Operator:
         }
         return places.pop(stack_id, None) in places.values()
 
-    def _update(self, stack: Stack, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
+    def _update(
+        self, stack: Stack, body: dict[str, Any], options: dict[str, Any], *, settled: bool = False
+    ) -> Outcome:
+        """``settled`` says that the stack is complete, with these very inputs."""
         path = path_of(stack)
         request = receipt.attach(self.heat, stack, body) | options
         if self.converge:
@@ -251,13 +257,14 @@ class Operator:
         if stack.get("tags"):
             # An update that names no tags removes them.
             request["tags"] = ",".join(stack["tags"])
-        if self.dry_run or self.guards:
-            changes, machines = self._preview_update(stack, plan.asking(request, "update"))
-            if self.dry_run:
-                return self._planned("update", stack, changes, machines)
-            self.guards.enforce(machines)
+        changes, machines = self._preview_update(stack, plan.asking(request, PLAN_UPDATE))
+        if settled and not machines.follows_a_request:
+            return self._outcome("none", stack)
+        if self.dry_run:
+            return self._planned("update", stack, changes, machines)
+        self.consent.require(machines)
         self.progress.begin(path)
-        self.heat.write("PUT", path, request)
+        self.heat.write("PUT", path, _with_permit(request, machines))
         self._await_start(stack)
         return self._finish("update", path, body)
 
@@ -375,7 +382,7 @@ class Operator:
     ) -> Outcome:
         outcome = self._summary(action, stack) if stack else Outcome(self.name, action, True)
         outcome.machines = machines
-        if objection := self.guards.objection(machines):
+        if objection := self.consent.objection(machines):
             outcome.failed, outcome.reason = True, objection
         outcome.plan = {
             change: sorted(each["resource_name"] for each in listed)

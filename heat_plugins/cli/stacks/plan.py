@@ -1,13 +1,13 @@
-"""The plan that an engine adds to Heat's dry run: asking for it, showing it, and holding to it."""
+"""The plan that an engine adds to Heat's dry run: asking for it, and showing it."""
 
 import collections
 import dataclasses
-import sys
 from collections.abc import Iterable
 from typing import Any
 
 from heat_plugins.cli import output
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.plan import Action, Cause
+from heat_plugins.core.permit import Permit
 from heat_plugins.core.protocol import PLAN_KEY, REQUEST_FILE
 
 Line = dict[str, Any]
@@ -19,34 +19,58 @@ class Plan:
     machines: list[Line]
     #: Why there is no plan, if there is none.
     error: str | None = None
+    #: The engine has no plugins, and so no machines.
+    is_missing: bool = False
+    #: A request has run since the last update, so even the same inputs may have work to do.
+    follows_a_request: bool = False
 
     @classmethod
     def of(cls, carriers: Iterable[Any], *, expected: bool = True) -> "Plan":
         """``carriers`` are the parts of Heat's reply that may hold some of it."""
         parts = [each[PLAN_KEY] for each in carriers if each and PLAN_KEY in each]
         if expected and not parts:
-            return cls([], "the engine made none; it needs this release of heat-plugins")
+            return cls([], "the engine made none; it needs this release of heat-plugins", True)
         if error := next((part["error"] for part in parts if "error" in part), None):
             return cls([], error)
         lines = [line for part in parts for line in part["machines"]]
-        lines.sort(key=lambda it: (not it["wipes"], it["action"] != "REFUSE", it["resource"]))
-        return cls(lines)
+        lines.sort(key=lambda it: (not it["wipes"], it["action"] != Action.REFUSE, it["resource"]))
+        return cls(lines, follows_a_request=any(part.get("requested") for part in parts))
 
-    def _wiped(self, *, certain: bool) -> set[str]:
-        wipes = (line for line in self.machines if line["wipes"])
-        return {line["machine"] for line in wipes if line["certain"] or not certain}
+    def having(self, *actions: Action) -> list[Line]:
+        return [line for line in self.machines if line["action"] in actions]
+
+    def wiped(self, *, certain: bool = False) -> dict[str, str]:
+        """The names of the machines, by system id. Possible wipes count unless ``certain``."""
+        return {
+            line.get("system_id") or line["machine"]: line["machine"]
+            for line in self.machines
+            if line["wipes"] and line["action"] != Action.UNSEEN
+            if line["certain"] or not certain
+        }
 
     @property
     def wipes(self) -> int | None:
-        """How many machines, possible ones included."""
-        return None if self.error else len(self._wiped(certain=False))
+        """How many machines, possible ones included. None stands for any number."""
+        return None if self.error or self.having(Action.UNSEEN) else len(self.wiped())
+
+    @property
+    def releases(self) -> bool:
+        """Whether it may release or delete a machine, as opposed to installing it again."""
+        return any(it["wipes"] for it in self.having(Action.RELEASE, Action.REPLACE, Action.UNSEEN))
+
+    @property
+    def permit(self) -> Permit:
+        return Permit.for_plan(self.wiped())
 
     @property
     def refusal(self) -> str | None:
-        for line in self.machines:
-            if line["action"] == "REFUSE" and line["certain"]:
-                return f"{line['resource']}: {'; '.join(line['reasons'])}"
-        return None
+        return _first_refusal(self.having(Action.REFUSE))
+
+    @property
+    def final_refusal(self) -> str | None:
+        """One that is not for want of a machine, which other work may yet free."""
+        refused = self.having(Action.REFUSE)
+        return _first_refusal([it for it in refused if it.get("cause") != Cause.UNAVAILABLE])
 
     def text(self) -> list[str]:
         if self.error:
@@ -55,17 +79,25 @@ class Plan:
         lines = [
             text + (f" ({count} times)" if count > 1 else "") for text, count in counted.items()
         ]
-        possible = (self.wipes or 0) - len(self._wiped(certain=True))
+        seen = len(self.wiped())
+        possible = seen - len(self.wiped(certain=True))
         actions = collections.Counter(line["action"] for line in self.machines)
-        totals = f"Plan: {self.wipes} machine{'s' * (self.wipes != 1)} wiped"
+        totals = f"Plan: {seen} machine{'s' * (seen != 1)} wiped"
         totals += f", {possible} of them possibly" if possible else ""
+        totals += ", and any number where it cannot see" if self.wipes is None else ""
         details = ", ".join(f"{count} {action}" for action, count in actions.items())
         return [*map(output.printable, lines), totals + (f" ({details})." if details else ".")]
 
 
+def _first_refusal(lines: list[Line]) -> str | None:
+    certain = (line for line in lines if line["certain"])
+    return next((f"{line['resource']}: {'; '.join(line['reasons'])}" for line in certain), None)
+
+
 def _sentence(line: Line) -> str:
     sign = "!" if line["wipes"] else " "
-    action = line["action"] if line["certain"] else f"possibly {line['action']}"
+    sure = line["certain"] or line["action"] == Action.UNSEEN
+    action = line["action"] if sure else f"possibly {line['action']}"
     subject = f"{action} {line['machine']}".strip()
     return f"{sign} {line['resource']}: {', '.join([subject, *line['reasons']])}"
 
@@ -73,33 +105,3 @@ def _sentence(line: Line) -> str:
 def asking(request: dict[str, Any], what: str) -> dict[str, Any]:
     """The request of a dry run, such that the engine answers even where no machine is involved."""
     return request | {"files": request.get("files", {}) | {REQUEST_FILE: what}}
-
-
-@dataclasses.dataclass(frozen=True)
-class Guards:
-    max_wipes: int | None = None
-    confirm: bool = False
-
-    def __bool__(self) -> bool:
-        return self.confirm or self.max_wipes is not None
-
-    def objection(self, plan: Plan) -> str | None:
-        if self and plan.error:
-            return f"no plan could be had: {plan.error}"
-        if plan.refusal:
-            return f"it would be refused: {plan.refusal}"
-        if self.max_wipes is not None and (plan.wipes or 0) > self.max_wipes:
-            return f"the plan wipes {plan.wipes}, and --max-wipes allows {self.max_wipes}"
-        return None
-
-    def enforce(self, plan: Plan) -> None:
-        """Raise unless the operation may be sent."""
-        objection = self.objection(plan)
-        if objection or self.confirm:
-            print(*plan.text(), sep="\n", file=sys.stderr)
-        if self.confirm and not objection:
-            print("Go ahead? Type yes: ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() != "yes":
-                objection = "it was not confirmed"
-        if objection:
-            raise PluginError(f"nothing was sent, as {objection}")

@@ -11,12 +11,12 @@ import secrets
 from typing import Any
 
 from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.core.protocol import CONVERGE_FILE, SIGNAL_FILE
+from heat_plugins.core.protocol import CONVERGE_FILE, PERMIT_FILE
 
 FILE = "heat-plugins.receipt"
 
 
-def _digest(body: dict[str, Any], salt: str) -> str:
+def digest(body: dict[str, Any], salt: str) -> str:
     content = hashlib.sha256(json.dumps(body).encode()).digest()
     return hashlib.scrypt(content, salt=salt.encode(), n=2**14, r=8, p=1, dklen=32).hex()
 
@@ -38,18 +38,18 @@ def _updates(heat: Heat, stack: dict[str, Any]) -> list[str]:
 def attach(heat: Heat, stack: dict[str, Any] | None, body: dict[str, Any]) -> dict[str, Any]:
     salt = secrets.token_hex(16)
     follows = _updates(heat, stack)[:1] if stack else []
-    receipt = {"version": 1, "salt": salt, "digest": _digest(body, salt), "follows": follows}
+    receipt = {"version": 1, "salt": salt, "digest": digest(body, salt), "follows": follows}
     return body | {"files": body["files"] | {FILE: json.dumps(receipt)}}
 
 
 def _stored(heat: Heat, stack: dict[str, Any], body: dict[str, Any]) -> dict[str, Any] | None:
     """The stack's receipt, if it is one for these inputs."""
     files = heat.get(f"{path_of(stack)}/files")
-    for name in (CONVERGE_FILE, SIGNAL_FILE):
+    for name in (CONVERGE_FILE, PERMIT_FILE):
         files.pop(name, None)
     try:
         receipt = json.loads(files.pop(FILE))
-        same = receipt["digest"] == _digest(body, receipt["salt"]) and files == body["files"]
+        same = receipt["digest"] == digest(body, receipt["salt"]) and files == body["files"]
     except (KeyError, TypeError, ValueError, AttributeError):
         return None
     return receipt if same else None

@@ -4,15 +4,19 @@ import urllib.parse
 from collections.abc import Iterator
 from typing import Any
 
+from oslo_utils import uuidutils
+
+from heat_plugins.cli import output
 from heat_plugins.cli.cloud import Heat, path_of
 from heat_plugins.core.errors import RemoteError, unless_gone
-from heat_plugins.core.protocol import STALLED_ATTRIBUTE
+from heat_plugins.core.protocol import NOT_APPLICABLE, STALLED_ATTRIBUTE, STATUS_KEY
 
 #: Heat lowers this to its own max_nested_stack_depth.
 ALL_LEVELS = 100
 #: Resources that are asked whether their engine lives.
 MOST_ASKED = 4
 DEPLOYMENTS = ("OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup")
+REMOTE = "OS::Heat::Stack"
 
 
 def link(item: dict[str, Any], relation: str) -> str:
@@ -63,6 +67,12 @@ def is_busy(heat: Heat, stack: dict[str, Any]) -> bool:
     return stack["stack_status"].endswith("IN_PROGRESS")
 
 
+def is_fixed(heat: Heat, stack: dict[str, Any]) -> bool:
+    """Whether it keeps its resources until its next update. An alarm resizes a scaling group."""
+    kinds = (resource["resource_type"] for _, resource in listed(heat, path_of(stack)))
+    return not is_busy(heat, stack) and "OS::Heat::AutoScalingGroup" not in kinds
+
+
 def stalled(heat: Heat, path: str) -> Iterator[dict[str, Any]]:
     """Resources of ours that are in progress under an engine that has died."""
     busy = [resource for _, resource in _innermost(heat, path, "IN_PROGRESS")]
@@ -70,20 +80,54 @@ def stalled(heat: Heat, path: str) -> Iterator[dict[str, Any]]:
     return (it for it in busy[:MOST_ASKED] if attribute(heat, it, STALLED_ATTRIBUTE) is True)
 
 
-def deployments(heat: Heat, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Deployments and groups, and others of our types that go by a name of the environment's."""
+def deployments(
+    heat: Heat, path: str, *, in_other_stacks: bool = True
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Deployments and groups, and others of our types that go by a name of the environment's.
+
+    Heat lists the stack of an ``OS::Heat::Stack`` as one of its own, and not as a nested one.
+    """
     for name, resource in listed(heat, path):
-        kind = resource["resource_type"]
+        kind, physical_id = resource["resource_type"], resource["physical_resource_id"]
         mapped = not kind.startswith(("OS::", "AWS::")) and not link(resource, "nested")
-        if resource["physical_resource_id"] and (
-            kind in DEPLOYMENTS
-            or (mapped and attribute(heat, resource, STALLED_ATTRIBUTE) is not None)
+        if not physical_id:
+            continue
+        if kind in DEPLOYMENTS or (
+            mapped and attribute(heat, resource, STALLED_ATTRIBUTE) is not None
         ):
             yield name, resource
+        elif in_other_stacks and (kind == REMOTE or mapped) and uuidutils.is_uuid_like(physical_id):
+            if other := heat.find(physical_id):
+                inner = deployments(heat, path_of(other))
+                yield from ((f"{name}/{inner_name}", it) for inner_name, it in inner)
+            elif kind == REMOTE:
+                output.warn(f"{name} is a stack in another region or cloud; ask there")
 
 
 def signal(heat: Heat, resource: dict[str, Any], request: dict[str, Any]) -> None:
     heat.write("POST", f"{_path(resource)}/signal", request)
+
+
+def offer(heat: Heat, resource: dict[str, Any], request: dict[str, Any]) -> bool:
+    """Signal a resource. False if the request has nothing to do there."""
+    try:
+        signal(heat, resource, request)
+    except RemoteError as error:
+        if error.kind != NOT_APPLICABLE:
+            raise
+        return False
+    return True
+
+
+def last_request(heat: Heat, resource: dict[str, Any]) -> dict[str, Any] | None:
+    """None if the resource has had none, or is gone."""
+    try:
+        metadata = heat.get(f"{_path(resource)}/metadata", "metadata")
+    except RemoteError as error:
+        if error.status == 404:
+            return None
+        raise
+    return metadata.get(STATUS_KEY, {}).get("request")
 
 
 def attribute(heat: Heat, resource: dict[str, Any], name: str) -> Any:

@@ -1,35 +1,45 @@
 """Public names for the private methods of Heat's resource that we call or override."""
 
+from collections.abc import Callable
 from typing import Any
 
 from heat.common import exception, service_utils
-from heat.engine import event, resource
+from heat.engine import event, function
 from heat.objects import resource as resource_objects
 
 from heat_plugins.core.engine.database import resource_rows
+from heat_plugins.core.engine.lease import Fenced
 from heat_plugins.core.secrets import without_credentials
 
 #: Events that one action of a resource adds.
 MOST_EVENTS = 60
-#: How Heat begins the reason of a resource whose lock it has taken from a dead engine.
-LOCK_STOLEN = "Worker went down during resource"
 
 
-class Bridge(resource.Resource):
+class Bridge(Fenced):
     """Gives public names to the private methods of Heat's resource that we call or override."""
 
     #: Those that may hold a password. Events show no properties while one of these is set, or
     #: while another holds a URL with credentials.
     SECRET_PROPERTIES: tuple[str, ...] = ()
 
+    #: Heat starts a thread for a signal only if this can be called. ``accept_signal`` sets it.
+    handle_signal: Callable[[Any], None] | None = None
+
+    _stored_properties_data: Any
+    _rsrc_prop_data_id: int | None
+    #: The properties of this update are not carried out, so the stored ones stay.
+    keeps_properties = False
     _outdated = False
     _events = 0
 
     def report(self, reason: str) -> None:
         """Add an event. Heat keeps 1,000 for a whole stack, so the excess of one action is lost."""
+        self.report_as(self.action, reason)
+
+    def report_as(self, action: str, reason: str) -> None:
         self._events += 1
         if self._events <= MOST_EVENTS:
-            self._add_event(self.action, self.status, reason)
+            self._add_event(action, self.status, reason)
 
     def is_stalled(self) -> bool:
         """Whether the engine that was working on the resource has died."""
@@ -47,8 +57,49 @@ class Bridge(resource.Resource):
         raise NotImplementedError
 
     def accept_signal(self, details: Any) -> None:
-        """Runs before the caller is answered, unlike ``handle_signal``, and so can refuse."""
+        """Runs before the caller is answered, and so can refuse."""
         raise NotImplementedError
+
+    def report_signal(self, words: str) -> None:
+        self._add_event("SIGNAL", self.status, f"Signal: {words}")
+
+    def signal(self, details: Any = None, need_check: bool = True) -> bool:
+        if isinstance(details, dict) and "unset_hook" in details:
+            return super().signal(details, need_check)
+        if need_check:
+            self._signal_check_action()
+            self.accept_signal(details)
+        if self.handle_signal is not None:
+            self.handle_signal(details)
+        return False
+
+    @property
+    def stored_properties(self) -> dict[str, Any]:
+        """As they were given, without defaults."""
+        return dict(self._stored_properties_data or {})
+
+    def store_properties(self, given: dict[str, Any]) -> None:
+        """Now, and not only once the update has completed. Heat encrypts them if it is set to."""
+        if given != self.stored_properties:
+            with self.writing():
+                self._stored_properties_data, self._rsrc_prop_data_id = given, None
+                values = {"rsrc_prop_data_id": self._create_or_replace_rsrc_prop_data()}
+                resource_objects.Resource.update_by_id(self.context, self.id, values)
+
+    def resolved(self, definition: Any) -> dict[str, Any]:
+        """A definition's properties as Heat would store them."""
+        return dict(function.resolve(definition.properties(self.properties_schema).data) or {})
+
+    def frozen_definition(self) -> Any:
+        # Heat stores nothing for no properties, and then falls back on the newest template.
+        stored_none = self._stored_properties_data is None and self.action != self.INIT
+        if stored_none and self.external_id is None and self.t.properties({}).data:
+            return self.t.freeze(properties={})
+        return super().frozen_definition()
+
+    def _update_stored_properties(self) -> None:
+        if not self.keeps_properties:
+            super()._update_stored_properties()
 
     def _signal_check_hook(self, details: Any) -> None:
         if isinstance(details, dict) and "unset_hook" in details:

@@ -3,36 +3,32 @@
 import collections
 import contextlib
 import dataclasses
+import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from heat.common import context as heat_context
-from heat.common import service_utils
+from heat.common import identifier
 from heat.db import api as db_api
 from heat.db import models, types
-from heat.engine import template
+from heat.engine import resource, template_files
 from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
-from heat.objects import stack_lock
 
-from heat_plugins.core import clock
-from heat_plugins.core.errors import PluginError
-
-#: Seconds after which the holder of a stack's lock is taken to have died.
-LOCK_LIFE = 180
-_LOCK_HOLDER = "heat-plugins-"
+#: Heat ends the name of what a resource makes in a short id.
+_MADE_BY_A_RESOURCE = re.compile(r"-[a-z2-7]{12}$")
 
 
-def _admin() -> Any:
+def admin() -> Any:
     """Heat's own admin context would replace the thread's, which names the request in the log."""
     return heat_context.RequestContext(is_admin=True, overwrite=False)
 
 
 def stack_exists(stack_id: str) -> bool:
     """Whether this Heat has a live stack with that id, in any project."""
-    return stack_objects.Stack.get_by_id(_admin(), stack_id) is not None
+    return stack_objects.Stack.get_by_id(admin(), stack_id) is not None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +38,7 @@ class StackRow:
     project: str
     action: str
     status: str
-    reason: str
+    reason: str | None
     #: Changes with each operation, and when one is cancelled or fails.
     traversal: str | None
     template: int
@@ -61,99 +57,70 @@ class StackRow:
         return self.status == "COMPLETE"
 
     @property
+    def identity(self) -> dict[str, str]:
+        """As Heat's RPC names a stack."""
+        return dict(identifier.HeatIdentifier(self.project, self.name, self.id))
+
+    @property
     def newest_template(self) -> int:
         return max(self.template, self.previous_template or 0)
 
 
+def stack_rows(stack_ids: Sequence[str]) -> list[StackRow]:
+    """As the database has them now, in the same order."""
+    names = (
+        "id name tenant action status status_reason current_traversal raw_template_id "
+        "prev_raw_template_id owner_id parent_resource_name"
+    )
+    with query(*(getattr(models.Stack, name) for name in names.split())) as stacks:
+        found = {row.id: StackRow(*row) for row in stacks.filter(models.Stack.id.in_(stack_ids))}
+    return [found[each] for each in stack_ids]
+
+
 def stack_and_parents(stack_id: str) -> list[StackRow]:
-    """As the database has them now, from the stack up to its root."""
-    context, rows = _admin(), list[StackRow]()
-    next_id: str | None = stack_id
-    while next_id:
-        row = stack_objects.Stack.get_by_id(context, next_id, show_deleted=True, eager_load=False)
-        next_id = row.owner_id
-        rows.append(
-            StackRow(
-                id=row.id,
-                name=row.name,
-                project=row.tenant,
-                action=row.action,
-                status=row.status,
-                reason=row.status_reason or "",
-                traversal=row.current_traversal,
-                template=row.raw_template_id,
-                previous_template=row.prev_raw_template_id,
-                parent=row.owner_id,
-                name_in_parent=row.parent_resource_name,
-            )
-        )
+    """From the stack up to its root."""
+    rows = stack_rows([stack_id])
+    while parent := rows[-1].parent:
+        rows += stack_rows([parent])
     return rows
 
 
-def _resource_in_parent(stack: StackRow) -> Any:
-    rows = resource_objects.Resource.get_all_by_physical_resource_id(_admin(), stack.id)
+def caller_of(root: StackRow) -> StackRow | None:
+    """The stack whose ``OS::Heat::Stack`` is waiting for this one, which Heat takes for a root."""
+    # The column has no index, so stacks with other names are spared the search.
+    if not _MADE_BY_A_RESOURCE.search(root.name):
+        return None
+    with query(models.Resource.stack_id) as rows:
+        rows = rows.filter_by(physical_resource_id=root.id, status="IN_PROGRESS")
+        rows = rows.join(models.Stack, models.Stack.id == models.Resource.stack_id)
+        row = rows.filter_by(tenant=root.project).filter(models.Stack.id != root.id).first()
+    return stack_rows([row.stack_id])[0] if row else None
+
+
+def resource_in_parent(stack: StackRow) -> Any:
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(admin(), stack.id)
     return next((row for row in rows if row.stack_id == stack.parent), None)
 
 
 def is_awaited_by_parent(stack: StackRow, parent: StackRow) -> bool:
     """Whether the nested stack's operation is part of one of its parent's."""
-    row = _resource_in_parent(stack)
+    row = resource_in_parent(stack)
     # The parent stores the stack's id only after it has asked for the create.
     return not parent.is_complete if row is None else row.status == "IN_PROGRESS"
 
 
-def failed_a_check_in_parent(stack: StackRow) -> bool:
-    """Whether a check of the parent, and not ``mark unhealthy``, found this stack at fault."""
-    row = _resource_in_parent(stack)
-    failed = row is not None and (row.action, row.status) == ("CHECK", "FAILED")
-    # Heat 22 gives only the path of the resource that failed.
-    signs = ("CHECK failed", f"resources.{stack.name_in_parent}.resources.")
-    return failed and any(sign in row.status_reason for sign in signs)
-
-
-def _own_events(root_stack_id: str, actions: list[str]) -> list[tuple[str, str]]:
-    """The states that the stack itself has been in, oldest first."""
-    events = event_objects.Event.get_all_by_stack(
-        _admin(),
-        root_stack_id,
-        filters={"physical_resource_id": root_stack_id, "resource_action": actions},
-    )
-    return [(it.resource_action, it.resource_status) for it in sorted(events, key=lambda e: e.id)]
-
-
-def adoption_failed(root_stack_id: str) -> bool:
-    """Whether ``stack adopt`` failed, and no update has completed since. Only events remember."""
-    states = _own_events(root_stack_id, ["ADOPT", "UPDATE"])
+def adoption_failed_by_events(root_stack_id: str) -> bool:
+    """For a stack that an earlier release adopted, which has no note of how that ended."""
+    filters = {"physical_resource_id": root_stack_id, "resource_action": ["ADOPT", "UPDATE"]}
+    events = event_objects.Event.get_all_by_stack(admin(), root_stack_id, filters=filters)
+    states = {(it.resource_action, it.resource_status) for it in events}
     return ("ADOPT", "FAILED") in states and ("UPDATE", "COMPLETE") not in states
 
 
-def last_update_completed(root: StackRow) -> bool:
-    """A check or a resume hides how the last change of the template ended."""
-    changes, state = ["CREATE", "UPDATE", "ADOPT", "ROLLBACK", "DELETE"], (root.action, root.status)
-    states = [state] if root.action in changes else _own_events(root.id, changes)
-    return states[-1:] in ([(action, "COMPLETE")] for action in changes[:3])
-
-
-def files_of(stack: StackRow) -> Mapping[str, str]:
-    return template.Template.load(_admin(), stack.template).files
-
-
-@contextlib.contextmanager
-def locked_root(stack_id: str) -> Iterator[StackRow]:
-    """The root of the stack's tree, with a lock that convergence does not use for updates."""
-    context, root = _admin(), stack_and_parents(stack_id)[-1]
-    ours = f"{_LOCK_HOLDER}{clock.now():.6f}"
-    if holder := stack_lock.StackLock.create(context, root.id, ours):
-        if holder.startswith(_LOCK_HOLDER):
-            lives = clock.now() - float(holder.removeprefix(_LOCK_HOLDER)) < LOCK_LIFE
-        else:
-            lives = service_utils.engine_alive(context, holder)
-        if lives or stack_lock.StackLock.steal(context, root.id, holder, ours) is not None:
-            raise PluginError(f"stack {root.name} is busy with another request; try again")
-    try:
-        yield stack_and_parents(root.id)[0]
-    finally:
-        stack_lock.StackLock.release(context, root.id, ours)
+def files_of(template_id: int) -> Mapping[str, str]:
+    """Empty for a template that Heat has purged."""
+    with query(models.RawTemplate.files_id) as templates:
+        return template_files.TemplateFiles(templates.filter_by(id=template_id).scalar())
 
 
 _reading = threading.local()
@@ -188,23 +155,95 @@ def _loads(text: str, original: Any = types.loads) -> Any:
 
 
 @contextlib.contextmanager
-def _query(*columns: Any) -> Iterator[Any]:
-    with db_api.context_manager.reader.using(_admin()) as session:
+def query(*columns: Any) -> Iterator[Any]:
+    with db_api.context_manager.reader.using(admin()) as session:
         yield session.query(*columns)
 
 
 def tree_has_data(stack_id: str, key: str) -> bool:
-    """Whether any resource of the stack's whole tree has this data value."""
-    root = stack_and_parents(stack_id)[-1].id
-    with _query(models.ResourceData.id) as data:
-        found = data.filter_by(key=key).join(models.Resource).filter_by(root_stack_id=root)
-        return found.first() is not None
+    """Whether any resource of the stack's whole tree has this data value.
+
+    The tree includes the stacks that an ``OS::Heat::Stack`` in it has made in this Heat.
+    """
+    roots, seen = {stack_and_parents(stack_id)[-1].id}, set[str]()
+    while roots:
+        in_trees = models.Resource.root_stack_id.in_(roots)
+        with query(models.ResourceData.id) as data:
+            if data.filter_by(key=key).join(models.Resource).filter(in_trees).first():
+                return True
+        seen |= roots
+        with query(models.Stack.id) as stacks:
+            made = models.Stack.id == models.Resource.physical_resource_id
+            stacks = stacks.filter_by(owner_id=None).join(models.Resource, made).filter(in_trees)
+            roots = {row.id for row in stacks} - seen
+    return False
+
+
+def has_data_below(stack_id: str, key: str) -> bool:
+    """Whether a resource of this stack, or of one inside it, has this data value."""
+    return any(
+        value_of(row.id, key) is not None
+        or (row.physical_resource_id and has_data_below(row.physical_resource_id, key))
+        for row in resource_rows(stack_id)
+    )
+
+
+def values_in_tree(root_stack_id: str, key: str) -> list[Any]:
+    """The ``stack_id``, ``name`` and ``value`` of each resource that has this data value."""
+    columns = models.Resource.stack_id, models.Resource.name, models.ResourceData.value
+    with query(*columns) as rows:
+        rows = rows.select_from(models.ResourceData).filter_by(key=key).join(models.Resource)
+        return rows.filter_by(root_stack_id=root_stack_id).all()
+
+
+def resource_row(resource_id: int) -> Any:
+    """Its state and its lock as they are now, or None if it is gone."""
+    names = "action status engine_id atomic_key physical_resource_id attr_data_id"
+    with query(*(getattr(models.Resource, name) for name in names.split())) as rows:
+        return rows.filter_by(id=resource_id).one_or_none()
+
+
+def value_of(resource_id: int, key: str) -> str | None:
+    """One unencrypted data value, as it is now."""
+    with query(models.ResourceData.value) as data:
+        return data.filter_by(resource_id=resource_id, key=key).limit(1).scalar()
+
+
+def plain_data(resource_id: int) -> dict[str, str]:
+    """A resource's unencrypted data, as it is now."""
+    data = models.ResourceData
+    with query(data.key, data.value, data.redact) as rows:
+        return {it.key: it.value for it in rows.filter_by(resource_id=resource_id) if not it.redact}
+
+
+def forget_attributes(resource_id: int) -> None:
+    """Drop the values that Heat has stored for a resource's attributes."""
+    if (row := resource_row(resource_id)) and row.attr_data_id:
+        resource_objects.Resource.attr_data_delete(admin(), resource_id, row.attr_data_id)
+
+
+def reopen(stack_id: str) -> None:
+    """Turn a failed delete into a failed update. Heat updates no stack that is being deleted."""
+    with db_api.context_manager.writer.using(admin()) as session:
+        failed = session.query(models.Stack).filter_by(id=stack_id, action="DELETE")
+        failed.filter_by(status="FAILED").update({"action": "UPDATE"})
 
 
 def resource_rows(stack_id: str) -> list[Any]:
-    names = "id uuid name action status current_template_id replaced_by created_at updated_at"
-    with _query(*(getattr(models.Resource, name) for name in names.split())) as rows:
+    names = (
+        "id uuid name action status physical_resource_id current_template_id replaced_by "
+        "created_at updated_at"
+    )
+    with query(*(getattr(models.Resource, name) for name in names.split())) as rows:
         return rows.filter_by(stack_id=stack_id).all()
+
+
+@contextlib.contextmanager
+def loaded(context: Any, resource_id: int) -> Iterator[Any]:
+    """A copy of a resource, as Heat's worker loads it. It holds its stack only weakly."""
+    found, *kept_alive = resource.Resource.load(context, resource_id, None, False, {})
+    yield found
+    del kept_alive
 
 
 def updated_rows(stack: Any) -> set[int]:
@@ -213,15 +252,8 @@ def updated_rows(stack: Any) -> set[int]:
     return {node[0] for edge in edges for node in edge if node and node[1]}
 
 
-def unsettled_resources(root_stack_id: str) -> dict[int, str]:
-    """By row id, the names of the tree's resources that are failed or in progress."""
-    with _query(models.Resource.id, models.Resource.name) as rows:
-        rows = rows.filter_by(root_stack_id=root_stack_id)
-        return dict(rows.filter(models.Resource.status != "COMPLETE").all())
-
-
 def keys_of_namesakes(stack_id: str, name: str, prefix: str) -> set[str]:
-    with _query(models.ResourceData.key) as keys:
+    with query(models.ResourceData.key) as keys:
         keys = keys.filter(models.ResourceData.key.startswith(prefix)).join(models.Resource)
         return {key for (key,) in keys.filter_by(stack_id=stack_id, name=name)}
 
@@ -229,7 +261,7 @@ def keys_of_namesakes(stack_id: str, name: str, prefix: str) -> set[str]:
 def data_in_project(project: str, prefix: str) -> dict[int, dict[str, str]]:
     """By row id, the unencrypted values under this prefix of every live resource of a project."""
     data, found = models.ResourceData, collections.defaultdict[int, dict[str, str]](dict)
-    with _query(data.resource_id, data.key, data.value, data.redact) as rows:
+    with query(data.resource_id, data.key, data.value, data.redact) as rows:
         rows = rows.filter(data.key.startswith(prefix)).join(models.Resource)
         rows = rows.filter(
             (models.Resource.action != "DELETE") | (models.Resource.status != "COMPLETE")
@@ -252,20 +284,20 @@ def namesakes(stack_id: str, name: str, context: Any) -> list[tuple[Any, dict[st
 
 def data_of_namesakes(stack_id: str, name: str) -> dict[str, dict[str, str]]:
     """By uuid."""
-    return {row.uuid: data for row, data in namesakes(stack_id, name, _admin())}
+    return {row.uuid: data for row, data in namesakes(stack_id, name, admin())}
 
 
 def resource_exists(stack_id: str, resource_uuid: str) -> bool:
     """Whether a live stack of this Heat, in any project, still has that resource."""
     if not stack_exists(stack_id):
         return False
-    rows = resource_objects.Resource.get_all_active_by_stack(_admin(), stack_id)
+    rows = resource_objects.Resource.get_all_active_by_stack(admin(), stack_id)
     return any(row.uuid == resource_uuid for row in rows.values())
 
 
 def data_of_holders(physical_id: str, key: str) -> dict[str, str]:
     """By uuid, that data value of each live resource with this id, in any project."""
-    rows = resource_objects.Resource.get_all_by_physical_resource_id(_admin(), physical_id)
+    rows = resource_objects.Resource.get_all_by_physical_resource_id(admin(), physical_id)
     return {
         row.uuid: entry.value
         for row in rows

@@ -8,10 +8,8 @@ import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from heat.common import grouputils
 from heat.engine import api, resource, stk_defn, update
-from heat.engine.resources import stack_resource
-from heat.engine.resources.openstack.heat import instance_group, resource_group
+from heat.engine import stack as heat_stack
 
 from heat_plugins.core.engine import database
 
@@ -131,31 +129,10 @@ def publish_value(new: Any) -> None:
         new.action, new.status, new.resource_id = state
 
 
-def is_nested(item: Any) -> bool:
-    return isinstance(item, stack_resource.StackResource)
-
-
-def member_definition_key(item: Any) -> str | None:
-    """For a group, the property that holds the definition of its members."""
-    keys = {"OS::Heat::ResourceGroup": "resource_def", "OS::Heat::AutoScalingGroup": "resource"}
-    return next((key for kind, key in keys.items() if item.has_interface(kind)), None)
-
-
-def child_stack(old: Any, new: Any) -> Any:
-    """The nested stack as the update would define it."""
-    new.reparse()
-    source = new
-    if old is not None and member_definition_key(new):
-        # Only the stored resource knows the names of the members.
-        source, old.properties = old, new.properties
-    if source is old and isinstance(old, resource_group.ResourceGroup):
-        old.data_set = lambda key, value, redact=False: old.data().update({key: value})
-        old._update_name_skiplist(old.properties)
-    if source is old and isinstance(old, instance_group.InstanceGroup):
-        size = old.properties["desired_capacity"] or grouputils.get_size(old)
-        size = min(max(size, old.properties["min_size"]), old.properties["max_size"])
-        template = old._create_template(size, size)
-    else:
-        template = source.child_template()
-    name = f"{new.stack.name}-{new.name}"
-    return source._parse_nested_stack(name, template, source.child_params())
+def copy_for(stack: Any, template: Any) -> Any:
+    """The stack as this template would define it, for a plan that leaves the real one alone."""
+    copy = heat_stack.Stack(stack.context, stack.name, template, **stack.get_kwargs_for_cloning())
+    copy.parameters.set_stack_id(stack.identifier())
+    copy.converge = stack.converge
+    copy._update_all_resource_data(for_resources=True, for_outputs=True)
+    return copy

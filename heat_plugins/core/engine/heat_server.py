@@ -9,6 +9,7 @@ from heat.engine import translation
 from heat.engine.resources.openstack.nova import server
 
 from heat_plugins.core.engine import database
+from heat_plugins.core.engine.lease import Fenced
 
 
 class Replacement(NamedTuple):
@@ -31,7 +32,13 @@ def supplying(props: Any, values: Mapping[str, str | None]) -> Iterator[None]:
         translated.update(before)
 
 
-class Bridge(server.Server):
+def rebuilds_next(updaters: list[Any]) -> bool:
+    """Whether the next poll of Heat's update may ask Nova for a rebuild."""
+    left = [updater for updater in updaters if not updater.complete]
+    return bool(left) and left[0].handler.endswith("rebuild") and not left[0].called
+
+
+class Bridge(Fenced, server.Server):
     """Gives public names to the private methods of Heat's server that we call or override."""
 
     def update_is_due(self) -> bool:

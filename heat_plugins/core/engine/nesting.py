@@ -4,9 +4,11 @@ import contextlib
 import itertools
 from typing import Any
 
-from heat.common import exception, identifier
+from heat.common import exception
+from heat.engine import function
+from heat.engine import stack as heat_stack
 
-from heat_plugins.core.engine import database
+from heat_plugins.core.engine import database, marking
 
 
 def clear_failed_checks_above(resource: Any) -> None:
@@ -18,14 +20,36 @@ def clear_failed_checks_above(resource: Any) -> None:
     if not resource.stack.owner_id:
         return
     for stack, parent in itertools.pairwise(database.stack_and_parents(resource.stack.id)):
-        if database.failed_a_check_in_parent(stack):
-            identity = dict(identifier.HeatIdentifier(parent.project, parent.name, parent.id))
+        if (row := database.resource_in_parent(stack)) and marking.failed_a_check(row):
             # A sibling may be doing the same.
             with contextlib.suppress(exception.ActionInProgress):
                 resource.rpc_client().resource_mark_unhealthy(
                     resource.context,
-                    identity,
+                    parent.identity,
                     stack.name_in_parent,
                     False,
                     "its nested stack has been checked or updated since",
                 )
+
+
+def forget_attributes(resource: Any) -> None:
+    """Heat stores attributes until a resource's next action, and those of its containers too."""
+    database.forget_attributes(resource.id)
+    stacks = database.stack_and_parents(resource.stack.id)
+    for stack in stacks[:-1]:
+        if row := database.resource_in_parent(stack):
+            database.forget_attributes(row.id)
+
+
+def dependants(resource: Any) -> list[str]:
+    """The names of the resources that refer to this one, or to a container that it is in."""
+    found: list[str] = []
+    stack, name = resource.stack, resource.name
+    while True:
+        for other in stack.defn.enabled_rsrc_names():
+            given = stack.defn.resource_definition(other).properties({}).data
+            found += [other] * any(it.name == name for it in function.dependencies(given))
+        if not stack.owner_id:
+            return found
+        name = stack.parent_resource_name
+        stack = heat_stack.Stack.load(stack.context, stack_id=stack.owner_id)

@@ -1,9 +1,14 @@
 """What Heat's AutoScalingGroup does with its members."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from heat.common import grouputils
 from heat.engine import function, stk_defn
 from heat.engine import stack as heat_stack
+from heat.engine.resources.openstack.heat import instance_group
+
+from heat_plugins.core.engine import database, patches
 
 
 def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
@@ -24,3 +29,42 @@ def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
             return bool(function.resolve(given or {}) != (wanted or {}))
         stack, name = parent, group.name
     return False
+
+
+def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -> None:
+    """A scaling group leaves FAILED members out of its size, and so drops them when it is resized.
+
+    A failed check is enough for that. Count those that have a resource of whose data
+    ``holds_a_machine`` is true, so that they stay and are mended in place.
+    """
+
+    def holds(row: Any) -> bool:
+        if holds_a_machine(database.plain_data(row.id)):
+            return True
+        inner = row.physical_resource_id
+        return bool(inner) and any(map(holds, database.resource_rows(inner)))
+
+    def get_size(original: Any, group: Any, include_failed: bool = False) -> int:
+        size: int = original(group, include_failed)
+        if include_failed or group.resource_id is None:
+            return size
+        rows = [row for row in database.resource_rows(group.resource_id) if row.action != "DELETE"]
+        working = {row.name for row in rows if row.status != "FAILED" and not row.replaced_by}
+        kept = {row.name for row in rows if row.name not in working and holds(row)}
+        return min(size + len(kept), original(group, True)) if kept else size
+
+    patches.wrap(grouputils, "get_size", get_size)
+
+
+def is_scaling_group(stack: Any) -> bool:
+    """Whether the stack's resources are the members of a scaling group."""
+    if not stack.owner_id:
+        return False
+    parent = heat_stack.Stack.load(stack.context, stack_id=stack.owner_id)
+    name, registry = stack.parent_resource_name, parent.env.registry
+    if name not in parent.defn.enabled_rsrc_names():
+        return False
+    kind = registry.get_class_to_instantiate(
+        parent.defn.resource_definition(name).resource_type, name
+    )
+    return issubclass(kind, instance_group.InstanceGroup)

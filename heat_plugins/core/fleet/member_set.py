@@ -91,6 +91,7 @@ class MemberSet(Generic[S]):
 
         def heartbeat() -> None:
             nonlocal told, told_at
+            self._resource.confirm_if_late()
             due = len(done) - told >= max(len(group) * PROGRESS_SHARE, 1)
             if outcome and len(group) > 1 and due and clock.now() - told_at >= PROGRESS_SECONDS:
                 told, told_at = len(done), clock.now()

@@ -181,6 +181,11 @@ def states_in(data: Mapping[str, str], kind: type[S]) -> list[S]:
     return list({key: kind.load(entries) for _, key, entries in _entries(data)}.values())
 
 
+def entries_in(data: Mapping[str, str]) -> Iterator[dict[str, Any]]:
+    """What is stored of each member in another resource's data, whatever its type."""
+    return (entries for _, _, entries in _entries(data))
+
+
 def _entries(data: Mapping[str, str]) -> Iterator[tuple[int, int, dict[str, Any]]]:
     """Each member's shard, key and entries, from the lowest shard up."""
     shards = ((int(k.removeprefix(PREFIX)), v) for k, v in data.items() if k.startswith(PREFIX))

@@ -2,16 +2,18 @@
 
 import collections
 import threading
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, tasks
 from heat_plugins.core.errors import Denied, InvalidProperty, PluginError, RemoteError
+from heat_plugins.core.fleet.plan import Action
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.apply import spread
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.observation import Lost, Observation
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import Member, MemberState
@@ -55,6 +57,17 @@ def free_machines(maas: Maas, spec: GroupSpec, excluded: Container[str]) -> list
     return [machine.without_record() for machine in free if machine.system_id not in excluded]
 
 
+def passed_over(maas: Maas, removed: Collection[str]) -> str:
+    """For a shortage: the free machines that ``remove`` keeps out, and how to let them in."""
+    free = machines.by_ids(maas, sorted(removed), status=Status.READY.filter_name)
+    if not (names := summarize((machine.hostname for machine in free), ", ")):
+        return ""
+    return (
+        f", other than {names}, which remove has named; take it out of remove, and run "
+        "`heat-plugins members readmit`"
+    )
+
+
 class Allocator:
     """``excluded`` has the system ids not to pick, and the caller adds machines that fail.
 
@@ -68,7 +81,9 @@ class Allocator:
         excluded: set[str],
         leaked: Sequence[Machine] | None,
         zones: Mapping[int, str | None],
+        removed: Collection[str] = (),
     ) -> None:
+        self._removed = removed
         self._spread = spread.Spread(zones) if context.spec.spreads else None
         self._just_seen = leaked
         self._context = context
@@ -207,7 +222,8 @@ class Allocator:
                 if machine := self._ask(system_id=system_id):
                     return machine
         wanted = ", ".join(f"{name}={_text(value)}" for name, value in self._params.items())
-        raise NoneFree(f"no free machine matches {wanted}" if wanted else "no machine is free")
+        cause = f"no free machine matches {wanted}" if wanted else "no machine is free"
+        raise NoneFree(cause + passed_over(self._context.maas, self._removed))
 
     def _next_candidate(self, zone: str | None) -> str | None:
         with self._lock:

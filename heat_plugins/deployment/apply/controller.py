@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import release
@@ -15,7 +16,7 @@ from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.apply.rollout import Failures, Rollout
 from heat_plugins.deployment.apply.waves import Waves
 from heat_plugins.deployment.plan import planner, safeguards
-from heat_plugins.deployment.plan.lines import STAYING, Action, Line, Plan
+from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import Catalog, Observed
 from heat_plugins.deployment.plan.state import UNLISTED
 from heat_plugins.maas.api.status import Status
@@ -52,10 +53,7 @@ def let_go(context: Context, lines: Iterable[Line], *, fresh: bool = True) -> St
 def release_leaked(context: Context, status: Status | None = None) -> Steps[None]:
     """Give back the machines that carry our mark and belong to no member."""
     leaked = map(planner.for_leaked, context.ownership.leaked(context.store.members, status))
-    lines = [line.but(Action.RELEASE, "no member has it") for line in leaked]
-    plan = Plan(safeguards.protect(context.spec, lines, deleting=True))
-    if plan.refusal:
-        raise plan.refusal
+    plan = Plan([planner.give_back(context.spec, line, "no member has it") for line in leaked])
     yield from let_go(context, store_plan(context, plan).lines)
 
 
@@ -76,7 +74,9 @@ class Controller:
         for line in plan.having(Action.RELEASE, Action.RETAIN, Action.FORGET, Action.LEAVE):
             zones.pop(line.state.index, None)
         zones |= {line.state.index: line.zone for line in plan.having(*STAYING)}
-        self._allocator = Allocator(context, failures.machines, observed.leaked, zones)
+        self._allocator = Allocator(
+            context, failures.machines, observed.leaked, zones, observed.excluded
+        )
         self._rollout = Rollout(context, self._allocator, failures)
 
     def apply(self) -> Steps[None]:
@@ -153,9 +153,14 @@ class Controller:
         context, allocator = self._context, self._allocator
         seen = {line.key: line.seen for line in allocator.allocated}
         unused = [
-            Line(Action.RELEASE, m.key, m.state, seen.get(m.key), ("no install has begun on it",))
+            planner.give_back(
+                self._spec,
+                Line(Action.KEEP, m.key, m.state, seen.get(m.key)),
+                "no install has begun on it",
+            )
             for m in context.store.members
             if m.state.revision is None and not m.state.served and m.state.index != UNLISTED
+            if m.state.asked or not self._spec.request
         ]
         yield from let_go(context, unused)
         if allocator.shortfall:
@@ -171,7 +176,7 @@ class Controller:
         plan, failures = self._plan, self._failures
         in_order = (reason for _, reason in sorted(failures.by_index.items()))
         reasons = summarize([*failures.fatal, *in_order, *self._allocator.shortfall])
-        if self._spec.single:
+        if self._spec.single or self._spec.request:
             return PluginError(reasons)
         serving = len(self._places_in_service())
         if serving == plan.size:

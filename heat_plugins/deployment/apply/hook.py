@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Generic, TypeVar
 
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api.models import Machine
@@ -25,10 +26,10 @@ class Hook(Generic[M]):
     def after_deploy(self, machine: M, deployed: Machine) -> Steps[None]:
         yield from nothing()
 
-    def before_release(self, machine: M) -> Steps[None]:
+    def withdraw(self, machine: M) -> Steps[None]:
         yield from nothing()
 
-    def after_drain(self, machine: M, found: Machine) -> Steps[None]:
+    def after_drain(self, machine: M, found: Machine, before: Action) -> Steps[None]:
         """The last word before a wipe or a reboot. It may raise HeldBack."""
         yield from nothing()
 

@@ -6,6 +6,7 @@ at any point.
 
 import functools
 
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.plan.state import Stage
@@ -22,14 +23,14 @@ def withdraw(machine: MemberMachine, *, leaving: bool = True) -> Steps[None]:
     if leaving and machine.state.in_service:
         yield from machine.member.save(stage=Stage.DRAINING)
     for hook in reversed(machine.context.hooks):
-        yield from hook.before_release(machine)
+        yield from hook.withdraw(machine)
 
 
-def drain(machine: MemberMachine, found: Machine) -> Steps[None]:
+def drain(machine: MemberMachine, found: Machine, before: Action) -> Steps[None]:
     """All that comes before an install is ended or a machine is rebooted."""
     yield from withdraw(machine)
     for hook in reversed(machine.context.hooks):
-        yield from hook.after_drain(machine, found)
+        yield from hook.after_drain(machine, found, before)
 
 
 def put_back(machine: MemberMachine, deployed: Machine) -> Steps[None]:

@@ -4,13 +4,15 @@ from heat_plugins.core import clock
 from heat_plugins.core.engine import gates
 from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import attributes, hook, hooks, power, release, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan import planner
-from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan import judge
+from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import TRANSPORT
 from heat_plugins.deployment.plan.observation import Holder, Observation
+from heat_plugins.deployment.plan.phases import Phase, require_transition
 from heat_plugins.deployment.plan.state import Ownership, Stage
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Progress, Status, Transition
@@ -45,14 +47,17 @@ class Install:
             # Another machine does not help with a balancer that refuses this one.
             self.may_retry &= isinstance(error, hook.NotReady)
             raise
-        yield from self._member.save(stage=Stage.IN_SERVICE, served=True)
+        asked = self._member.state.asked
+        if context.spec.request and not context.spec.requested(self._member.state):
+            asked = None
+        yield from self._member.save(stage=Stage.IN_SERVICE, served=True, asked=asked)
         if self._line.action is Action.CONFIGURE:
             yield from context.operation.require_current()
             self._record("Configuring", deployed)
             yield from context.operation.while_current(hooks.reconfigure(self._machine, deployed))
 
     def _record(self, what: str, found: Machine) -> None:
-        self._context.members.record(what, found.hostname, found.system_id, self._line.reasons)
+        self._context.members.record(what, found.hostname, found.system_id, self._line.words)
 
     def _reboot(self, deployed: Machine) -> Steps[Machine]:
         """It ends powered off, and the hooks bring it back as they would after an install."""
@@ -60,7 +65,7 @@ class Install:
         assert context.spec.request
         was_serving = machine.state.stage is not Stage.PREPARING
         try:
-            drain = context.retry(lambda: hooks.drain(machine, deployed))
+            drain = context.retry(lambda: hooks.drain(machine, deployed, Action.REBOOT))
             yield from context.operation.while_current(drain)
             yield from context.operation.require_current()
         except (Stopped, hook.HeldBack):
@@ -71,8 +76,8 @@ class Install:
         off = yield from context.retry(
             lambda: power.switch(machine, deployed, False, context.deadline())
         )
-        since = context.spec.request.since
-        yield from machine.member.save(stage=Stage.PREPARING, configs=None, rebooted=since)
+        rebooted = context.spec.request.id
+        yield from machine.member.save(stage=Stage.PREPARING, configs=None, rebooted=rebooted)
         return off
 
     def _install(self) -> Steps[Machine]:
@@ -113,7 +118,7 @@ class Install:
         if self._line.inherited:
             yield from self._context.store.flushed()
             return takeover.mark(machine, seen.machine)
-        adopted = planner.stays_adopted(state, self._context.spec.if_exists)
+        adopted = judge.stays_adopted(state, self._context.spec.if_exists)
         if adopted:
             yield from takeover.hand_back(machine)
         elif state.adopted:
@@ -147,6 +152,7 @@ class Install:
         if wipes:
             yield from context.operation.require_current()
         yield from hooks.withdraw(machine)
+        require_transition(member.state, Observation(Holder.US, allocated), Phase.DEPLOYING)
         context.starting.add(member.key)
         try:
             return (yield from self._start(allocated, wipes=wipes))

@@ -7,7 +7,7 @@ from heat_plugins.core.errors import RemoteError
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.plan.observation import Lost, Observation
-from heat_plugins.deployment.plan.state import Member, MemberState, Request
+from heat_plugins.deployment.plan.state import Member, MemberState, Sent
 from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
@@ -59,6 +59,11 @@ class MemberMachine:
     def confirm(self) -> None:
         self.context.ownership.confirm(self.member)
 
+    def require_permit(self, seen: Observation) -> None:
+        """Raise unless the operation may end this install. One that has failed needs no permit."""
+        if seen.holds_install and seen.status is not Status.FAILED_DEPLOYMENT:
+            self.context.spec.permit.require(self, self.state.system_id, self.state.installed_by)
+
     def act(self, op: str, params: dict[str, Any] | None = None) -> Machine:
         self.confirm()
         return machines.act(self.context.maas, self.state.system_id, op, params)
@@ -68,7 +73,7 @@ class MemberMachine:
     ) -> Steps[Machine]:
         """Save the intent, and deploy or release. One that ``wipes`` needs a current operation."""
         self.context.ownership.expect(self.member)
-        yield from self.member.save(sent=Request(op, round(clock.now())), **intent)
+        yield from self.member.save(sent=Sent(op, round(clock.now())), **intent)
         self._answered = True
         self.confirm()
         # Neither answer may have grown old while the other was waited for.
@@ -79,7 +84,7 @@ class MemberMachine:
         except RemoteError as error:
             if error.may_land_late:
                 self._answered = False
-                self.member.note(sent=Request(op, round(clock.now())))
+                self.member.note(sent=Sent(op, round(clock.now())))
             raise
 
     def allocate_for_install(self, constraints: dict[str, Any] | None = None) -> Observation:
@@ -133,6 +138,6 @@ class MemberMachine:
             machines.act(self.context.maas, self.state.system_id, "lock" if locked else "unlock")
         except RemoteError as error:
             # A repeat after a lost reply is refused.
-            if error.transient or "locked" not in error.detail:
+            if error.transient or not (found := self.read().found) or found.locked != locked:
                 raise
         self._locked = locked

@@ -67,6 +67,15 @@ def differing(context: Context) -> Observed:
     return reread(context, Observed(seen, list(found.values())), unusual)
 
 
+def requested(context: Context) -> Observed:
+    """For a request: only the places that it names are read. The rest are as they are stored."""
+    members = [member for member in context.store.members if member.state.system_id]
+    places = {member.state.index for member in members if member.state.asked}
+    named = [member for member in members if member.state.index in places]
+    seen = {member.key: observation.assumed(member.state) for member in members}
+    return Observed(seen | context.ownership.survey(named))
+
+
 def reread(context: Context, observed: Observed, members: Sequence[Member]) -> Observed:
     """With the first of these members' machines read in full, in time for one call to Heat."""
     seen = context.ownership.survey(members[:MOST_READ_AT_ONCE])

@@ -5,11 +5,13 @@ from typing import Any
 from heat_plugins.core import retry
 from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import hook, hooks, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Action, Line
+from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line
 from heat_plugins.deployment.plan.observation import GONE, Holder, Lost, Observation
+from heat_plugins.deployment.plan.phases import Phase, require_transition
 from heat_plugins.deployment.plan.state import RELEASED, Stage
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
@@ -25,8 +27,8 @@ class ReleaseFailed(PluginError):
 def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
     """Run the hooks, release the machine, and follow it until it is not ours any more.
 
-    If that ends an install, the plan's line must say so, and the operation must be current both
-    before the drain and at the request. Otherwise the member goes back into service.
+    If that ends an install, the plan's line must say so. The operation must also have a permit, and
+    be current, both before the drain and at the request. Otherwise the member stays in service.
     """
     context, member, before = machine.context, machine.member, machine.state
     if not seen.holds_install:
@@ -36,8 +38,10 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
     elif is_locked_by_hand(seen.machine):
         raise ReleaseFailed(f"cannot release {seen.machine}: it is locked in MAAS")
     else:
+        machine.require_permit(seen)
         try:
-            yield from context.operation.while_current(hooks.drain(machine, seen.machine))
+            drain = hooks.drain(machine, seen.machine, line.action)
+            yield from context.operation.while_current(drain)
             seen = yield from _request(machine, line, seen)
         except (Stopped, hook.HeldBack):
             member.note(repair=False)
@@ -83,6 +87,8 @@ def _follow(
 
 def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
     context, found = machine.context, seen.machine
+    machine.require_permit(seen)
+    require_transition(machine.state, seen, Phase.RELEASING)
     params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
     if machine.state.revision is not None or found.status is not Status.ALLOCATED:
         params |= machines.erase_params(
@@ -111,7 +117,7 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     what = "Wiping" if seen.holds_install else "Giving back"
     if line.action is not Action.REINSTALL:
         what = "Releasing" if seen.holds_install else what
-    context.members.record(what, found.hostname, found.system_id, line.reasons)
+    context.members.record(what, found.hostname, found.system_id, line.words)
     machine.member.note(status=reply.status_name)
     if reply.status in Transition.RELEASE.working:
         return Observation(Holder.US, reply.without_record())

@@ -5,13 +5,15 @@ import dataclasses
 from heat_plugins.core import clock, tasks
 from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import hooks, release, waves
 from heat_plugins.deployment.apply.allocator import Allocator, NoneFree
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.install import Install
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan import planner
+from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.observation import Lost
 from heat_plugins.deployment.plan.state import Member, Stage
 from heat_plugins.maas.api.status import Status
@@ -118,8 +120,8 @@ class Rollout:
                         True,
                     )
                 elif again and not lost:
-                    action = Action.RESUME if install.not_started else Action.REINSTALL
-                    line, fresh = line.but(action, "its install failed"), False
+                    line, fresh = self._as_it_is(line), False
+                    line = planner.try_again(context.spec, line, installed=not install.not_started)
                 else:
                     yield from self._give_up(line, install, lost)
                     break
@@ -139,7 +141,7 @@ class Rollout:
         if install.not_started:
             member.note(revision=None)
             if not member.state.served:
-                yield from self._let_go(line.but(Action.RELEASE, "its install did not start"))
+                yield from self._give_back(line, "its install did not start")
         elif lost:
             machine = MemberMachine(self._context, member)
             yield from self._context.retry(lambda: hooks.withdraw(machine))
@@ -149,10 +151,17 @@ class Rollout:
         state = self._member(line).state
         self._failures.machines.add(state.system_id)
         successor = yield from self._allocator.successor(state.index, for_vm=deleted)
-        self._member(successor).note(served=state.served)
-        failed = dataclasses.replace(line.but(Action.RELEASE, "its install failed"), gives_up=fault)
-        yield from self._noting_failure(self._let_go(failed))
+        self._member(successor).note(served=state.served, asked=state.asked)
+        yield from self._noting_failure(self._give_back(line, "its install failed", fault))
         return successor
+
+    def _as_it_is(self, line: Line) -> Line:
+        """With the member's present state. The release reads its machine, and asks the permit."""
+        return dataclasses.replace(line, state=self._member(line).state)
+
+    def _give_back(self, line: Line, reason: str, fault: str | None = None) -> Steps[None]:
+        line = planner.give_back(self._context.spec, self._as_it_is(line), reason, fault)
+        yield from self._let_go(line)
 
     def _let_go(self, line: Line) -> Steps[None]:
         yield from release.let_go(MemberMachine(self._context, self._member(line)), line)

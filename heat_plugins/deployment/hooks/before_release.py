@@ -3,6 +3,7 @@
 from heat_plugins.core import clock, schema, tasks
 from heat_plugins.core.engine import gates
 from heat_plugins.core.engine.gates import Gates
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import agent
 from heat_plugins.deployment.apply.hook import HeldBack, Hook
@@ -17,6 +18,8 @@ from heat_plugins.maas.api.status import Status
 REPAIR_PATIENCE = 60
 #: Seconds between looks for an approval while a script runs.
 LOOK_EVERY = 5
+#: How the token of a wait before a reboot begins.
+_FOR_A_REBOOT = "reboot-"
 
 
 PROPERTIES = {
@@ -43,19 +46,24 @@ class BeforeRelease(Hook[MemberMachine]):
         self._approvals = approvals
         self._script = script
 
-    def after_drain(self, machine: MemberMachine, found: Machine) -> Steps[None]:
+    def after_drain(self, machine: MemberMachine, found: Machine, before: Action) -> Steps[None]:
         context, member, state = machine.context, machine.member, machine.state
         options = context.spec.props["before_release"]
-        has_served = state.stage is Stage.DRAINING and found.status is Status.DEPLOYED
-        if options is None or not has_served or state.clearance is Clearance.GIVEN:
+        has_served = state.stage is Stage.DRAINING or state.rebooted is not None
+        if options is None or not has_served or found.status is not Status.DEPLOYED:
             return
-        repairing = state.repair or context.spec.is_repair
+        # What was allowed for a reboot is not allowed for a wipe, nor the other way round.
+        prefix = _FOR_A_REBOOT if before is Action.REBOOT else ""
+        same_wait = bool(state.gate) and str(state.gate).startswith(_FOR_A_REBOOT) == bool(prefix)
+        if same_wait and state.clearance is Clearance.GIVEN:
+            return
+        repairing = context.spec.is_repair
         scripted = bool(self._script and context.agent and state.agent)
         if found.power_state == "off" and (scripted or repairing):
             context.members.report(f"{member} is powered off, so before_release is left out")
             return
         timeout = min(options["timeout"], REPAIR_PATIENCE) if repairing else options["timeout"]
-        token = state.gate or gates.new_token()
+        token = str(state.gate) if same_wait else prefix + gates.new_token()
         waiting = Clearance.NONE if scripted else Clearance.AWAITED
         yield from member.save(gate=token, clearance=waiting)
         wait = self._run_script if scripted else self._await_approval

@@ -73,7 +73,7 @@ class LoadBalancers(Hook[MemberMachine]):
         """Wait for the monitors. After a reboot nothing else tells that the machine is back."""
         spec, state = machine.context.spec, machine.state
         timeout, good = spec.rolling_update.get("health_timeout"), [ONLINE]
-        if not timeout and spec.request and state.rebooted == spec.request.since:
+        if not timeout and spec.request and state.rebooted == spec.request.id:
             timeout, good = REBOOT_TIMEOUT, [ONLINE, NO_MONITOR]
         deadline = min(clock.now() + (timeout or 0), self._deadline)
         for key in self._wanted if timeout else ():
@@ -101,7 +101,7 @@ class LoadBalancers(Hook[MemberMachine]):
                     found[state.index] = f"is {word} in {backend.title}"
         return found
 
-    def before_release(self, machine: MemberMachine) -> Steps[None]:
+    def withdraw(self, machine: MemberMachine) -> Steps[None]:
         yield from self._leave_all(machine.member)
 
     def health(self, machine: MemberMachine, deployed: Machine) -> Steps[list[str]]:

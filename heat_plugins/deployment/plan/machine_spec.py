@@ -4,13 +4,13 @@ import base64
 import collections
 import dataclasses
 import functools
-import hashlib
 import ipaddress
 import json
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from heat_plugins.core.digests import digest
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import cloud_init, user_data
 from heat_plugins.deployment.plan.state import Revision
@@ -63,21 +63,6 @@ class Measure:
         sizes |= {name: len(value.encode(errors="replace")) for name, value in variables.items()}
         counts = self._counts(frozenset(sizes)).items()
         return self._size + sum(count * (sizes[name] - len(name) - 2) for name, count in counts)
-
-
-def digest(value: Any) -> str:
-    text = json.dumps(_without_blanks(value), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def _without_blanks(value: Any) -> Any:
-    # A key that a later release adds to a schema must not look like a change.
-    if isinstance(value, list):
-        return [_without_blanks(item) for item in value]
-    if isinstance(value, dict):
-        kept = {k: v for k, v in value.items() if v is not None and v is not False}
-        return {key: _without_blanks(item) for key, item in kept.items()}
-    return value
 
 
 @dataclasses.dataclass(frozen=True)

@@ -139,5 +139,13 @@ class Observed:
     #: System ids: those in ``remove`` now, and all that are never picked.
     removed: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()
+    #: The names that this update adds to ``remove``, each with its machine's system id.
+    newly_removed: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    #: Whether MAAS has a free machine that fits. It is asked only if every member is gone.
+    has_free: bool = False
     #: It is read only for a plan that installs something.
     catalog: Catalog | None = None
+
+    @property
+    def all_gone(self) -> bool:
+        return bool(self.members) and all(it.holder is Holder.GONE for it in self.members.values())

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from heat_plugins.core import protocol
 from heat_plugins.core.enums import StrEnum
+from heat_plugins.core.errors import PluginError
 from heat_plugins.deployment.plan.observation import Holder, Observation
 from heat_plugins.deployment.plan.state import Clearance, MemberState, Signal, Stage
 from heat_plugins.maas.api.status import Status, Transition
@@ -39,6 +40,7 @@ class Row:
     configuring: bool = False
 
 
+_ON_THE_WAY_UP = (Phase.DEPLOYING, Phase.WAITING_FOR_SIGNAL, Phase.CONFIGURING, Phase.JOINING)
 _DEPLOYED = (Status.DEPLOYED,)
 
 #: The first row that fits gives the phase.
@@ -59,6 +61,7 @@ TABLE = (
 )
 
 #: Where the lifecycle takes a member from each phase, and on what. Any phase can turn to lost.
+#: ``require_transition`` holds each deploy and release to this table.
 TRANSITIONS = (
     (Phase.ALLOCATED, Phase.DEPLOYING, "deploy"),
     (Phase.DEPLOYING, Phase.WAITING_FOR_SIGNAL, "deployed"),
@@ -74,6 +77,8 @@ TRANSITIONS = (
     (Phase.DRAINING, Phase.AWAITING_APPROVAL, "before_release has no script"),
     (Phase.AWAITING_APPROVAL, Phase.RELEASING, "approve"),
     (Phase.AWAITING_APPROVAL, Phase.JOINING, "nobody approves"),
+    (Phase.ALLOCATED, Phase.RELEASING, "it is given back"),
+    *((it, Phase.RELEASING, "it goes before it has served") for it in _ON_THE_WAY_UP),
     (Phase.FAILED, Phase.RELEASING, "another attempt"),
     (Phase.RELEASING, Phase.FAILED, "the release fails"),
     (Phase.RELEASING, Phase.RESTORING, "allocated again"),
@@ -99,3 +104,10 @@ def phase_of(state: MemberState, seen: Observation) -> Phase:
         and (not row.clearances or state.clearance in row.clearances)
         and (not row.configuring or state.is_configuring)
     )
+
+
+def require_transition(state: MemberState, seen: Observation, to: Phase) -> None:
+    """Above all, a member that is in service is never released before it has drained."""
+    now = phase_of(state, seen)
+    if now is not to and not any(step[:2] == (now, to) for step in TRANSITIONS):
+        raise PluginError(f"{state} is {now}, and cannot go on to {to} from there")

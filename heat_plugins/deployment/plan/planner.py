@@ -7,24 +7,27 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from heat_plugins.core import ownership
 from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.plan import Action, Cause, Reason
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.deployment.plan import safeguards
-from heat_plugins.deployment.plan.lines import Action, Line, Plan
+from heat_plugins.deployment.plan import judge, safeguards
+from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import GONE, Holder, Observation, Observed
 from heat_plugins.deployment.plan.phases import Phase, phase_of
-from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
-from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Ownership, Signal, Stage
+from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Ownership, Stage
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.api.status import Progress, Status, Transition
+from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
 Stored = Mapping[int, MemberState]
 
 DELETED = "its resource is deleted"
-FOUND_AGAIN = "it carries this resource's mark, but Heat had no record of it"
-NOT_THIS_UPDATES = "the update that is being rolled back did not install it"
-STILL_PROTECTED = "the update that lifts protect wipes nothing"
+NO_PLACE = "the template has no place for it"
+FOUND_AGAIN = Reason(
+    "it carries this resource's mark, but Heat had no record of it", Cause.FOUND_AGAIN
+)
+STILL_PROTECTED = Reason("the update that lifts protect wipes nothing", Cause.POSTPONED)
 
 
 def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
@@ -40,18 +43,35 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     size = len(placed)
     needed = size if spec.size.min_count is None else min(spec.size.min_count, size)
     if spec.request:
-        return _only_requested(spec, lines, observed, size)
-    lines = _refuse_shortage(spec, _let_addresses_pass(spec, lines), size, needed)
+        lines, needed = _only_requested(spec, lines), 0
+    else:
+        lines = _release_only_those_named(_doubt_an_empty_maas(spec, lines, observed), observed)
+        lines = _refuse_shortage(spec, _let_addresses_pass(spec, lines), size, needed)
     return Plan(safeguards.apply(spec, lines, observed.catalog), size, needed)
 
 
-def _only_requested(spec: GroupSpec, lines: list[Line], observed: Observed, size: int) -> Plan:
-    assert spec.request
-    named = [line for line in lines if line.state.index in spec.request.steps]
-    if any(line.action is Action.FORGET for line in named):
-        named += [line for line in lines if line.action is Action.ADD and line not in named]
-    partial = any(line.action is not Action.KEEP for line in {*lines} - {*named})
-    return Plan(safeguards.apply(spec, named, observed.catalog), size, 0, partial)
+def _only_requested(spec: GroupSpec, lines: list[Line]) -> list[Line]:
+    """The lines of the places that the request names. Other work is left for an update."""
+    places = {line.state.index for line in lines if line.state.asked}
+    filled = {line.state.index for line in lines if line.action in (*STAYING, Action.REFUSE)}
+    kept = []
+    for line in lines:
+        state = line.state
+        if line.action in (*STAYING, Action.REFUSE):
+            kept += [line] * (state.index in places)
+        elif line.action is Action.FORGET or not state.asked:
+            kept += [line] * bool(state.asked)
+        elif state.asked == Action.REPLACE and state.index in filled:
+            kept.append(line)
+        else:
+            kept.append(line.refused(f"the template has no place for {state}", "update the stack"))
+    lost = [line.state for line in kept if line.action is Action.FORGET]
+    slots = [line for line in lines if line.action is Action.ADD]
+    if spec.by_name:
+        slots = [line for line in slots if line.system_id in {it.system_id for it in lost}]
+    return kept + [
+        slot.with_state(asked=state.asked) for slot, state in zip(slots, lost, strict=False)
+    ]
 
 
 def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
@@ -59,9 +79,30 @@ def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     lines = [_let_go(spec, line, DELETED) for line in members]
     for at, line in enumerate(lines):
         if line.action is Action.LEAVE:
-            cause = f"{line.state} would be released, although {NOT_THIS_UPDATES}"
+            cause = f"{line.state} would be released, although {judge.NOT_THIS_UPDATES}"
             lines[at] = line.refused(cause, "update the stack with the template that you want")
-    return Plan(safeguards.protect(spec, lines, deleting=True))
+    return Plan(safeguards.of_wipes(spec, lines))
+
+
+def give_back(spec: GroupSpec, line: Line, reason: str, fault: str | None = None) -> Line:
+    """For a machine that turns out to be of no use while a plan is carried out."""
+    line = dataclasses.replace(line.but(Action.RELEASE, reason), gives_up=fault)
+    return _unless_refused(spec, line)
+
+
+def try_again(spec: GroupSpec, line: Line, *, installed: bool) -> Line:
+    """For a named machine, after an attempt that has failed in this very action."""
+    action = Action.REINSTALL if installed else Action.RESUME
+    return _unless_refused(spec, line.but(action, "its install failed"))
+
+
+def _unless_refused(spec: GroupSpec, line: Line) -> Line:
+    """``protect`` spares no attempt of this operation's, which has never been in service."""
+    own = line.made_by in spec.permit.operations and not line.state.in_service
+    [judged] = [line] if own else safeguards.of_wipes(spec, [line])
+    if judged.action is Action.REFUSE:
+        raise PluginError(f"{judged.words[0]}; {judged.remedy}")
+    return line
 
 
 def for_leaked(machine: Machine) -> Line:
@@ -84,21 +125,13 @@ def _members(stored: Stored, observed: Observed) -> list[Line]:
     ]
 
 
-def _seen(line: Line) -> Observation:
-    return line.seen or GONE
-
-
 def _is_held(line: Line) -> bool:
-    return line.state.adopted or phase_of(line.state, _seen(line)) is not Phase.LOST
+    return line.state.adopted or phase_of(line.state, line.observation) is not Phase.LOST
 
 
 def _free_indexes(taken: Iterable[int]) -> Iterator[int]:
     used = set(taken)
     return (index for index in itertools.count() if index not in used)
-
-
-def _with(line: Line, **changes: object) -> Line:
-    return dataclasses.replace(line, state=dataclasses.replace(line.state, **changes))  # type: ignore[arg-type]
 
 
 # Which machine has which place. Both return a line for each place, and the members without one.
@@ -127,12 +160,12 @@ def _match_names(
             rest.pop(machine.system_id, None)
             state = dataclasses.replace(handed, index=index, name=name)
             seen = Observation(Holder.US, machine)
-            line = _judge(
+            line = judge.needs(
                 spec, Line(Action.KEEP, member.key if member else None, state, seen, inherited=True)
             )
-        elif member and (_is_held(member) or _seen(member).holder is not Holder.NOBODY):
+        elif member and (_is_held(member) or member.observation.holder is not Holder.NOBODY):
             # One that is now someone else's stays, failed, so that if_exists never takes it.
-            line = _place(spec, _with(rest.pop(machine.system_id), name=name), index)
+            line = _place(spec, rest.pop(machine.system_id).with_state(name=name), index)
         else:
             line = _newcomer(spec, line, observed.holders.get(machine.system_id))
         placed.append(_require_right_to_take_over(spec, line, observed))
@@ -140,7 +173,7 @@ def _match_names(
 
 
 def _newcomer(spec: GroupSpec, line: Line, holder: str | None) -> Line:
-    machine = _seen(line).machine
+    machine = line.observation.machine
     if not spec.access.reaches(machine):
         return line.refused(str(spec.access.unknown(str(line.state.name))))
     if machine.status is Status.READY:
@@ -154,16 +187,16 @@ def _newcomer(spec: GroupSpec, line: Line, holder: str | None) -> Line:
     except PluginError as error:
         # min_count excuses a machine that is busy, but not one that if_exists asks for in vain.
         if machine.status is Status.DEPLOYED and spec.if_exists is not IfExists.FAIL:
-            return line.refused(str(error))
+            return line.refused(error)
         return dataclasses.replace(line, obstacle=str(error))
     revision = spec.machine(line.state).revision()
     adopted = {"ownership": Ownership.ADOPTED, "stage": Stage.IN_SERVICE, "served": True}
-    return _judge(spec, _with(line.but(Action.KEEP), revision=revision, **adopted))
+    return judge.needs(spec, line.but(Action.KEEP).with_state(revision=revision, **adopted))
 
 
 def _require_right_to_take_over(spec: GroupSpec, line: Line, observed: Observed) -> Line:
     taking = line.state.adopted and spec.if_exists is IfExists.TAKE_OVER
-    if not taking or (machine := _seen(line).found) is None:
+    if not taking or (machine := line.observation.found) is None:
         return line
     try:
         if not spec.access.reaches(machine):
@@ -171,7 +204,7 @@ def _require_right_to_take_over(spec: GroupSpec, line: Line, observed: Observed)
         subject = f"{machine} is {machine.status_name}"
         ownership.refuse_if_held(subject, observed.holders.get(machine.system_id))
     except PluginError as error:
-        return line.refused(str(error))
+        return line.refused(error)
     if not spec.may_take_over and Provenance.on(machine).project != spec.project:
         return line.refused(
             f"no stack of this project deployed {machine}, so you are not authorized to take it "
@@ -205,7 +238,7 @@ def _match_count(
     usable = [
         line
         for line in unlisted
-        if _is_running(line) and line.state.system_id not in observed.excluded
+        if judge.is_running(line) and line.state.system_id not in observed.excluded
     ]
     free = _free_indexes(line.state.index for line in placed)
     for index in itertools.islice(free, spec.size.count - len(placed)):
@@ -219,142 +252,33 @@ def _match_count(
 
 def _worth(line: Line) -> int:
     """Shrinking drops places with nothing installed, then those out of service, then the last."""
-    return 2 if line.state.in_service else int(_is_installed(line))
+    return 2 if line.state.in_service else int(judge.is_installed(line))
 
 
 def _occupant(spec: GroupSpec, members: list[Line]) -> tuple[Line, list[Line]]:
     """The line for one place, which an interrupted replacement has left with several members."""
     newest = max(members, key=lambda line: line.key or 0)
     serving = [line for line in members if line.state.in_service]
-    # Of two that would both do, the older has more to lose.
+    # If both match the template, keep the older machine, which has more data.
     best = min(
         serving,
-        key=lambda it: (bool(_changes(spec, it) or spec.requested(it.state)), it.key or 0),
+        key=lambda it: (bool(judge.changes(spec, it) or spec.requested(it.state)), it.key or 0),
         default=newest,
     )
-    line, rest = _judge(spec, best), [each for each in members if each is not best]
+    line, rest = judge.needs(spec, best), [each for each in members if each is not best]
     if line.action is Action.REPLACE and newest is not best and not newest.state.in_service:
         rest.remove(newest)
-        line = dataclasses.replace(line, successor=_judge(spec, newest))
+        line = dataclasses.replace(line, successor=judge.needs(spec, newest))
     return line, rest
 
 
 def _place(spec: GroupSpec, line: Line, index: int) -> Line:
     if line.state.index != UNLISTED:
-        return _judge(spec, line)
+        return judge.needs(spec, line)
     # As for a take-over, the template is taken at its word on what is installed.
-    line = _with(line, index=index)
-    line = _judge(spec, _with(line, revision=spec.machine(line.state).as_found()))
+    line = line.with_state(index=index)
+    line = judge.needs(spec, line.with_state(revision=spec.machine(line.state).as_found()))
     return line.but(line.action, *line.reasons, FOUND_AGAIN)
-
-
-def _is_installed(line: Line) -> bool:
-    return _seen(line).status in (Status.DEPLOYING, Status.DEPLOYED) and _seen(line).ours
-
-
-def _is_running(line: Line) -> bool:
-    return _is_installed(line) and line.state.stage is not Stage.RELEASING
-
-
-# What a member that has a place needs.
-
-
-def stays_adopted(state: MemberState, if_exists: IfExists) -> bool:
-    """Whether the member is only used, once ``if_exists`` has had its effect."""
-    if state.adopted:
-        return if_exists is not IfExists.TAKE_OVER
-    found = state.ownership is Ownership.TAKEN_OVER
-    return found and ownership.is_handed_back(Relation.TAKEN, if_exists)
-
-
-def _changes(spec: GroupSpec, line: Line) -> list[str]:
-    state, machine = line.state, _seen(line).found
-    if state.revision is None or machine is None:
-        return []
-    wanted = spec.machine(state)
-    taking_over = state.adopted and spec.if_exists is IfExists.TAKE_OVER
-    return wanted.changes(wanted.as_found() if taking_over else state.revision, machine)
-
-
-def _judge(spec: GroupSpec, line: Line) -> Line:
-    line = _judge_install(spec, line)
-    state = line.state
-    # Heat can roll back to a template that was never in force.
-    may_change = not spec.request and (spec.restoring or not spec.rollback)
-    serving = state.stage in (Stage.IN_SERVICE, Stage.DRAINING) and _is_running(line)
-    if not (line.action is Action.KEEP and state.agent and serving and may_change):
-        return line
-    changed = state.is_configuring or list(spec.configs_of(state)) != list(state.configs_in_order)
-    return line.but(Action.CONFIGURE, "software_configs changed") if changed else line
-
-
-def _as_requested(spec: GroupSpec, line: Line, action: Action) -> Line:
-    state, machine = line.state, _seen(line).machine
-    if state.adopted:
-        return line.refused(f"{state} is adopted, so it is never changed", "use TAKE_OVER")
-    if action is Action.REPLACE and spec.by_name:
-        return line.refused(f"the template names {state}, so no other can take its place")
-    if action is Action.REBOOT and machine.status is not Status.DEPLOYED:
-        return line.refused(f"{state} is {machine.status_name}, so it cannot be rebooted")
-    if action is Action.REBOOT and not machine.has_power_control:
-        return line.refused(f"MAAS cannot switch the power of {state}")
-    if spec.is_repair:
-        return dataclasses.replace(line.but(action, "it is unhealthy"), gives_up="it is unhealthy")
-    return line.but(action, "it was asked for")
-
-
-def _judge_install(spec: GroupSpec, line: Line) -> Line:
-    state, seen = line.state, _seen(line)
-    phase, adopted = phase_of(state, seen), stays_adopted(state, spec.if_exists)
-    if phase is Phase.LOST or seen.holder is Holder.UNMARKED:
-        return line  # Its lifecycle fails it, which min_count may excuse.
-    if not (state.adopted or seen.holds_install):
-        return line.but(Action.RESUME, f"it is {phase}")
-    if step := spec.requested(state):
-        return _as_requested(spec, line, Action(step))
-    if state.adopted and not adopted:
-        line = line.but(Action.TAKE_OVER)
-    if spec.unhealthy and (spec.single or phase is not Phase.IN_SERVICE):
-        if adopted:
-            return line.refused(f"{state} is adopted, so it is never reinstalled", "use TAKE_OVER")
-        return _with(line, repair=True).but(Action.REINSTALL, "it is marked unhealthy")
-    if state.repair and spec.rollback:
-        line = _with(line, repair=False)
-    elif state.repair:
-        return line.but(Action.REINSTALL, "it is marked unhealthy")
-    progress = Transition.DEPLOY.progress(seen.status)
-    if progress is Progress.FAILED:
-        return line.but(Action.REINSTALL, "its install failed")
-
-    changes = _changes(spec, line)
-    reasons = [f"{name} changed" for name in changes]
-    undone = state.operation in spec.undoing
-    if undone and state.ownership is Ownership.TAKEN_OVER and adopted:
-        return _with(line, revision=spec.machine(state).revision())
-    if spec.rollback and not undone:
-        return line.but(line.action, *(f"{each}, but {NOT_THIS_UPDATES}" for each in reasons))
-    going_back = spec.restoring and undone and state.ownership is not Ownership.TAKEN_OVER
-    if not (going_back and changes):
-        if spec.on_change is OnChange.IGNORE or spec.request:
-            return line
-        if adopted or spec.on_change is OnChange.REFUSE:
-            return _refuse_change(line, changes, adopted) if changes else line
-    if state.signal is Signal.FAILED:
-        reasons.append("its signal failed")
-    if not reasons or progress is Progress.FOREIGN:
-        return line
-    by_another = spec.on_change is OnChange.REPLACE and not (spec.by_name or spec.single)
-    return line.but(
-        Action.REPLACE if by_another and state.in_service else Action.REINSTALL, *reasons
-    )
-
-
-def _refuse_change(line: Line, changes: list[str], adopted: bool) -> Line:
-    remedy = "set on_change to REDEPLOY, REPLACE or IGNORE"
-    if adopted or line.state.adopted:
-        remedy = "an adopted machine needs if_exists: TAKE_OVER and on_change: REDEPLOY"
-    cause = f"changing {', '.join(changes)} needs a reinstall of {line.state}"
-    return line.refused(cause, f"{remedy}, or undo the change")
 
 
 # What becomes of a member that has no place.
@@ -363,10 +287,11 @@ def _refuse_change(line: Line, changes: list[str], adopted: bool) -> Line:
 def _leaving(spec: GroupSpec, line: Line, observed: Observed, filled: set[int]) -> Line:
     if line.state.system_id in observed.removed:
         return _let_go(spec, line, "remove names it")
-    if line.state.index == UNLISTED and _is_running(line):
+    if line.state.index == UNLISTED and judge.is_running(line):
         return line.but(Action.LEAVE, FOUND_AGAIN)
-    line = _let_go(spec, line, "the template has no place for it")
-    # No count keeps both machines of an interrupted replacement, so a refusal would never end.
+    line = _let_go(spec, line, NO_PLACE)
+    # An interrupted replacement leaves an extra machine. Keep it here, or `protect` could never
+    # be lifted.
     lifting = spec.protect and not (spec.props["protect"] or spec.by_name)
     if lifting and line.wipes and line.state.index in filled:
         return line.but(Action.LEAVE, STILL_PROTECTED)
@@ -381,15 +306,48 @@ def _let_go(spec: GroupSpec, line: Line, reason: str) -> Line:
         return line.but(Action.FORGET, "it is no longer ours")
     undone = state.operation in spec.undoing
     relation = Relation.TAKEN if state.ownership is Ownership.TAKEN_OVER else Relation.MADE
-    if _is_running(line) and not ownership.is_deleted(relation, going_back=undone):
+    if judge.is_running(line) and not ownership.is_deleted(relation, going_back=undone):
         return line.but(Action.RETAIN, "its take-over is undone")
     # That includes a release which an earlier operation meant to send, and never did.
-    if _is_installed(line) and spec.rollback and not undone:
-        return line.but(Action.LEAVE, NOT_THIS_UPDATES)
+    if judge.is_installed(line) and spec.rollback and not undone:
+        return line.but(Action.LEAVE, judge.NOT_THIS_UPDATES)
     return line.but(Action.RELEASE, reason)
 
 
 # Across lines.
+
+
+def _doubt_an_empty_maas(spec: GroupSpec, lines: list[Line], observed: Observed) -> list[Line]:
+    """Another MAAS behind the same address looks as if every machine had been deleted."""
+    gone = [line for line in lines if line.state.served and line.system_id not in observed.removed]
+    wanted = any(line.action is Action.ADD for line in lines)
+    if not (wanted and observed.all_gone) or spec.by_name or spec.unhealthy:
+        return lines
+    if len(gone) == 1 and observed.has_free:
+        return lines
+    remedy = "if this is the right MAAS, mark the resource unhealthy, and update again"
+    cause = "MAAS shows none of this resource's machines"
+    return [line.refused(cause, remedy) if line in gone else line for line in lines]
+
+
+def _release_only_those_named(lines: list[Line], observed: Observed) -> list[Line]:
+    """An update that names who leaves releases nobody else."""
+    if not observed.newly_removed:
+        return lines
+    members = {line.system_id for line in lines if line.key is not None}
+    strangers = [name for name, it in observed.newly_removed.items() if it not in members]
+    cause = "remove does not name it"
+    if strangers:
+        cause = f"remove names {summarize(strangers, ', ')}, which is no member of this group"
+
+    def judged(line: Line) -> Line:
+        surplus = line.action is Action.RELEASE and line.state.in_service
+        if not surplus or line.system_id in observed.removed:
+            return line
+        remedy = "name every member that leaves, or lower the size in an update of its own"
+        return line.refused(f"{line.state} would be released, but {cause}", remedy)
+
+    return list(map(judged, lines))
 
 
 def _let_addresses_pass(spec: GroupSpec, lines: list[Line]) -> list[Line]:
@@ -404,7 +362,7 @@ def _let_addresses_pass(spec: GroupSpec, lines: list[Line]) -> list[Line]:
     }
 
     def has_one(line: Line) -> bool:
-        machine = _seen(line).found
+        machine = line.observation.found
         return line.action is Action.RELEASE and bool(machine and wanted & {*machine.ip_addresses})
 
     return [dataclasses.replace(it, goes_first=True) if has_one(it) else it for it in lines]
@@ -415,7 +373,8 @@ def _refuse_shortage(spec: GroupSpec, lines: list[Line], size: int, needed: int)
     if size - len(obstacles) >= needed:
         return lines
     cause = shortage(spec, size - len(obstacles), needed, obstacles)
-    return [line.refused(cause) if line.obstacle else line for line in lines]
+    reason = Reason(cause, Cause.UNAVAILABLE)
+    return [line.refused(reason) if line.obstacle else line for line in lines]
 
 
 def shortage(spec: GroupSpec, have: int, needed: int, reasons: list[str]) -> str:

@@ -1,4 +1,4 @@
-"""The refusals that a whole plan must pass: protect, restricted_actions and the preflight.
+"""What a whole plan must pass: protect, the permit, restricted_actions and the preflight.
 
 Like the planner, they make no request.
 """
@@ -7,41 +7,28 @@ import ipaddress
 
 from heat_plugins.core import errors
 from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.core.protocol import PROTECTED
+from heat_plugins.core.fleet import safeguards
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.deployment.plan import user_data
-from heat_plugins.deployment.plan.lines import Action, Line
+from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import STAND_IN
 from heat_plugins.deployment.plan.observation import Catalog
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api import images, names
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
 
 
 def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
     """The same lines, with those that may not be carried out refused."""
-    lines = _restrict(spec, protect(spec, lines))
+    lines = _restrict(spec, of_wipes(spec, lines))
     return [_preflight(spec, line, catalog) if line.installs else line for line in lines]
 
 
-def _loses_data(line: Line) -> bool:
-    """A failed install holds nothing, and sparing it would leave no way to mend the group."""
-    failed = line.seen is not None and line.seen.status is Status.FAILED_DEPLOYMENT
-    return line.wipes and not failed
-
-
-def protect(spec: GroupSpec, lines: list[Line], *, deleting: bool = False) -> list[Line]:
-    remedy = "first lift protect, in an update that wipes nothing"
-    if deleting:
-        remedy += ". Heat updates a stack whose delete has failed only after a `stack check`"
-
-    def refused(line: Line) -> Line:
-        return line.refused(f"{PROTECTED} this: {line}", remedy)
-
-    return [refused(line) if spec.protect and _loses_data(line) else line for line in lines]
+def of_wipes(spec: GroupSpec, lines: list[Line]) -> list[Line]:
+    return safeguards.apply(lines, protect=spec.protect, permit=spec.permit)
 
 
 def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
@@ -51,7 +38,7 @@ def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
     swapping = any(line.action is Action.ADD for line in lines)
     return [
         line.refused(str(errors.restricted(f"{line.action.lower()} {line.state}")))
-        if _loses_data(line) and (line.installs or swapping)
+        if line.loses_data and (line.installs or swapping)
         else line
         for line in lines
     ]
@@ -74,7 +61,7 @@ def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
         if catalog is not None:
             prove_install(spec, line.state, machine, catalog)
     except PluginError as error:
-        return line.refused(str(error))
+        return line.refused(error)
     return line
 
 

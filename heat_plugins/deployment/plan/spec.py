@@ -6,8 +6,8 @@ from typing import Any
 
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
-from heat_plugins.core.requests import Request
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
@@ -33,6 +33,14 @@ class Size:
 
 
 @dataclasses.dataclass(frozen=True)
+class Asked:
+    """The request that is being carried out. Its members have their steps in their states."""
+
+    id: int
+    is_repair: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
 class GroupSpec:
     props: Properties
     size: Size
@@ -55,8 +63,8 @@ class GroupSpec:
     #: The properties were in force before, so what ``undoing`` changed returns to them.
     restoring: bool = False
     configs: tuple[Config, ...] = ()
-    #: The update is for this request alone. It has no steps if it is another resource's.
-    request: Request | None = None
+    request: Asked | None = None
+    permit: Permit = dataclasses.field(default=Permit())
 
     @property
     def on_change(self) -> OnChange:
@@ -76,7 +84,7 @@ class GroupSpec:
 
     @property
     def is_repair(self) -> bool:
-        return self.request is not None and self.request.action == "repair"
+        return self.request is not None and self.request.is_repair
 
     @property
     def rolling_update(self) -> Mapping[str, Any]:
@@ -88,10 +96,8 @@ class GroupSpec:
 
     def requested(self, state: MemberState) -> str | None:
         """The step that a request has for this member, unless it is done."""
-        if self.request is None or (state.operation or 0) > self.request.since:
-            return None
-        done = state.rebooted == self.request.since
-        return None if done else self.request.steps.get(state.index)
+        done = self.request is None or self.request.id in (state.operation, state.rebooted)
+        return None if done else state.asked
 
     def configs_of(self, state: MemberState) -> dict[str, Config]:
         """In order, by a digest that changes whenever this member must run the config again."""

@@ -74,7 +74,7 @@ class Clearance(_Stored):
     NONE = ""
 
 
-class Request(NamedTuple):
+class Sent(NamedTuple):
     """A deploy or release, saved just before it is sent."""
 
     op: str
@@ -103,15 +103,17 @@ class MemberState:
     operation: int | None = None
     #: The name of this install's signal.
     nonce: str | None = None
-    sent: Request | None = None
+    sent: Sent | None = None
     #: The name of this install's work for Heat's agent, and its software configs by digest.
     agent: str | None = None
     configs: dict[str, Any] | None = None
     #: The token of its wait in ``before_release``.
     gate: str | None = None
     clearance: Clearance = Clearance.NONE
-    #: The ``since`` of the last request that rebooted it.
+    #: The id of the request that last rebooted this install.
     rebooted: int | None = None
+    #: The step that the last request has for it, until that is done.
+    asked: str | None = None
     #: Why it is to be marked broken once it is released.
     broken: str | None = None
     #: The annotations that a take-over wrote over.
@@ -141,12 +143,23 @@ class MemberState:
         return self.name is not None
 
     @property
+    def names(self) -> set[str]:
+        """In lower case, as they were when it was last read."""
+        names = self.name, self.mac_address, self.fqdn, self.hostname, self.system_id
+        return {name.lower() for name in names if name}
+
+    @property
     def in_service(self) -> bool:
         return self.stage is Stage.IN_SERVICE
 
     @property
     def adopted(self) -> bool:
         return self.ownership in (Ownership.ADOPTED, Ownership.TAKING_OVER)
+
+    @property
+    def installed_by(self) -> int | None:
+        """The operation that installed it, unless it came with an install of someone else's."""
+        return None if self.ownership is Ownership.TAKEN_OVER else self.operation
 
     @property
     def configs_in_order(self) -> dict[str, Any]:
@@ -173,7 +186,7 @@ class MemberState:
         values = {name: entries[key] for name, key in _KEYS.items() if key in entries}
         values |= {name: kind.load(entries) for name, kind in _ENUMS.items()}
         if "sent" in values:
-            values["sent"] = Request(*values["sent"])
+            values["sent"] = Sent(*values["sent"])
         return cls(**values)
 
     def dump(self) -> dict[str, Any]:
@@ -201,7 +214,7 @@ RELEASED: dict[str, Any] = {
     "signal": Signal.AWAITED,
     "clearance": Clearance.NONE,
     "repair": False,
-    **dict.fromkeys(("agent", "configs", "gate", "signal_data")),
+    **dict.fromkeys(("agent", "configs", "gate", "signal_data", "rebooted")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
 }
 
@@ -209,11 +222,6 @@ Member = members.Member[MemberState]
 Store = members.MemberStore[MemberState]
 
 
-def by_name(states: Sequence[MemberState]) -> dict[str, MemberState]:
-    """Under each name that a user may give, in lower case. A system id wins over other names."""
-    return {
-        name.lower(): state
-        for field in ("name", "mac_address", "fqdn", "hostname", "system_id")
-        for state in states
-        if (name := getattr(state, field))
-    }
+def going_by(name: str, states: Sequence[MemberState]) -> list[MemberState]:
+    """By the names that are stored, which is all that there is of a machine that MAAS has lost."""
+    return [state for state in states if name.lower() in state.names]

@@ -1,5 +1,6 @@
 """What a Deployment and a DeploymentGroup share: each is a group, one of them of one."""
 
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -8,18 +9,20 @@ from typing import Any, ClassVar
 
 from heat.common import exception
 
-from heat_plugins.core import keystone, marks, policy, requests, retry, validation
+from heat_plugins.core import keystone, marks, policy, retry, validation
+from heat_plugins.core.digests import digest
 from heat_plugins.core.engine import gates
-from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
+from heat_plugins.core.errors import InvalidProperty, NotConfigured
 from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.fleet.members import MemberStore
+from heat_plugins.core.fleet.plan import Action, Cause, Change
+from heat_plugins.core.fleet.resource import FleetResource
+from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
-from heat_plugins.core.protocol import LOG_ATTRIBUTE, MEMBERS_ATTRIBUTE, Change
-from heat_plugins.core.requests import Request
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.deployment.apply import allocator, controller, health, observe, takeover, waves
+from heat_plugins.deployment.apply import allocator, controller, observe, takeover, waves
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.quota import Quota
@@ -28,8 +31,8 @@ from heat_plugins.deployment.hooks import chain
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import planner, user_data
 from heat_plugins.deployment.plan.configs import Config
-from heat_plugins.deployment.plan.lines import Action, Plan
-from heat_plugins.deployment.plan.machine_spec import INSTALLED, digest
+from heat_plugins.deployment.plan.lines import Plan
+from heat_plugins.deployment.plan.machine_spec import INSTALLED
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange, Size
 from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Store
@@ -40,9 +43,7 @@ from heat_plugins.deployment.resources import (
     schema,
     software,
     upkeep,
-    watching,
 )
-from heat_plugins.deployment.resources import requests as asking
 from heat_plugins.loadbalancer import balancers
 from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
@@ -62,11 +63,9 @@ TAKE_OVER = policy.rule(
     "Use if_exists: TAKE_OVER for a machine that no stack of the project deployed, and so "
     "reinstall or release it.",
 )
-#: Unfinished operations whose installs an update back to the last complete template undoes.
-MOST_UNDONE = 50
 
 
-class GroupResource(MaasResource):
+class GroupResource(FleetResource, MaasResource):
     """docs/stored-data.md lists its ledger keys."""
 
     POLICY = policy.ANYONE
@@ -79,18 +78,15 @@ class GroupResource(MaasResource):
     NAMED_BY = ("machine", "machines", "count")
     SECRET_PROPERTIES = ("license_key",)
     CHANGES_REGION = False
-    REQUESTS = asking.ACTIONS
-    #: A member can wait for approval during a delete.
-    no_signal_actions = ("SUSPEND",)
     #: The property that names machines.
     NAMING: ClassVar[str]
     SINGLE: ClassVar[bool]
 
     #: During a delete: the resource that takes this one's place has ``protect``.
     protected_by_successor = False
+    #: During a delete: that resource's properties, whose hook and erase this one passes too.
+    successor_props: Properties | None = None
     _failures: Failures | None = None
-    #: The request that a dry run asks about.
-    _foreseen_request: Request | None = None
 
     # What the two types fill in.
 
@@ -160,7 +156,7 @@ class GroupResource(MaasResource):
     # Create and update.
 
     def reconcile(self) -> Steps[None]:
-        with self.planning():
+        with self.accepting():
             context = self._context(with_configs=True)
             script = self._script(context)
             nodes = LoadBalancers(self, context)
@@ -169,18 +165,18 @@ class GroupResource(MaasResource):
             if plan.refusal:
                 raise plan.refusal
         had_members = bool(context.store.members or observed.leaked)
-        plan = self._accept(context, observed, plan)
-        for line in plan.lines:
-            nodes.know(self, line.state.balancers)
-        chain.attach(self, context, nodes, signals=True, script=script)
-        if had_members and not context.spec.request:
+        self._note_spec(context)
+        self.remember_removed(context, observed, plan)
+        plan = self._begin(context, plan, nodes, script)
+        self.unhealthy = False
+        if had_members:
             yield from nodes.recover(context, plan)
         yield from self._apply(context, plan, observed)
         left = self._report_what_is_left(context, plan)
         context.members.save()
+        self.members_saved(context.store)
         kept = sorted(key for key, value in context.annotations.items() if value)
-        over = dict.fromkeys(("operations", waves.CANARY))
-        self.ledger.put(annotations=kept or None, outstanding=left or None, **over)
+        self.ledger.put(annotations=kept or None, outstanding=left or None, **{waves.CANARY: None})
         gates.forget_all(self)
 
     def _apply(self, context: Context, plan: Plan, observed: Observed) -> Steps[None]:
@@ -196,11 +192,6 @@ class GroupResource(MaasResource):
         order = waves.Waves(context, self.ledger, gates.Gates(self), update)
         try:
             yield from controller.Controller(context, plan, observed, self._failures, order).apply()
-        except PluginError as error:
-            # A failed stack takes no further request, and so would never get the next step.
-            if not context.spec.is_repair or error.transient:
-                raise
-            context.members.report(f"The repair did not help: {error}")
         finally:
             context.quota.settle()
 
@@ -213,6 +204,9 @@ class GroupResource(MaasResource):
         observe.require_release_scripts(maas, (spec.props["release"] or {}).get("scripts"))
         context.address_subnet = observe.address_subnet(maas, spec.props["address_subnet"])
         observed = self.observe_removed(context, observe.with_names(context, observed))
+        if observed.all_gone and not spec.by_name:
+            free = allocator.free_machines(maas, spec, observed.excluded)
+            observed = dataclasses.replace(observed, has_free=bool(free))
         stored = {member.key: member.state for member in context.store.members}
         plan = planner.plan(spec, stored, observed)
         if unread := [
@@ -232,78 +226,38 @@ class GroupResource(MaasResource):
             plan = planner.plan(spec, stored, observed)
         return plan, observed
 
-    def _accept(self, context: Context, observed: Observed, plan: Plan) -> Plan:
-        """The first write of an update."""
-        props = self.wanted
-        operations = [*self.ledger.get("operations", []), self.operation.id]
-        may_allocate = not plan.size or any(line.installs for line in plan.lines)
+    def _note_spec(self, context: Context) -> None:
         self.ledger.put(
-            allocating=may_allocate or self.ledger.get("allocating"),
             # Keys are remembered until every machine has lost them.
             annotations=sorted(context.annotations) or None,
-            release=props["release"],
+            release=self.wanted["release"],
             config=context.spec.props.get(user_data.CONFIG_ID),
-            protect=props["protect"] or None,
-            operations=list(dict.fromkeys(operations))[-MOST_UNDONE:],
-            accepted=list(dict.fromkeys([digest(props), *self.ledger.get("accepted", [])]))[:2],
         )
-        context.release = props["release"] or {}
-        self.remember_removed(context, observed, plan)
+
+    def _begin(
+        self, context: Context, plan: Plan, nodes: LoadBalancers, script: Config | None
+    ) -> Plan:
+        """Store an accepted plan, and attach the hooks that carry it out."""
+        if not plan.size or any(line.installs for line in plan.lines):
+            self.ledger.put(allocating=True)
         plan = controller.store_plan(context, plan)
         context.members.save()
-        self.unhealthy = False
+        for line in plan.lines:
+            nodes.know(self, line.state.balancers)
+        chain.attach(self, context, nodes, signals=True, script=script)
         return plan
 
     def _report_what_is_left(self, context: Context, plan: Plan) -> bool:
         """Whether work is left that the next update must do."""
-
-        def because(reason: str) -> list[object]:
-            return [line.state for line in plan.lines if any(reason in it for it in line.reasons)]
-
-        if found := because(planner.FOUND_AGAIN):
+        if found := [line.state for line in plan.lines if line.because(Cause.FOUND_AGAIN)]:
             context.members.report(upkeep.unlisted_story(found))
-        spared = {it: because(it) for it in (planner.NOT_THIS_UPDATES, planner.STILL_PROTECTED)}
-        for reason, states in spared.items():
-            if names := summarize(map(str, states), ", "):
-                context.members.report(f"Left {names} for the next update: {reason}")
-        if context.spec.request:
-            edited = self.changed_properties(self.definition)
-            return bool(plan.partial or edited or self.ledger.get("outstanding"))
-        return any(spared.values())
-
-    # Requests.
-
-    @property
-    def request(self) -> Request | None:
-        """The request that this update is for. It has no steps if it is another resource's."""
-        request = self._foreseen_request if self.is_previewing else self._current_request
-        if request and request.resource != self.uuid:
-            return dataclasses.replace(request, steps={})
-        return request
-
-    @functools.cached_property
-    def _current_request(self) -> Request | None:
-        return requests.current(self.stack)
-
-    def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
-        asked = bool(self.request and self.request.steps)
-        return super().update_is_due(after, after_props, changed or asked)
-
-    def accept_request(self, action: str, details: Mapping[str, Any]) -> str | None:
-        self.begin_preview()
-        return asking.accept(self, action, details)
-
-    def foresee_request(self, request: Request) -> list[Change]:
-        self._foreseen_request = request
-        self.verify_service()
-        return self.foresee(deleting=False)
-
-    def troubles(self) -> dict[int, health.Trouble]:
-        context = self._context(deleting=True)
-        self.verify_service()
-        with contextlib.suppress(PluginError):
-            context.hooks = (LoadBalancers(self, context),)
-        return health.troubles(context, [state for state in self.places() if not state.adopted])
+        postponed = collections.defaultdict(list)
+        for line in plan.lines:
+            for reason in line.because(Cause.POSTPONED):
+                postponed[reason].append(str(line.state))
+        for reason, names in postponed.items():
+            context.members.report(f"Left {summarize(names, ', ')} for the next update: {reason}")
+        return bool(postponed)
 
     # Dry runs, and watching.
 
@@ -332,25 +286,10 @@ class GroupResource(MaasResource):
         spec = dataclasses.replace(spec, protect=spec.protect and "protect" not in unknown)
         return preview.possible(spec, states, unknown)
 
-    def attributes_may_change(self, machines_change: bool) -> bool:
-        edited = self.changed_properties(self.definition)
-        return machines_change or bool(
-            {"address_subnet", "machines", "software_configs"} & set(edited)
-        )
-
-    def _resolve_attribute(self, name: str) -> Any:
-        if name != MEMBERS_ATTRIBUTE and not name.startswith(LOG_ATTRIBUTE):
-            return super()._resolve_attribute(name)
-        if self.external_id is not None or self.ledger.get("adopting"):
-            return []
-        self.begin_preview()
-        context = self._context(deleting=True)
-        if name == MEMBERS_ATTRIBUTE:
-            own = {member.state.system_id for member in context.store.members}
-            waiting = watching.in_before_release(self) if self.SINGLE else []
-            leaving = [state for state in waiting if state.system_id not in own]
-            return retry.read(lambda: watching.members(context, leaving))
-        return retry.read(lambda: watching.install_log(context, name.removeprefix(LOG_ATTRIBUTE)))
+    def outlook(self, changes: list[Change], attribute: str) -> Outlook:
+        edited = {*self.changed_properties(self.definition)}
+        changing = changes or {"address_subnet", "machines", "software_configs"} & edited
+        return Outlook.UNKNOWN if changing else Outlook.SAME
 
     # Delete.
 
@@ -383,12 +322,10 @@ class GroupResource(MaasResource):
             yield from inbox.Inbox(swift_access.store_for(self), container).remove()
 
     def _release_options(self) -> dict[str, Any]:
-        """Those last accepted, with any erase that the template has asked for since."""
-        options = dict(self.ledger.get("release") or {})
-        with contextlib.suppress(ValueError, exception.HeatException):
-            latest = self.t.properties(self.properties_schema, self.context)["release"] or {}
-            options |= {key: True for key in machines.ERASE_OPTIONS if latest.get(key)}
-        return options
+        """Those last accepted, with any erase that the resource in this one's place asks for."""
+        theirs = (self.successor_props or {}).get("release") or {}
+        erases = {key: True for key in machines.ERASE_OPTIONS if theirs.get(key)}
+        return dict(self.ledger.get("release") or {}) | erases
 
     # Check, adopt, suspend and resume.
 
@@ -410,7 +347,7 @@ class GroupResource(MaasResource):
         store.flush()
         # The caller chose the old mark, so nothing is ever looked up under it.
         forgotten = dict.fromkeys(
-            ("allocating", "running", "doubt", "check", "operations", waves.CANARY)
+            ("allocating", "running", "doubt", "operations", "specs", "complete", waves.CANARY)
         )
         self.ledger.put(mark=marks.make(self.stack.id, self.uuid), **forgotten)
         yield from adoption.adopt(self._context())
@@ -423,6 +360,7 @@ class GroupResource(MaasResource):
 
     def _set_power(self, *, on: bool) -> Steps[None]:
         if self.external_id is None:
+            yield from self.take_over()
             self.verify_service()
             context = self._context()
             chain.attach(self, context, LoadBalancers(self, context, leaving=not on), signals=on)
@@ -433,13 +371,9 @@ class GroupResource(MaasResource):
     def _store(self) -> Store:
         return MemberStore(self, MemberState)
 
-    def is_protected(self, props: Properties) -> bool:
-        return bool(props["protect"] or self.ledger.get("protect"))
-
-    def is_restoring(self, props: Properties) -> bool:
-        if not self.operation.is_rollback:
-            return False
-        return props == self.last_complete or digest(props) in self.ledger.get("accepted", [])
+    def protects(self, props: Properties) -> bool:
+        """Only an update that is accepted lifts ``protect``."""
+        return bool(props["protect"] or self.is_protected)
 
     def _script(self, context: Context) -> Config | None:
         options = context.spec.props["before_release"] or {}
@@ -447,10 +381,11 @@ class GroupResource(MaasResource):
 
     def _spec(self, *, deleting: bool, with_configs: bool = False) -> GroupSpec:
         props, operation = self.wanted, self.operation
-        undoing = self.ledger.get("operations", []) if self.is_undoing and not deleting else []
-        # Stored properties can be older than the update that lifted protect, if that one failed.
-        protect = bool(self.ledger.get("protect")) if deleting else self.is_protected(props)
+        protect = self.is_protected if deleting else self.protects(props)
         resolved = props if deleting else software.with_config(self, props)
+        if hook := (self.successor_props or {}).get("before_release"):
+            resolved = resolved | {"before_release": hook}
+        undoing = self.undone_operations if operation.is_rollback or not deleting else frozenset()
         return GroupSpec(
             props=resolved | ({"on_change": OnChange.IGNORE} if self.stale else {}),
             size=Size() if deleting else self.size(props),
@@ -462,14 +397,14 @@ class GroupResource(MaasResource):
             may_replace=self.may_replace,
             may_take_over=self._may_take_over(),
             unhealthy=self.unhealthy,
-            undoing=frozenset([operation.id] if operation.is_rollback else undoing),
+            undoing=undoing,
             rollback=operation.is_rollback,
-            restoring=not deleting and (self.is_undoing or self.is_restoring(props)),
+            restoring=not deleting and (self.is_undoing or operation.is_rollback),
             configs=tuple(
                 software.read(self, f"software_configs[{at}]", entry)
                 for at, entry in enumerate((with_configs and props["software_configs"]) or ())
             ),
-            request=self.request if with_configs else None,
+            permit=self.permit,
         )
 
     def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:
@@ -483,7 +418,7 @@ class GroupResource(MaasResource):
             ownership=OwnershipCheck(maas, self.mark),
             provenance=self._provenance(),
             annotations=dropped | schema.annotations(self.wanted["annotations"]),
-            release=self._release_options() if deleting else {},
+            release=self._release_options() if deleting else self.wanted["release"] or {},
             stack_deadline=self.deadline(),
             quota=Quota(self, store),
         )
@@ -500,5 +435,5 @@ class GroupResource(MaasResource):
             stack=self.stack.id,
             stack_name=self.stack.name,
             resource=self.name,
-            deletion_policy=self.definition.deletion_policy(),
+            deletion_policy=self.deletion_policy,
         )

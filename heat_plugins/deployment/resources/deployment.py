@@ -12,14 +12,14 @@ from heat_plugins.deployment.plan.spec import OnChange, Size
 from heat_plugins.deployment.plan.state import Store
 from heat_plugins.deployment.resources import schema as common
 from heat_plugins.deployment.resources import software, spares
-from heat_plugins.deployment.resources.base import GroupResource
+from heat_plugins.deployment.resources.requests import RequestableGroup
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
 
-class Deployment(GroupResource):
+class Deployment(RequestableGroup):
     """An operating system on one MAAS machine, named or picked by constraints.
 
     Create allocates and deploys the machine, and delete releases it. No update reinstalls it
@@ -78,10 +78,10 @@ class Deployment(GroupResource):
     def needs_replacement(self, props: Properties) -> bool:
         """Replacement by Heat lets dependants move to the new machine before the old one goes."""
         places = self.places()
-        if len(places) != 1 or (props["region"] or None) != self.region or self.request:
+        if len(places) != 1 or (props["region"] or None) != self.region:
             return False
         # Heat's replacement would end in a release, so the planner is left to refuse it in time.
-        if self.is_protected(props) and self.t.deletion_policy() != self.t.RETAIN:
+        if self.protects(props) and self.t.deletion_policy() != self.t.RETAIN:
             return False
         [state] = places
         if name := props["machine"]:
@@ -109,6 +109,7 @@ class Deployment(GroupResource):
     def dispose(self) -> Steps[None]:
         if self.places():
             self.protected_by_successor = yield from spares.await_turn(self)
+            self.successor_props = spares.properties_in_its_place(self)
         yield from super().dispose()
 
     def inspect(self) -> Steps[None]:

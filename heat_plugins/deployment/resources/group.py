@@ -4,20 +4,23 @@ import dataclasses
 import re
 from typing import Any
 
-from heat_plugins.core import ledger, nulls, schema
+from heat_plugins.core import digests, ledger, nulls, retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.listing import summarize
 from heat_plugins.core.properties import Properties
+from heat_plugins.core.requests import NotApplicable
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import attributes
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan import machine_spec, user_data
+from heat_plugins.deployment.plan import user_data
 from heat_plugins.deployment.plan.lines import STAYING, Plan
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import Size
-from heat_plugins.deployment.plan.state import MemberState, by_name
-from heat_plugins.deployment.resources import fleet_schema, software
+from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.resources import fleet_schema, naming, software
 from heat_plugins.deployment.resources import schema as common
 from heat_plugins.deployment.resources.base import GroupResource
+from heat_plugins.deployment.resources.requests import RequestableGroup
 
 LARGEST = 10_000
 MOST_VARS = 100
@@ -29,7 +32,7 @@ MOST_REMEMBERED = 1500
 _COLUMNS = {"system_ids": "system_id", "hostnames": "hostname", "first_addresses": "first_address"}
 
 
-class DeploymentGroup(GroupResource):
+class DeploymentGroup(RequestableGroup):
     """Many deployed MAAS machines as one resource: so many that fit, or these by name.
 
     It grows, shrinks and reinstalls in place, and no update replaces it. Its attributes list
@@ -65,8 +68,8 @@ class DeploymentGroup(GroupResource):
             default=1,
         ),
         "remove": schema.listing(
-            "Members (hostname, system id or MAC address) that leave and are never picked again. "
-            "Others make up for them if count still asks for it.",
+            "Members (hostname, system id or MAC address) that leave, and are not picked again "
+            "until `heat-plugins members readmit`. Others make up for them if count asks for it.",
             schema.text(longest=255),
             most=MOST_IN_REMOVE,
         ),
@@ -117,17 +120,27 @@ class DeploymentGroup(GroupResource):
 
     def observe_removed(self, context: Context, observed: Observed) -> Observed:
         memory = ledger.ResourceLedger(self, REMOVED_KEY)
-        self._removed = self._resolve_removed(context, memory.get("names", {}))
+        known = memory.get("names", {})
+        self._removed = self._resolve_removed(context, known)
         removed = frozenset(self._removed.values())
-        excluded = removed.union(memory.get("ids", []))
-        return dataclasses.replace(observed, removed=removed, excluded=excluded)
+        names = {name: digests.digest(name) for name in context.spec.size.remove}
+        return dataclasses.replace(
+            observed,
+            removed=removed,
+            excluded=removed.union(memory.get("ids", [])),
+            newly_removed={n: self._removed[key] for n, key in names.items() if key not in known},
+        )
 
     def _resolve_removed(self, context: Context, known: dict[str, str]) -> dict[str, str]:
         """A name is looked up once, so it may stay in the list after its machine is deleted."""
-        states = by_name([member.state for member in context.store.members])
-        own = {name: state.system_id for name, state in states.items()}
-        names = {name: machine_spec.digest(name) for name in context.spec.size.remove}
-        ids = {name: known.get(key) or own.get(name.lower(), "") for name, key in names.items()}
+        names = {name: digests.digest(name) for name in context.spec.size.remove}
+        ids = {name: known.get(key, "") for name, key in names.items()}
+        states = [member.state for member in context.store.members if member.state.system_id]
+        new = [name for name, system_id in ids.items() if not system_id]
+        for name, states_named in naming.members_named(self.maas, new, states).items():
+            if len(states_named) > 1:
+                raise InvalidProperty("remove", f"{name!r} names several members; use system ids")
+            ids[name] = states_named[0].system_id if states_named else ""
         if unknown := [name for name, system_id in ids.items() if not system_id]:
             try:
                 found = self.access.resolve_all(self.maas, unknown)
@@ -146,6 +159,23 @@ class DeploymentGroup(GroupResource):
         if ever:
             ids = [each for each in ever if each not in staying][-MOST_REMEMBERED:]
             memory.put(ids=ids, names=self._removed)
+
+    def readmit(self, names: list[str]) -> str:
+        self.require_at_rest()
+        memory = ledger.ResourceLedger(self, REMOVED_KEY)
+        found = retry.read(lambda: self.access.resolve_all(self.maas, names))
+        excluded = {m.system_id: m for m in found.values() if m.system_id in memory.get("ids", [])}
+        if not excluded:
+            raise NotApplicable(f"{self.name} keeps none of these machines out")
+        still_named = {memory.get("names", {}).get(digests.digest(it)) for it in self._in_remove}
+        if kept := [str(machine) for it, machine in excluded.items() if it in still_named]:
+            raise PluginError(f"remove still names {summarize(kept, ', ')}; update the stack first")
+        memory.put(ids=[each for each in memory.get("ids") if each not in excluded])
+        return f"readmit {summarize((m.hostname for m in excluded.values()), ', ')}"
+
+    @property
+    def _in_remove(self) -> list[str]:
+        return self.wanted["remove"] or []
 
     def reconcile(self) -> Steps[None]:
         if self.resource_id is None:

@@ -1,13 +1,15 @@
 """A plan in the words of a dry run."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
-from heat_plugins.core.protocol import Change, causes_among
+from heat_plugins.core.errors import Unavailable
+from heat_plugins.core.fleet.plan import Action, Cause, Change, causes_among
 from heat_plugins.deployment.apply import allocator
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan import planner
-from heat_plugins.deployment.plan.lines import Action, Line, Plan
-from heat_plugins.deployment.plan.machine_spec import IMAGE, INSTALLED
+from heat_plugins.deployment.plan import judge
+from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line, Plan
+from heat_plugins.deployment.plan.machine_spec import INSTALLED
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.phases import phase_of
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
@@ -30,29 +32,33 @@ def changes(plan: Plan, edited: Sequence[str]) -> list[Change]:
 
 def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
     name = str(line.state) if line.state.system_id else TO_BE_PICKED
-    action, reasons = line.action, line.reasons
+    action, shown = line.action, line.shown(name)
     if line.successor:
         yield from _changes(line.successor, ())
     if line.inherited and action is not Action.REFUSE:
-        yield Change(name, "TAKE_OVER", False, ("it passes from the resource that this replaces",))
-    if action is Action.REFUSE:
-        yield Change(name, "REFUSE", False, (*reasons, *filter(None, [line.remedy])))
-    elif action is Action.RESUME:
-        yield Change(name, "REINSTALL" if line.state.served else "ADD", False, reasons)
+        reasons = ("it passes from the resource that this replaces",)
+        yield Change(name, Action.TAKE_OVER, False, reasons, True, line.system_id, Cause.INHERITED)
+    if action is Action.RESUME:
+        yield line.shown(name, Action.REINSTALL if line.state.served else Action.ADD)
     elif action is Action.KEEP:
         if line.seen and not line.state.in_service:
             in_place = (f"it is {phase_of(line.state, line.seen)}",)
         elif line.key is None and not line.inherited:
-            in_place = reasons or ("it is adopted as it is",)
+            in_place = line.words or ("it is adopted as it is",)
         if in_place:
-            yield Change(name, "CONFIGURE", False, in_place)
+            yield dataclasses.replace(shown, action=Action.CONFIGURE, reasons=in_place)
     elif action is Action.LEAVE:
-        yield Change(name, "RETAIN", False, reasons)
+        yield line.shown(name, Action.RETAIN)
+    elif action is Action.REFUSE:
+        yield shown
     elif action is not Action.FORGET and not line.obstacle:
         # The stored state does not say which image MAAS chose by default.
-        by_image = bool(reasons) and all(it.partition(" ")[0] in IMAGE for it in reasons)
-        unread = line.seen is not None and line.seen.assumed
-        yield Change(name, action.value, line.wipes, reasons, certain=not (by_image and unread))
+        by_image = 0 < len(line.because(Cause.IMAGE)) == len(line.reasons)
+        yield shown.possibly() if by_image and line.observation.assumed else shown
+
+
+def _possibly(state: MemberState, action: Action, reasons: tuple[str, ...]) -> Change:
+    return Change(str(state), action, action in DESTRUCTIVE, reasons, False, state.system_id)
 
 
 def beside_operation(plan: Plan, changes: list[Change]) -> list[Change]:
@@ -60,10 +66,10 @@ def beside_operation(plan: Plan, changes: list[Change]) -> list[Change]:
     # Which member a shrink takes, and whether a change is refused, depend on all of them.
     any_member = bool(plan.having(Action.RELEASE, Action.REPLACE, Action.REFUSE))
     wiped = {change.machine for change in changes if change.wipes}
-    action = "RELEASE" if plan.having(Action.RELEASE) else "REINSTALL"
+    action = Action.RELEASE if plan.having(Action.RELEASE) else Action.REINSTALL
     lines = [*plan.lines, *(line.successor for line in plan.lines if line.successor)]
     return [change.possibly() for change in changes] + [
-        Change(str(line.state), action, True, ("an operation is in progress",), certain=False)
+        _possibly(line.state, action, ("an operation is in progress",))
         for line in lines
         if line.key is not None and not line.state.adopted and str(line.state) not in wiped
         if any_member or not line.state.in_service
@@ -80,7 +86,7 @@ def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
     growth = max(slots + named - (plan.size - plan.needed), 0) + spare + taken
     if growth and (room := context.quota.room()) is not None and growth > room:
         cause = f"it needs {growth} more machines, and has room for {room}: {context.quota}"
-        return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
+        return [Change.refusal(Unavailable(cause), TO_BE_PICKED)]
     if not needed:
         return []
     free = allocator.free_machines(context.maas, context.spec, observed.excluded)
@@ -88,7 +94,8 @@ def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
     if have >= needed:
         return []
     cause = f"it needs {needed} free machines, and MAAS has {have} that fit"
-    return [Change(TO_BE_PICKED, "REFUSE", False, (cause,))]
+    cause += allocator.passed_over(context.maas, observed.excluded)
+    return [Change.refusal(Unavailable(cause), TO_BE_PICKED)]
 
 
 def possible(
@@ -97,20 +104,20 @@ def possible(
     """What properties whose values are not known yet could do to each member."""
 
     on_change = {
-        OnChange.REDEPLOY: "REINSTALL",
-        OnChange.REPLACE: "REPLACE",
-        OnChange.REFUSE: "REFUSE",
+        OnChange.REDEPLOY: Action.REINSTALL,
+        OnChange.REPLACE: Action.REPLACE,
+        OnChange.REFUSE: Action.REFUSE,
     }
     if reasons := causes_among(_MEMBERSHIP, unknown):
-        action = "REFUSE" if spec.protect else "RELEASE"
+        action = Action.REFUSE if spec.protect else Action.RELEASE
     elif (reasons := causes_among(INSTALLED, unknown)) and spec.on_change in on_change:
-        action = "REFUSE" if spec.protect else on_change[spec.on_change]
+        action = Action.REFUSE if spec.protect else on_change[spec.on_change]
     elif reasons := causes_among(["software_configs"], unknown):
-        return [Change(str(it), "CONFIGURE", False, reasons, False) for it in places if it.agent]
+        return [_possibly(it, Action.CONFIGURE, reasons) for it in places if it.agent]
     else:
         return []
     return [
-        Change(str(state), action, action != "REFUSE", reasons, certain=False)
+        _possibly(state, action, reasons)
         for state in places
-        if not planner.stays_adopted(state, spec.if_exists)
+        if not judge.stays_adopted(state, spec.if_exists)
     ]

@@ -10,6 +10,7 @@ from typing import Any
 from heat_plugins.core import clock, ledger
 from heat_plugins.core.engine import database
 from heat_plugins.core.fleet import members
+from heat_plugins.core.properties import Properties
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.apply import allocator, observe
@@ -41,6 +42,16 @@ def await_turn(spare: Reconciler) -> Steps[bool]:
             if row.current_template_id == spare.stack.t.id and (complete or waiting):
                 return bool(entries.get("protect"))
         yield from spare.operation.while_current(pause(LOOK_EVERY))
+
+
+def properties_in_its_place(replaced: Reconciler) -> Properties | None:
+    """Those of the Deployment that the stack's operation has put in this one's place."""
+    for row in _namesakes(replaced):
+        if row.current_template_id == replaced.stack.t.id and row.action != replaced.INIT:
+            with database.loaded(replaced.context, row.id) as other:
+                if type(other) is type(replaced) and other.ledger.get("specs"):
+                    return other.last_complete
+    return None
 
 
 def reclaim(replacement: Reconciler, context: Context) -> Steps[None]:

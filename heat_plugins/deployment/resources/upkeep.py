@@ -1,5 +1,7 @@
 """Check, suspend and resume, for the members that are in service."""
 
+from collections.abc import Sequence
+
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.steps import Steps
@@ -32,7 +34,7 @@ def check(context: Context, observed: Observed, balancers: LoadBalancers) -> Ste
         raise PluginError(f"the node {nodes[0][1].endpoint} has our mark, and belongs to no member")
 
 
-def unlisted_story(machines: list[object]) -> str:
+def unlisted_story(machines: Sequence[object]) -> str:
     names = first_few(list(map(str, machines)), 10)
     return (
         f"found {names} again: {planner.FOUND_AGAIN}. It keeps "

@@ -28,6 +28,7 @@ def members(context: Context, leaving: Sequence[MemberState]) -> list[dict[str, 
             "seconds": state.since and max(round(clock.now() - state.since), 0),
             "first_address": state.first_address,
             "last_event": events.get(state.system_id),
+            "adopted": state.adopted,
         }
         for state, observation in [*listed, *((state, assumed(state)) for state in leaving)]
     ]

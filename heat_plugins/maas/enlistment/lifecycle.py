@@ -2,8 +2,9 @@
 
 Ledger keys: ``enlisting`` (hostnames and MAC addresses that we may have enlisted), ``mac`` (the
 one that we did), ``adopted``, ``asked`` (the names that it was adopted by), ``taken`` (false until
-a take-over is complete), ``power`` and ``storage`` (digests), ``tags``, ``filled`` (text fields
-that we set), and ``recommission`` (the commissioning that ``mark unhealthy`` wants superseded).
+a take-over is complete), ``power`` and ``storage`` (digests), ``laid_out_by`` (an operation),
+``tags``, ``filled`` (text fields that we set), and ``recommission`` (the commissioning that
+``mark unhealthy`` wants superseded).
 """
 
 import dataclasses
@@ -15,6 +16,7 @@ from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError, unless_gone
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.ownership import Relation
+from heat_plugins.core.permit import Permit
 from heat_plugins.core.steps import Steps
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
@@ -35,6 +37,10 @@ _TEXT_FIELDS = ("description", "min_hwe_kernel")
 _NO_MACHINE = dict.fromkeys(
     ("mac", "adopted", "asked", "taken", "power", "storage", "filled", "recommission")
 )
+
+
+def _without_a_permit(machine: Machine) -> None:
+    Permit().require(machine, machine.system_id)
 
 
 def found_unmarked(machine: Machine) -> str:
@@ -59,7 +65,8 @@ class Enlistment:
     identified: Callable[[str], None]
     #: The deadline of a wait that starts now.
     deadline: Callable[[], float]
-    unhealthy: bool = False
+    #: Raises unless the machine may be deleted, commissioned again or given new storage.
+    require_permit: Callable[[Machine], None] = _without_a_permit
     may_replace: bool = True
     #: What a group has read for all its rows: that no machine has this one's names, and the
     #: zones, pools and domains by route. It also tags them together.
@@ -99,6 +106,8 @@ class Enlistment:
         machine = yield from self._commission(machine, start=due)
         if storage:
             if layout.is_due(machine, storage, self.ledger):
+                self.require_permit(machine)
+                yield from self.ledger.save(laid_out_by=self.operation.id)
                 yield from self.operation.require_current()
             yield from layout.reconcile(self.maas, machine, storage, self.ledger)
         if taking_over:
@@ -247,8 +256,6 @@ class Enlistment:
                 "it use TAKE_OVER, else remove this resource and add one under a new name"
             )
         yield from self.ledger.save(asked=asked)
-        if self.unhealthy:
-            raise PluginError(f"{machine} is adopted, so it is not commissioned; use TAKE_OVER")
         if machine.status in Transition.COMMISSION.working and not occupancy.in_use(machine):
             yield from commissioning.finish(self.maas, machine, self.deadline())
 
@@ -258,9 +265,6 @@ class Enlistment:
         run = machine.commissioning or 0
         if self._earlier_run is None:
             self._earlier_run, self._earlier_tests = run, machine.testing
-            if self.unhealthy:
-                rules.require_commissioning_allowed(machine, may_replace=self.may_replace)
-                yield from self.ledger.save(recommission=run)
         superseded = self.ledger.get("recommission")
         # A commission request that fails half-way leaves the machine Ready, with an owner.
         half_started = machine.status is Status.READY and machine.owner is not None
@@ -280,7 +284,8 @@ class Enlistment:
             machine = yield from commissioning.finish(self.maas, machine, self.deadline())
             start = self.ledger.get("recommission") == (machine.commissioning or 0)
         if start:
-            again = self.ledger.get("recommission") is not None
+            if again := self.ledger.get("recommission") is not None:
+                self.require_permit(machine)
             yield from self.operation.require_current()
             yield from layout.forget(self.ledger)
             options = self.wanted["commissioning"]
@@ -344,10 +349,8 @@ class Enlistment:
         if latest is None or entry.mark_on(latest) != self.mark:
             return
         if occupancy.in_use(latest):
-            raise PluginError(
-                f"{occupancy.describe(latest)}; release it first, or keep it in MAAS with "
-                "deletion_policy: Retain"
-            )
+            raise rules.too_busy_to_delete(latest)
+        self.require_permit(latest)
         yield from self.operation.require_current()
         with unless_gone():
             self.maas.delete(("machines", latest.system_id))

@@ -1,7 +1,7 @@
 """What may be destroyed of an enlisted machine. Dry runs, plans and actions all ask here."""
 
 from heat_plugins.core import errors, ownership
-from heat_plugins.core.errors import PluginError
+from heat_plugins.core.errors import PluginError, Unavailable
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.maas import occupancy
@@ -11,6 +11,7 @@ from heat_plugins.maas.enlistment import entry
 from heat_plugins.maas.storage.spec import Storage
 
 STORAGE_IS_REPLACED = "its storage is replaced"
+COMMISSIONED_AGAIN = "it is marked unhealthy, and is commissioned again"
 
 
 def relation_in(ledger: Ledger) -> Relation:
@@ -48,7 +49,7 @@ def require_commissioning_allowed(machine: Machine, *, may_replace: bool) -> Non
 
 
 def too_busy_to_commission(machine: Machine) -> PluginError:
-    return PluginError(f"cannot commission it again: {occupancy.describe(machine)}")
+    return Unavailable(f"cannot commission it again: {occupancy.describe(machine)}")
 
 
 def require_storage_allowed(
@@ -57,3 +58,8 @@ def require_storage_allowed(
     """``restricted_actions`` forbids replacing a layout of ours, but not making the first."""
     if not may_replace and ledger.get("storage") not in (None, "", storage.digest):
         raise errors.restricted(f"replace the storage of {machine}")
+
+
+def too_busy_to_delete(machine: Machine) -> PluginError:
+    remedy = "release it first, or keep it in MAAS with deletion_policy: Retain"
+    return Unavailable(f"{occupancy.describe(machine)}; {remedy}")

@@ -29,6 +29,7 @@ _QUOTED = re.compile(r"""(?<!\w)('.*'|".*")""")
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Row:
+    #: Its place in the sheet, or 0 for the one row that a Machine stands for.
     number: int
     #: Machine's properties and ``interfaces``, and those of them that the user gives.
     wanted: Properties = dataclasses.field(repr=False)
@@ -39,7 +40,7 @@ class Row:
     is_suspect: bool
 
     def __str__(self) -> str:
-        return self.hostname or self.mac or f"row {self.number}"
+        return self.hostname or self.mac or (f"row {self.number}" if self.number else "a machine")
 
     @property
     def hostname(self) -> str | None:
@@ -59,6 +60,8 @@ class Row:
 
     def mistake(self, name: str, cause: str) -> str:
         """``name`` is a property, with or without the path into it, or a power parameter."""
+        if not self.number:
+            return f"{name}: {cause}"
         heading = self.sources.get(name) or self.sources.get(re.split(r"[.\[]", name)[0])
         if heading and name.startswith(("storage", "interfaces")):
             cause = f"{name}: {cause}"
@@ -67,9 +70,10 @@ class Row:
         return f"row {self.number}, {f'column {heading}' if heading else name}: {cause}"
 
     def explain(self, error: Exception) -> str:
+        if not self.number:
+            return str(error)
         if isinstance(error, InvalidProperty):
-            name, _, cause = str(error).partition(": ")
-            return self.mistake(name.removeprefix("power_parameters."), cause)
+            return self.mistake(error.name.removeprefix("power_parameters."), error.cause)
         return f"row {self.number}: {error}"
 
 

@@ -1,22 +1,27 @@
 """Carrying out a plan: every row side by side, so that none waits for another."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Sequence
 
 from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.member_set import MemberSet
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.ledger import Ledger, Section
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import Relation
+from heat_plugins.core.permit import Permit
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import tags
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group import interfaces
 from heat_plugins.maas.machine_group.observe import Observed
-from heat_plugins.maas.machine_group.plan import LEAVING, WORKING, Action, Line, Plan
+from heat_plugins.maas.machine_group.plan import LEAVING, WORKING, Line, Plan
+from heat_plugins.maas.machine_group.planner import Spec
 from heat_plugins.maas.machine_group.state import Member, RowState
 
 #: Characters that are stored of a row's failure.
@@ -24,8 +29,8 @@ LONGEST_FAILURE = 600
 
 
 class Controller:
-    """Making one stores the plan. ``failed`` has the keys of the rows that have had their one
-    try in this action, which may start over."""
+    """Making one stores the plan. ``failed`` has, by key, the errors of the rows that have had
+    their one try in this action, which may start over."""
 
     def __init__(
         self,
@@ -34,8 +39,10 @@ class Controller:
         enlistment: Callable[[Row | None, RowState, Ledger], Enlistment],
         plan: Plan,
         observed: Observed,
-        failed: set[int],
+        failed: dict[int, PluginError],
+        spec: Spec,
     ) -> None:
+        self._spec = spec
         self._maas = maas
         self._members = members
         self._new_enlistment = enlistment
@@ -62,7 +69,8 @@ class Controller:
         yield from self._members.run_all(renamed, None, "could not be renamed")
         due = [
             self._bring_up(line, line.row)
-            for line in plan.having(*WORKING)
+            # A Machine is updated only when something is due, so it is always looked after.
+            for line in plan.having(*WORKING, *[Action.KEEP] * self._spec.single)
             if line.row and self._member_of[line].key not in self._failed
         ]
         yield from self._members.run(due, "ready")
@@ -76,6 +84,8 @@ class Controller:
         self._members.save()
 
     def _judge(self, states: Sequence[RowState], needed: int) -> None:
+        if self._spec.single and self._failed:
+            raise next(iter(self._failed.values()))
         failed = [state for state in states if state.failure]
         reasons = summarize(str(state.failure) for state in failed)
         story = f"{len(failed)} of {len(states)} machines failed: {reasons}"
@@ -88,7 +98,8 @@ class Controller:
     def let_go(self, lines: Sequence[Line]) -> Steps[None]:
         if deleted := [line.state for line in lines if line.action is Action.RELEASE]:
             self._members.operation.check()
-            self._members.report(f"Deleting {len(deleted)} from MAAS: {_names(deleted)}")
+            if not self._spec.single:
+                self._members.report(f"Deleting {len(deleted)} from MAAS: {_names(deleted)}")
         yield from self._members.run_all(map(self._take_down, lines), "removed")
 
     # One row.
@@ -108,10 +119,17 @@ class Controller:
         return dataclasses.replace(
             self._new_enlistment(line.row, member.state, Section(member, "enlistment")),
             identified=identified,
+            require_permit=functools.partial(self._require_permit, line),
             known_absent=line.machine is None,
             listings=self._listings,
             tag_batch=self._tags,
         )
+
+    def _require_permit(self, line: Line, machine: Machine) -> None:
+        if not line.is_being_enlisted:
+            unplanned = Permit(why="it has changed since the plan was made", remedy="try again")
+            permit = self._spec.permit if line.wipes else unplanned
+            permit.require(machine, machine.system_id, line.made_by)
 
     def _free_hostname(self, line: Line) -> Steps[None]:
         system_id = str(line.state.system_id)
@@ -144,7 +162,7 @@ class Controller:
             self._stopped = stopped
             return False
         except PluginError as error:
-            self._failed.add(member.key)
+            self._failed[member.key] = error
             member.note(failure=f"{row} (row {row.number}): {error}"[:LONGEST_FAILURE])
             return False
         member.note(ready=True, failure=None)

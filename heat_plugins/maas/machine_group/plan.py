@@ -1,78 +1,85 @@
-"""What is to happen to each row: a value that can be shown, checked and refused."""
+"""The lines of a MachineGroup's plan."""
 
 import dataclasses
-from collections.abc import Sequence
 
-from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.protocol import Change
+from heat_plugins.core.fleet import plan
+from heat_plugins.core.fleet.plan import Action, Change
+from heat_plugins.core.ownership import Relation
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.inventory import sheet
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group.state import RowState
 
-
-class Action(StrEnum):
-    KEEP = "KEEP"
-    #: It is enlisted, or used as it is under ADOPT.
-    ADD = "ADD"
-    TAKE_OVER = "TAKE_OVER"
-    #: It is edited, or the work that failed or was stopped is done again.
-    CONFIGURE = "CONFIGURE"
-    #: It is deleted from MAAS.
-    RELEASE = "RELEASE"
-    #: It leaves the group and stays in MAAS, without our mark.
-    RETAIN = "RETAIN"
-    #: MAAS has no machine for it, so only its record goes.
-    FORGET = "FORGET"
-    #: It has no row, and this operation has no right to delete it.
-    LEAVE = "LEAVE"
-    REFUSE = "REFUSE"
-
-
 WORKING = (Action.ADD, Action.TAKE_OVER, Action.CONFIGURE)
 LEAVING = (Action.RELEASE, Action.RETAIN, Action.FORGET)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Line:
-    action: Action
-    #: The member's key, or None for one that is not stored yet.
-    key: int | None
-    #: What to store for it when the plan is accepted.
-    state: RowState
+class Line(plan.Line[RowState]):
     row: Row | None = None
     machine: Machine | None = None
-    reasons: tuple[str, ...] = ()
-    #: Another row needs its hostname or BMC, so it is deleted or renamed before the rest start.
-    goes_first: bool = False
     #: Working on it replaces the storage of a machine that is Ready.
     lays_out: bool = False
+    #: Working on it commissions the machine again, which ``mark unhealthy`` has asked for.
+    recommissions: bool = False
 
-    def but(self, action: Action, *reasons: str) -> "Line":
-        return dataclasses.replace(self, action=action, reasons=reasons)
-
-    def shown(self) -> Change:
-        name = str(self.row or self.state)
-        if self.lays_out and self.action in WORKING:
-            return Change(name, "REINSTALL", True, (rules.STORAGE_IS_REPLACED, *self.reasons))
-        action = Action.RETAIN if self.action is Action.LEAVE else self.action
-        return Change(name, action.value, action is Action.RELEASE, self.reasons)
-
-
-@dataclasses.dataclass(frozen=True)
-class Plan:
-    lines: Sequence[Line]
-
-    def having(self, *actions: Action) -> list[Line]:
-        return [line for line in self.lines if line.action in actions]
+    def __str__(self) -> str:
+        shown = self.change()
+        return ", ".join([f"{shown.action} {shown.machine}", *shown.reasons])
 
     @property
+    def system_id(self) -> str:
+        return self.machine.system_id if self.machine else ""
+
+    @property
+    def wipes(self) -> bool:
+        redone = self.action in WORKING and (self.lays_out or self.recommissions)
+        return redone or self.action is Action.RELEASE
+
+    @property
+    def loses_data(self) -> bool:
+        return self.wipes and not self.is_being_enlisted
+
+    @property
+    def is_being_enlisted(self) -> bool:
+        """It has never been ready, so a commissioning and a layout are part of adding it."""
+        if self.action not in WORKING or self.recommissions or self.state.ready:
+            return False
+        first_layout = self._is_our_own and not self.state.ledger.get("storage")
+        return not self.lays_out or (first_layout and self.action is not Action.TAKE_OVER)
+
+    @property
+    def _is_our_own(self) -> bool:
+        return rules.relation_in(self.state.ledger) is Relation.MADE
+
+    @property
+    def made_by(self) -> int | None:
+        if self.action is Action.RELEASE:
+            return self.state.operation if self._is_our_own else None
+        return None if self.recommissions else self.state.ledger.get("laid_out_by")
+
+    def change(self) -> Change:
+        if self.action is Action.LEAVE:
+            return self.shown(str(self.state), Action.RETAIN)
+        named = self.row is not None and (self.row.hostname or not self.state.hostname)
+        shown = self.shown(str(self.row if named else self.state))
+        if self.action is Action.RELEASE or not self.wipes:
+            return shown
+        why = rules.COMMISSIONED_AGAIN if self.recommissions else rules.STORAGE_IS_REPLACED
+        return dataclasses.replace(shown, action=Action.REINSTALL, reasons=(why, *shown.reasons))
+
+
+class Plan(plan.Plan[Line]):
+    @property
     def refusal(self) -> PluginError | None:
-        if reasons := [reason for line in self.having(Action.REFUSE) for reason in line.reasons]:
-            return PluginError(f"{sheet.listed(reasons)}. This resource was not changed")
+        """A sheet has many mistakes at once, and whoever mends it wants them all."""
+        refused = self.having(Action.REFUSE)
+        remedies = "".join(dict.fromkeys(f"; {line.remedy}" for line in refused if line.remedy))
+        if reasons := [words for line in refused for words in line.words]:
+            return PluginError(f"{sheet.listed(reasons)}. This resource was not changed{remedies}")
         return None
 
     def changes(self) -> list[Change]:
-        return [it.shown() for it in self.lines if it.action not in (Action.KEEP, Action.FORGET)]
+        return [it.change() for it in self.lines if it.action not in (Action.KEEP, Action.FORGET)]

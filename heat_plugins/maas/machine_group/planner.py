@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from heat_plugins.core import errors, ownership
 from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.core.ownership import Relation
-from heat_plugins.core.protocol import PROTECTED
+from heat_plugins.core.fleet import safeguards
+from heat_plugins.core.fleet.plan import Action, Reason
+from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.permit import Permit
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
@@ -18,9 +20,10 @@ from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group import interfaces, matching
 from heat_plugins.maas.machine_group.observe import Observed
-from heat_plugins.maas.machine_group.plan import Action, Line, Plan
+from heat_plugins.maas.machine_group.plan import Line, Plan
 from heat_plugins.maas.machine_group.state import RowState, bmc_digest
 from heat_plugins.maas.network import spec as network_spec
+from heat_plugins.maas.provenance import Provenance
 from heat_plugins.maas.storage import layout
 from heat_plugins.maas.storage import spec as storage_spec
 
@@ -43,6 +46,13 @@ class Spec:
     going_back: bool = False
     protect: bool = False
     may_replace: bool = True
+    permit: Permit = dataclasses.field(default=Permit())
+    #: A Machine, whose one row always stands for its one member.
+    single: bool = False
+    #: The user has marked the Machine unhealthy.
+    unhealthy: bool = False
+    #: A dry run of a delete, in which a deployment is released before its machine is deleted.
+    after_deployments: bool = False
 
 
 def plan(spec: Spec, stored: Mapping[int, RowState], observed: Observed) -> Plan:
@@ -54,7 +64,11 @@ class _Planner:
         self._spec = spec
         self._stored = stored
         self._observed = observed
-        self._keys = matching.match(spec.rows, stored, observed)
+        self._keys = (
+            dict(zip(spec.rows, stored, strict=False))
+            if spec.single
+            else matching.match(spec.rows, stored, observed)
+        )
         self._indexes = itertools.count(max((s.index for s in stored.values()), default=-1) + 1)
         self._hostnames = {row.hostname.lower(): row for row in spec.rows if row.hostname}
         #: The row that each machine is for.
@@ -80,7 +94,8 @@ class _Planner:
                 leaving.append(line)
             elif machine and self._is_renamed_for_another(machine):
                 self._giving_way.add(machine.system_id)
-        return Plan([*map(self._with_row, self._spec.rows), *leaving])
+        lines = [*map(self._with_row, self._spec.rows), *leaving]
+        return Plan(safeguards.apply(lines, protect=self._spec.protect, permit=self._spec.permit))
 
     def _is_renamed_for_another(self, machine: Machine) -> bool:
         row = self._claimed[machine.system_id]
@@ -98,22 +113,23 @@ class _Planner:
             return line.but(Action.LEAVE, "the update that is rolled back did not add it")
         deleted = rules.is_deleted(state.ledger, going_back=spec.going_back)
         if not deleted or entry.mark_on(machine) != spec.mark:
-            return line.but(Action.RETAIN, "it is not this group's to delete")
-        why = "the group is deleted" if spec.deleting else "its row is not in the inventory"
-        if obstacle := self._obstacle_to_deleting(machine):
-            if spec.rollback and not spec.deleting:
-                return line.but(Action.LEAVE, obstacle)
-            return line.but(Action.REFUSE, f"cannot delete {state} ({why}): {obstacle}")
+            return line.but(Action.RETAIN, "it is not this resource's to delete")
+        why = "its resource is deleted" if spec.deleting else "its row is not in the inventory"
+        obstacle = self._obstacle_to_deleting(machine)
+        if spec.rollback and not spec.deleting and (obstacle or spec.protect):
+            return line.but(Action.LEAVE, obstacle or "protect forbids deleting it")
+        if obstacle and not spec.protect:
+            cause = Reason.of(obstacle).cause
+            return line.refused(Reason(f"cannot delete {state} ({why}): {obstacle}", cause))
         return line.but(Action.RELEASE, f"{why}, so it is deleted from MAAS")
 
-    def _obstacle_to_deleting(self, machine: Machine) -> str | None:
+    def _obstacle_to_deleting(self, machine: Machine) -> PluginError | None:
         spec = self._spec
-        if spec.protect:
-            return f"{PROTECTED} it; first lift protect, in an update that deletes nothing"
         if not (spec.may_replace or spec.deleting):
-            return str(errors.restricted("destroy a machine"))
-        if rules.is_too_busy_to_delete(machine):
-            return f"{occupancy.describe(machine)}; release it first"
+            return errors.restricted("destroy a machine")
+        released_first = spec.after_deployments and Provenance.on(machine).mark
+        if rules.is_too_busy_to_delete(machine) and not released_first:
+            return rules.too_busy_to_delete(machine)
         return None
 
     # Rows.
@@ -127,11 +143,14 @@ class _Planner:
         machine = self._observed.by_id.get(state.system_id or "")
         state = dataclasses.replace(state, pxe_mac=row.mac, bmc=bmc_digest(row.bmc))
         line = Line(Action.KEEP, key, state, row, machine)
-        mistakes = list(self._unknown_names(row))
+        only_used = rules.stays_adopted(state.ledger, row.wanted["if_exists"]) or (
+            row.wanted["if_exists"] == IfExists.ADOPT and not machine and self._in_the_way(row)
+        )
+        mistakes = [] if only_used else list(map(Reason, self._unknown_names(row)))
         try:
             line = self._held(line, row, machine) if machine else self._new(line, row)
         except PluginError as error:
-            mistakes.append(row.explain(error))
+            mistakes.append(Reason(row.explain(error), Reason.of(error).cause))
         return line.but(Action.REFUSE, *mistakes) if mistakes else line
 
     def _unknown_names(self, row: Row) -> Iterator[str]:
@@ -141,7 +160,9 @@ class _Planner:
                 if name in fields:
                     found = names.pick(name, fields[name], listings[route], "name", "id")
                     if name == "pool" and not self._spec.access.has_pool(found["name"]):
-                        raise PluginError(f"must be one of {self._spec.access.pool_names}")
+                        raise PluginError(
+                            f"must be one of this project's ({self._spec.access.pool_names})"
+                        )
             except PluginError as error:
                 yield row.mistake(name if row.given.get(name) else "hostname", str(error))
         for interface in network_spec.parse(row.wanted["interfaces"]):
@@ -169,7 +190,9 @@ class _Planner:
         if not (found := self._in_the_way(row)):
             power_type = row.wanted["power_type"]
             if power_type in _NEED_AN_ADDRESS and not row.bmc:
-                raise InvalidProperty("power_address", f"is needed for power_type {power_type}")
+                raise InvalidProperty(
+                    "power_parameters.power_address", f"is needed for power_type {power_type}"
+                )
             if settings.needs_mac(power_type) and not row.mac:
                 raise InvalidProperty("pxe_mac", settings.MAC_IS_NEEDED)
             return line.but(Action.ADD, *["it is no longer in MAAS"] * bool(state.system_id))
@@ -179,7 +202,7 @@ class _Planner:
             raise InvalidProperty(name, f"names {machine}, as row {other.number} does")
         line = dataclasses.replace(line, machine=machine)
         if entry.mark_on(machine) == self._spec.mark:
-            return line.but(Action.ADD, "it has this group's mark")
+            return line.but(Action.ADD, "it has this resource's mark")
         if self._acquire(row, machine) is Relation.ADOPTED:
             return line.but(Action.ADD, "it is in MAAS, and is used as it is")
         fresh = RowState(state.index)
@@ -195,6 +218,8 @@ class _Planner:
         state = line.state.showing(machine)
         first = machine.system_id in self._giving_way
         line = dataclasses.replace(line, state=state, goes_first=first)
+        if spec.unhealthy and row.wanted["if_exists"] == IfExists.ADOPT:
+            self._refuse_if_only_used(state, machine)
         again = [] if state.ready and not state.failure else ["its last attempt did not finish"]
         relation = rules.relation_in(state.ledger)
         marked = entry.mark_on(machine) == spec.mark
@@ -205,19 +230,47 @@ class _Planner:
                 return line.but(Action.CONFIGURE, "it has lost its mark, and is used as it is")
         elif ownership.is_handed_back(relation, if_exists):
             return line.but(Action.CONFIGURE, "its mark is removed, and it is used as it is")
-        for other in self._in_the_way(row):
-            if other.system_id != machine.system_id:
-                by_mac = settings.has_mac(other, row.mac or "")
-                holder = other if spec.access.reaches(other) else "another machine"
-                raise InvalidProperty("pxe_mac" if by_mac else "hostname", f"is taken by {holder}")
-        self._require_possible(row, state, machine)
-        line = dataclasses.replace(line, lays_out=_lays_out(row, state, machine))
-        if _needs_commissioning(row, machine):
-            line = dataclasses.replace(line, state=dataclasses.replace(state, ready=False))
+        self._require_own_names(row, machine)
+        if spec.unhealthy or state.ledger.get("recommission") == (machine.commissioning or 0):
+            line = self._recommissioned(line, machine)
+        elif _needs_commissioning(row, machine):
+            lays_out = state.ready and _has_another_layout(row, state)
+            state = dataclasses.replace(state, ready=False)
+            line = dataclasses.replace(line, state=state, lays_out=lays_out)
+            again = again or [f"it is {machine.status_name}"]
+        else:
+            self._require_possible(row, state, machine)
+            line = dataclasses.replace(line, lays_out=_lays_out(row, state, machine))
         if not marked or state.ledger.get("taken") is False:
             return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
         reasons = [*again, *spec.compare(row, state, machine), *self._edits(row, state)]
-        return line.but(Action.CONFIGURE, *reasons) if reasons else line
+        return (
+            line.but(Action.CONFIGURE, *dict.fromkeys(reasons))
+            if reasons or line.recommissions
+            else line
+        )
+
+    def _require_own_names(self, row: Row, machine: Machine) -> None:
+        for other in self._in_the_way(row):
+            if other.system_id != machine.system_id:
+                by_mac = settings.has_mac(other, row.mac or "")
+                holder = other if self._spec.access.reaches(other) else "another machine"
+                raise InvalidProperty("pxe_mac" if by_mac else "hostname", f"is taken by {holder}")
+
+    def _refuse_if_only_used(self, state: RowState, machine: Machine) -> None:
+        if rules.relation_in(state.ledger) is not Relation.MADE:
+            raise PluginError(f"{machine} is adopted, so it is not commissioned; use TAKE_OVER")
+
+    def _recommissioned(self, line: Line, machine: Machine) -> Line:
+        """The state notes which commissioning is to be superseded."""
+        if not self._spec.unhealthy and occupancy.in_use(machine):
+            return dataclasses.replace(line, state=line.state.without("recommission"))
+        rules.require_commissioning_allowed(machine, may_replace=self._spec.may_replace)
+        if occupancy.in_use(machine):
+            raise rules.too_busy_to_commission(machine)
+        entries = line.state.ledger.entries | {"recommission": machine.commissioning or 0}
+        state = dataclasses.replace(line.state, enlistment=entries)
+        return dataclasses.replace(line, state=state, recommissions=True)
 
     def _acquire(self, row: Row, machine: Machine) -> Relation:
         holder = self._observed.holders[entry.mark_on(machine)]
@@ -229,7 +282,7 @@ class _Planner:
         ledger = state.ledger
         if Settings.parse(row.given).power_digest(self._spec.mark) != ledger.get("power"):
             yield "power_parameters has changed"
-        if dropped := set(ledger.get("tags", [])) - set(row.wanted["tags"]):
+        if dropped := set(ledger.get("tags", [])) - set(row.wanted["tags"] or ()):
             yield f"it loses the tags {', '.join(sorted(dropped))}"
         for name in ledger.get("filled", []):
             if name not in row.given:
@@ -256,6 +309,11 @@ class _Planner:
 def _lays_out(row: Row, state: RowState, machine: Machine) -> bool:
     storage = storage_spec.parse(row.wanted["storage"])
     return storage is not None and layout.is_due(machine, storage, state.ledger)
+
+
+def _has_another_layout(row: Row, state: RowState) -> bool:
+    storage = storage_spec.parse(row.wanted["storage"])
+    return storage is not None and state.ledger.get("storage") != storage.digest
 
 
 def _needs_commissioning(row: Row, machine: Machine) -> bool:

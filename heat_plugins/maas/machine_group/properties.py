@@ -25,8 +25,8 @@ PROPERTIES = {
         most=sheet.MOST_ROWS,
     ),
     "protect": schema.boolean(
-        "Refuse whatever would delete a machine, the group's own delete included. Only an update "
-        "that deletes none lifts it.",
+        "Refuse whatever would delete a machine or replace its storage, the group's own delete "
+        "included. Only an update that wipes nothing lifts it.",
         default=False,
     ),
     **{name: each for name, each in machine.PROPERTIES.items() if name != "pxe_mac"},

@@ -1,24 +1,31 @@
 """OS::MAAS::Machine."""
 
+import dataclasses
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
-from heat_plugins.core.protocol import Change
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas import resolve
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.enlistment import commissioning, preview, properties, rules, tags
-from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.enlistment import commissioning, properties, tags
 from heat_plugins.maas.enlistment.settings import MAC_IS_NEEDED, Settings, needs_mac
-from heat_plugins.maas.resource import MaasResource
+from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group.resource import EnlistingResource
+from heat_plugins.maas.machine_group.state import RowState, Store
 from heat_plugins.maas.storage import disks
 from heat_plugins.maas.storage import spec as storage_spec
 
+#: The keys of an enlistment, as release 0.2.0 had them in the ledger.
+_OLD_KEYS = (
+    *("enlisting", "mac", "adopted", "asked", "taken", "power", "storage", "disk_tags", "tags"),
+    *("filled", "recommission"),
+)
 
-class MaasMachine(MaasResource):
+
+class MaasMachine(EnlistingResource):
     """A physical machine in MAAS: enlisted, commissioned, and with its disks laid out.
 
     The resource is complete when the machine is Ready. No edit replaces it. Deleting the
@@ -35,7 +42,7 @@ class MaasMachine(MaasResource):
     NAMED_BY = ("hostname", "pxe_mac")
     SECRET_PROPERTIES = ("power_parameters",)
 
-    _current: Enlistment | None = None
+    SINGLE = True
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
@@ -51,37 +58,43 @@ class MaasMachine(MaasResource):
         if no_mac and if_exists == IfExists.FAIL and needs_mac(props.get("power_type", "ipmi")):
             raise InvalidProperty("pxe_mac", MAC_IS_NEEDED)
 
-    def reconcile(self) -> Steps[None]:
-        if self._current is None:
-            self._current = self._enlistment()
-        yield from self._current.bring_up()
+    def rows(self) -> list[Row]:
+        wanted, given = self.wanted, self.given_names
+        wanted = wanted | {"pxe_mac": Settings.parse(wanted).mac, "interfaces": None}
+        return [Row(0, wanted, {key: wanted[key] for key in wanted if key in given}, {}, False)]
 
-    def dispose(self) -> Steps[None]:
-        yield from self._enlistment().take_down()
+    def members_saved(self, store: Store) -> None:
+        system_id = next((member.state.system_id for member in store.members), None)
+        with self.writing():
+            self.ledger.put(**dict.fromkeys(_OLD_KEYS), row=True)
+            if system_id and system_id != self.resource_id:
+                self.resource_id_set(system_id)
+
+    def _store(self) -> Store:
+        """Release 0.2.0 kept a Machine's one row in the ledger itself."""
+        store, entries = super()._store(), self.ledger.entries()
+        if not (store.members or entries.get("row")) and (
+            self.resource_id or "enlisting" in entries
+        ):
+            old = {key: entries[key] for key in _OLD_KEYS if key in entries}
+            state = RowState(0, self.resource_id, operation=entries.get("made_by"), enlistment=old)
+            laid_out = old.get("storage") or not self.was_unfinished
+            store.add(dataclasses.replace(state, ready=bool(self.resource_id and laid_out)))
+        return store
 
     def inspect(self) -> Steps[None]:
         yield from nothing()
         machine = self._visible()
         if machine is None:
             raise PluginError(f"machine {self.resource_id} is no longer in MAAS")
-        if not self.external_id and (found := self._enlistment().differences(machine)):
+        if self.external_id:
+            return
+        [row], [state] = self.rows(), self._states()
+        if found := self._comparison()(row, state, machine):
             raise PluginError(f"{machine} differs from the template: {'; '.join(found)}")
 
-    def foresee(self, *, deleting: bool) -> list[Change]:
-        return (preview.take_down if deleting else preview.bring_up)(self._enlistment())
-
-    def finds_its_own(self) -> bool:
-        machine = machines.read(self.maas, str(self.resource_id))
-        return machine is not None and rules.is_ours(self.ledger, machine, self.mark)
-
-    def verify_adoption(self) -> Steps[None]:
-        yield from nothing()
-        machine = self._visible()
-        if machine is None:
-            raise machines.no_such_machine(self.resource_id or "")
-        if not rules.is_ours(self.ledger, machine, self.mark):
-            raise PluginError(f"{machine} does not carry the mark in the adopt data")
-        self.ledger.put(enlisting=None)
+    def vet_adopt_data(self) -> None:
+        """Its id names its machine, so data that is not ours is refused for lack of a mark."""
 
     def describe(self) -> Any:
         machine = self._visible()
@@ -97,20 +110,3 @@ class MaasMachine(MaasResource):
         if not resolve.is_reachable(machine, self.access):
             raise self.access.unknown(self.resource_id or "")
         return machine
-
-    def _enlistment(self) -> Enlistment:
-        wanted, given = self.wanted, self.given_names
-        return Enlistment(
-            maas=self.maas,
-            access=self.access,
-            operation=self.operation,
-            ledger=self.ledger,
-            mark=self.mark,
-            wanted=wanted,
-            given={key: value for key, value in wanted.items() if key in given},
-            system_id=self.resource_id,
-            identified=self.resource_id_set,
-            deadline=lambda: self.deadline(wanted["timeout"]),
-            unhealthy=self.unhealthy,
-            may_replace=self.may_replace,
-        )

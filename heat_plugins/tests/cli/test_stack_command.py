@@ -42,6 +42,10 @@ outputs:
 }
 
 
+def is_update(request):
+    return request.method == "PUT" and not request.url.endswith("/preview")
+
+
 class Terminal(io.StringIO):
     def isatty(self):
         return True
@@ -77,7 +81,8 @@ class StackCommandTestCase(EngineTestCase):
         return json.loads(self.command(*words, "-f", "json", **options) or "null")
 
     def writes(self):
-        return [each.split()[0] for each in self.api.requests if not each.startswith("GET")]
+        sent = (each for each in self.api.requests if not each.endswith("/preview"))
+        return [each.split()[0] for each in sent if not each.startswith("GET")]
 
     def stack(self):
         return Stack(self.heat, self.heat.call("identify_stack", stack_name="web"), ADMIN)
@@ -273,7 +278,7 @@ class WeatherTest(StackCommandTestCase):
         self.present({"a": probe(value="x")})
 
         def start_late(request, send):
-            if request.method != "PUT":
+            if not is_update(request):
                 return send()
             self.heat.later(10, send)
             return network.reply(request, 202)
@@ -283,7 +288,7 @@ class WeatherTest(StackCommandTestCase):
 
     def test_an_update_that_never_begins_is_an_error(self):
         self.present({"a": probe()})
-        self.api.hook = lambda r, send: network.reply(r, 202) if r.method == "PUT" else send()
+        self.api.hook = lambda r, send: network.reply(r, 202) if is_update(r) else send()
         self.present({"a": probe(value="x")}, status=1)
         self.assertIn("has not begun", self.stderr)
 

@@ -18,13 +18,19 @@ class Ask:
         self.details = details
 
     def apply(self, heat, stack):
-        if stack.status == "CREATE_COMPLETE":
-            # An engine that died in the handler still holds the stack's lock.
-            heat.advance(200 * bool(heat.deaths))
-            return stack.signal("box", self.details).wait()
-        if stack.in_progress:
-            return stack.signal("box", {"action": "resume"}).wait()
-        return stack.update()
+        request = stack.request("box")
+        if request is None:
+            stack.signal("box", self.details)
+        elif request["result"] == "running":
+            stack.signal("box", {"action": "resume"})
+        else:
+            return stack.update()
+        heat.settle()
+        return stack
+
+    def is_complete(self, stack):
+        request = stack.request("box") or {}
+        return request.get("result") == "complete" or stack.status == "UPDATE_COMPLETE"
 
 
 @ddt.ddt

@@ -44,6 +44,11 @@ class Server:
     def start(self):
         self._bus.servers[self.target.topic] = self
 
+    def stop(self):
+        """What is under way goes on."""
+
+    wait = stop
+
     def message(self, context, method, arguments):
         """A function that delivers the message as it is now."""
         context, arguments = copied(context.to_dict()), copied(arguments)

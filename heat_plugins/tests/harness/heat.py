@@ -10,6 +10,8 @@ The engine service, the convergence worker, the database, the policy enforcer an
 loader are Heat's own. Messaging, Keystone, threads and time are stand-ins.
 """
 
+import copy
+import functools
 import itertools
 import json
 import logging
@@ -17,6 +19,7 @@ import random
 import types
 
 import fixtures
+import mock
 from heat.common import policy
 from heat.engine import resources, template_files
 from heat.rpc import api as rpc_api
@@ -95,7 +98,7 @@ class Heat(fixtures.Fixture):
         self._engine.thread_group_mgr = None
         # These report to the service table and recover stacks of the legacy engine.
         self._engine.manage_thread_grp = types.SimpleNamespace(
-            add_timer=lambda *args: None, add_thread=lambda *args: None
+            add_timer=lambda *args: None, add_thread=lambda *args: None, stop=lambda: None
         )
         self._engine.start()
 
@@ -186,6 +189,25 @@ class Heat(fixtures.Fixture):
         )
         stack = Stack(self, identity, user, inputs)
         return stack.wait() if wait else stack
+
+    def stack(self, name, user=ADMIN):
+        """One that a command has created."""
+        return Stack(self, self.call("identify_stack", user, stack_name=name), user)
+
+    def freeze(self):
+        """Suspend the engine where it is, and start another. Returns a function that wakes it."""
+        tasks = self.timeline.set_aside()
+        self._engine = copy.copy(self._engine)
+        self._engine.thread_group_mgr = None
+        self._engine.start()
+        return functools.partial(self.timeline.take_back, tasks)
+
+    def terminate(self):
+        """SIGTERM: the engine takes no new work, and waits for what it has."""
+        idle = mock.patch.object(self._engine, "thread_group_mgr", None)
+        with idle, mock.patch("heat.objects.service.Service.delete"):
+            self._engine.service_id = None
+            self.timeline.call(self._engine.stop)
 
     def validate(self, template, *, user=ADMIN, **inputs):
         """Raise what a create would be refused with, as ``stack create --dry-run`` does."""

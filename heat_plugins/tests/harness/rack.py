@@ -48,6 +48,6 @@ class RackTestCase(HardwareTestCase):
         """The update is refused, with no write to MAAS and nothing stored."""
         before = stack["rack"].data
         self.simulator.clear_journal()
-        self.assertFailed(stack.update(template, **options), *phrases)
+        self.assertFailed(stack.update(template, **options, insist=True), *phrases)
         self.assertEqual([], self.writes())
         self.assertEqual(before, stack["rack"].data)

@@ -3,10 +3,12 @@
 import dataclasses
 import json
 
-from heat.common import crypt, environment_format, template_format
+import mock
+from heat.common import crypt, environment_format, exception, template_format
 
 from heat_plugins.cli.stacks.plan import Plan
-from heat_plugins.core.protocol import REQUEST_FILE
+from heat_plugins.core.protocol import REQUEST_FILE, STATUS_KEY
+from heat_plugins.preview import admission
 from heat_plugins.tests.harness.timeline import DAY
 
 
@@ -75,6 +77,8 @@ class Stack:
         self._identity = identity
         self._inputs = inputs or {}
         self.user = user
+        #: What validation said of the last update or delete that was insisted on.
+        self.refusal = None
         self.id = identity["stack_id"]
         self.name = identity["stack_name"]
 
@@ -108,12 +112,17 @@ class Stack:
         rollback=None,
         wait=True,
         user=None,
+        insist=False,
         **inputs,
     ):
-        """The template, ``parameters``, ``environment`` and ``files`` default to the last given."""
+        """The template, ``parameters``, ``environment`` and ``files`` default to the last given.
+
+        With ``insist``, an update that is refused at validation is sent again with no time for its
+        plan, so that the resources must refuse it themselves.
+        """
         inputs = self._merged(template, inputs)
         args = arguments(timeout, rollback, converge=converge)
-        self.call("update_stack", user, args=args, **definition(**inputs))
+        self._admitted("update_stack", user, insist, lambda: {"args": args, **definition(**inputs)})
         self._inputs = inputs
         return self.wait() if wait else self
 
@@ -136,8 +145,20 @@ class Stack:
         carrier = hot({"carrier": {"type": "OS::Heat::None"}})
         return self.plan(carrier, files={REQUEST_FILE: "delete"}, parameters={}, environment={})
 
-    def delete(self, *, wait=True, user=None):
-        return self._act("delete_stack", wait, user)
+    def _admitted(self, method, user, insist, arguments):
+        self.refusal = None
+        try:
+            self.call(method, user, **arguments())
+        except exception.StackValidationFailed as error:
+            if not insist:
+                raise
+            self.refusal = str(error)
+            with mock.patch.object(admission, "PATIENCE", 0):
+                self.call(method, user, **arguments())
+
+    def delete(self, *, wait=True, user=None, insist=False):
+        self._admitted("delete_stack", user, insist, dict)
+        return self.wait() if wait else self
 
     def check(self, *, wait=True, user=None):
         return self._act("stack_check", wait, user)
@@ -161,8 +182,20 @@ class Stack:
         )
         return self
 
+    def request(self, name):
+        """The resource's last request, as its metadata tells of it."""
+        shown = self.call("describe_stack_resource", resource_name=name, with_attr=False)
+        return shown["metadata"].get(STATUS_KEY, {}).get("request")
+
+    def ask(self, name, action, *machines, **details):
+        """Send a request, run until the engine has nothing to do, and return its result."""
+        named = {"machines": list(machines)} if machines else {}
+        self.signal(name, {"action": action, **named, **details})
+        self._heat.settle()
+        return self.request(name)
+
     def signal(self, name, details=None, *, user=None):
-        self.call("resource_signal", user, resource_name=name, details=details, sync_call=True)
+        self.call("resource_signal", user, resource_name=name, details=details)
         return self
 
     def abandon(self, *, wait=True, user=None):

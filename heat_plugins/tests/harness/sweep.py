@@ -122,7 +122,8 @@ class Run:
         assert fault.met, "the request never came: the scenario does not repeat itself"
         if self.point.then_delete:
             operation = Delete()
-        if self.point.then_delete or not (answered and self._complete()):
+        is_complete = getattr(operation, "is_complete", lambda stack: self._complete())
+        if self.point.then_delete or not (answered and is_complete(self.stack)):
             self.stack = operation.apply(self.heat, self.stack)
             self.heat.settle()
         fault.finish()

@@ -138,6 +138,7 @@ class ActionTest(ProbeTestCase):
         self.assertComplete(stack.suspend(), "SUSPEND")
         self.assertComplete(stack.resume(), "RESUME")
         stack.signal("a", {"n": 1})
+        self.heat.settle()
         self.assertEqual(
             ["create", "check", "suspend", "resume", "signal {'n': 1} as ['member', 'reader']"],
             [method for method, _ in self.handlers()],

@@ -42,6 +42,7 @@ class Timeline:
         self._thread = threading.get_ident()
         self._order = itertools.count()
         self._tasks = []
+        self._aside = []
         self._timers = []
         self._tickers = []
         self._failure = None
@@ -64,6 +65,18 @@ class Timeline:
         if not self.dead:
             order = next(self._order)
             heapq.heappush(self._tasks, (self._now, -order if first else order, function))
+
+    def set_aside(self):
+        """Take every task off the clock, as SIGSTOP does."""
+        tasks, self._tasks = [task for _, _, task in self._tasks], []
+        self._aside += tasks
+        return tasks
+
+    def take_back(self, tasks):
+        for task in tasks:
+            if task in self._aside:
+                self._aside.remove(task)
+                self.spawn(task)
 
     def later(self, seconds, function):
         """Call a function once, outside the engine, and whether or not the engine lives."""
@@ -174,8 +187,9 @@ class Timeline:
     def unwind(self):
         """End every task of a dead engine."""
         assert self.dead
-        tasks, self._tasks = self._tasks, []
-        for _, _, task in tasks:
+        self.set_aside()
+        tasks, self._aside = self._aside, []
+        for task in tasks:
             if isinstance(task, greenlet.greenlet):
                 self._enter(task, lambda task=task: task.throw(Killed))
         # Generators caught in cycles run their ``finally`` now, not in the next engine's time.

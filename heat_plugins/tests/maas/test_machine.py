@@ -309,7 +309,7 @@ class Editing(HardwareTestCase):
         stack = self.create(machine())
         self.deploy("n1")
         self.writes()
-        self.assertFailed(stack.update(alone(machine(hostname="n2", **change))), cause)
+        self.assertFailed(stack.update(alone(machine(hostname="n2", **change)), insist=True), cause)
         self.assertComplete(stack.update(alone(machine())))
         self.assertEqual([], self.writes())
 
@@ -425,7 +425,7 @@ class Deleting(HardwareTestCase):
         self.edit("n1", description="mine now")
         self.writes()
         self.assertFailed(stack.check(), "mark")
-        self.assertFailed(stack.update(), "TAKE_OVER")
+        self.assertFailed(stack.update(insist=True), "TAKE_OVER")
         self.assertComplete(stack.delete())
         self.assertEqual([], self.writes())
 

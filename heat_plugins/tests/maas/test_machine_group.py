@@ -121,7 +121,7 @@ class Enlisting(RackTestCase):
 
         stack = self.heat.create(outer(sheet(1, 2)), files={"rack.yaml": inner})
         self.assertComplete(stack)
-        self.assertFailed(stack.update(outer(None)), "inventory: is empty")
+        self.assertFailed(stack.update(outer(None), insist=True), "inventory: is empty")
         self.assertComplete(stack.update(outer(sheet(2, 3))))
         self.assertEqual(["n2", "n3"], self.hostnames())
 
@@ -131,8 +131,8 @@ class Enlisting(RackTestCase):
         self.heat.set_policy({"resource_types:OS::MAAS::MachineGroup": "@"})
         self.heat.configure("maas", project_pools=f"{self.heat.context(MEMBER).project_id}:ours")
         stack = self.heat.create(rack(1, pool="theirs"), user=MEMBER)
-        self.assertFailed(stack, "row 2, pool: must be one of ours")
-        stack.update(rack("m1,,", if_exists="TAKE_OVER"))
+        self.assertFailed(stack, "row 2, pool: must be one of this project's (ours)")
+        stack.update(rack("m1,,", if_exists="TAKE_OVER"), insist=True)
         self.assertFailed(stack, "outside this project's pools")
         self.assertEqual([], self.writes())
         self.assertComplete(stack.update(rack(1)))
@@ -289,7 +289,7 @@ class Removing(RackTestCase):
         self.assertComplete(stack.update(rack(1, 2)))
         self.assertComplete(stack.update(rack(1, protect=False)))
         self.assertComplete(stack.update(rack(1, protect=True)))
-        self.assertFailed(stack.delete(), "protect forbids")
+        self.assertFailed(stack.delete(insist=True), "protect forbids")
         self.assertEqual(["n1"], self.hostnames())
 
     @ddt.data(rack(1, storage={"layout": "flat"}), rack(1, 2, storage={"layout": "lvm"}))
@@ -345,12 +345,12 @@ class Removing(RackTestCase):
 
     def test_a_rollback_to_a_refused_template_deletes_nothing_and_keeps_protect(self):
         stack = self.up(1, 2, protect=True)
-        self.assertFailed(stack.update(rack(1)), "protect forbids")
+        self.assertFailed(stack.update(rack(1), insist=True), "protect forbids")
         self.simulator.fail("commissioning", "n3")
         stack.update(rack(1, 2, 3, protect=True), rollback=True)
         self.heat.settle()
         self.assertComplete(stack, "ROLLBACK")
-        self.assertFailed(stack.delete(), "protect forbids")
+        self.assertFailed(stack.delete(insist=True), "protect forbids")
         self.assertEqual(["n1", "n2", "n3"], self.hostnames())
 
     def test_a_rollback_leaves_what_an_earlier_update_enlisted(self):

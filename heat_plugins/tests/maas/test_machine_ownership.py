@@ -40,9 +40,11 @@ class IfExists(HardwareTestCase):
         wishes = {"tags": ["x"], "description": "d", "storage": {"layout": "lvm"}}
         stack = self.create(existing("ADOPT", power_parameters={"power_user": "u"}, **wishes))
         self.assertEqual((system_id, status), (stack["it"].id, stack.attribute("it", "status")))
-        self.assertComplete(stack.update(alone(existing("ADOPT", zone="east")), converge=True))
+        self.assertComplete(
+            stack.update(alone(existing("ADOPT", zone="east")), converge=True, insist=True)
+        )
         self.assertFailed(stack.check(), "zone is 'default', not 'east'")
-        self.assertFailed(stack.mark_unhealthy("it").update(), "is adopted")
+        self.assertFailed(stack.mark_unhealthy("it").update(insist=True), "is adopted")
         self.assertComplete(stack.delete())
         self.assertEqual([], self.writes())
 
@@ -186,7 +188,9 @@ class OpenedByPolicy(HardwareTestCase):
         stack = self.attempt(hot({"it": machine(), "link": static(machine="mine")}))
         self.assertComplete(stack)
         self.assertEqual("lab", self.simulator.machine("n1")["pool"])
-        self.assertFailed(stack.update(alone(machine(pool="default"))), "this project's (lab)")
+        self.assertFailed(
+            stack.update(alone(machine(pool="default")), insist=True), "this project's (lab)"
+        )
         self.assertEqual("lab", self.simulator.machine("n1")["pool"])
 
     def test_other_pools_are_out_of_reach_by_any_name(self):

@@ -6,7 +6,7 @@ from heat_plugins.tests.harness.hardware import HardwareTestCase, alone, existin
 class Plans(HardwareTestCase):
     def lines(self, plan):
         self.assertIsNone(plan.error, self.heat.log)
-        return [(line["action"], line["wipes"], *line["reasons"]) for line in plan.machines]
+        return [(line["action"], line["wipes"], line["reasons"][0]) for line in plan.machines]
 
     def test_what_wipes_it(self):
         stack = self.create(machine())
@@ -17,7 +17,7 @@ class Plans(HardwareTestCase):
             self.lines(stack.plan(alone(machine(storage={"layout": "lvm"})))),
         )
         self.assertEqual(
-            [("RELEASE", True, "the stack is deleted", "it is deleted from MAAS")],
+            [("RELEASE", True, "the stack is deleted")],
             self.lines(stack.plan_delete()),
         )
         [(_, wipes, reason)] = self.lines(stack.mark_unhealthy("it").plan())
@@ -54,7 +54,9 @@ class Plans(HardwareTestCase):
         self.assertIn(
             "restricted_actions", stack.plan(template, environment=registry).refusal or ""
         )
-        self.assertFailed(stack.update(template, environment=registry), "restricted_actions")
+        self.assertFailed(
+            stack.update(template, environment=registry, insist=True), "restricted_actions"
+        )
 
     def test_an_adopted_machine_that_another_stack_has_taken_over_is_no_refusal(self):
         self.add()

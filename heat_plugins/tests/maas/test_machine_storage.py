@@ -107,7 +107,9 @@ class Storage(HardwareTestCase):
         stack = self.create(machine(storage=MIRROR))
         self.deploy("n1")
         self.writes()
-        self.assertFailed(stack.update(alone(machine(storage=DATA_DISK))), "storage", "is Deployed")
+        self.assertFailed(
+            stack.update(alone(machine(storage=DATA_DISK)), insist=True), "storage", "is Deployed"
+        )
         self.assertEqual([], self.writes())
         self.assertComplete(stack.update(alone(machine(storage=MIRROR, description="x"))))
         self.by_hand("n1", "release")

@@ -57,7 +57,7 @@ class Plans(PlanTestCase):
         plan = stack.plan(fleet("a", **change))
         self.assertEqual(0, plan.wipes)
         self.assertIn(cause, plan.refusal)
-        self.assertFailed(stack.update(fleet("a", **change)))
+        self.assertFailed(stack.update(fleet("a", **change), insist=True))
 
     def test_it_writes_nothing_and_shows_no_user_data(self):
         stack = self.create(**nested(fleet("first-secret")))

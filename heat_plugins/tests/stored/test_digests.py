@@ -85,4 +85,5 @@ class Digests(samples.World):
     def test_of_a_storage_layout(self, name):
         self.simulator.set_inventory(disks=[10**11] * 4)
         template = samples.one(maas("Machine", **samples.MACHINE, storage=LAYOUTS[name]))
-        self.assertEqual(GOLDEN[name], self.stored(template, "heat_plugins")["storage"])
+        [row] = self.stored(template, "heat_plugins.members.0")["members"].values()
+        self.assertEqual(GOLDEN[name], row["enlistment"]["storage"])

@@ -70,7 +70,9 @@ class Upgrade(histories.World):
             writes = self.record_writes()
             stack.check()
             self.assertEqual([], writes)
-        self.assertEqual(sample["updated"], [stack.update(converge=True).status, self.counts()])
+        self.assertEqual(
+            sample["updated"], [stack.update(converge=True, insist=True).status, self.counts()]
+        )
         if stack.status == "UPDATE_COMPLETE":
             self.assertComplete(stack.check())
         self.assertComplete(stack.delete())

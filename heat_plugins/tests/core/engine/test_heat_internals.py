@@ -32,7 +32,7 @@ HOOKS = re.compile(
     r"__\w+__|handle_\w+|check_\w+_complete|validate(_external)?|needs_replace_failed"
     r"|get_live_state|get_reference_id|add_dependencies|_resolve_attribute|attributes_schema"
     r"|always_replace_on_check_failed|default_client_name|support_status|prepare_abandon"
-    r"|resource_to_template|update_template_diff_properties|no_signal_actions"
+    r"|resource_to_template|update_template_diff_properties|no_signal_actions|metadata_get"
 )
 
 
@@ -133,7 +133,8 @@ class HeatInternals(EngineTestCase):
             for kind in catalog.resource_types().values()
             if issubclass(kind, Reconciler)
             for ancestor in kind.__mro__
-            if ancestor.__module__.startswith("heat_plugins.") and ancestor is not bridge.Bridge
+            if ancestor.__module__.startswith("heat_plugins.")
+            and not ancestor.__module__.startswith("heat_plugins.core.engine.")
             for name in vars(ancestor)
             if hasattr(resource.Resource, name) and not HOOKS.fullmatch(name)
         }

@@ -38,10 +38,12 @@ class IfExists(FleetTestCase):
         ):
             self.assertComplete(action())
         self.assertFailed(
-            stack.update(old(if_exists="ADOPT", user_data="x", on_change="REDEPLOY")), "TAKE_OVER"
+            stack.update(old(if_exists="ADOPT", user_data="x", on_change="REDEPLOY"), insist=True),
+            "TAKE_OVER",
         )
         self.assertFailed(
-            stack.mark_unhealthy("box").update(old(if_exists="ADOPT")), "never reinstalled"
+            stack.mark_unhealthy("box").update(old(if_exists="ADOPT"), insist=True),
+            "never reinstalled",
         )
         self.assertComplete(stack.delete())
         self.assertEqual(0, self.simulator.counters()["writes"])

@@ -214,13 +214,17 @@ class Release(FleetTestCase):
     def test_a_misspelt_release_script_fails_the_update_and_not_the_delete(self):
         stack = self.create(deployment())
         wanted = deployment(release={"scripts": ["farwell"]})
-        self.assertFailed(stack.update(wanted), "release: MAAS has no release script 'farwell'")
+        self.assertFailed(
+            stack.update(wanted, insist=True), "release: MAAS has no release script 'farwell'"
+        )
         self.assertComplete(stack.delete())
 
-    def test_an_erase_asked_for_in_a_failed_update_still_counts(self):
+    def test_an_erase_counts_once_its_update_is_accepted_even_if_that_fails(self):
         stack = self.create(deployment(machine="node-001"))
-        wanted = deployment(machine="node-001", user_data="new", release={"erase": True})
-        self.assertFailed(stack.update(wanted), "user_data")
+        self.simulator.fault("refuse", op="set_workload_annotations", status=400)
+        wanted = deployment(machine="node-001", annotations={"a": "b"}, release={"erase": True})
+        self.assertFailed(stack.update(wanted))
+        self.simulator.clear_faults()
         stack.delete()
         self.assertEqual(1, self.simulator.machine("node-001")["erasures"])
 

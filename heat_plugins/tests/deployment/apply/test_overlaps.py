@@ -34,7 +34,7 @@ class Overlaps(FleetTestCase):
     @ddt.unpack
     def test_a_refused_change_is_refused_and_installs_nothing(self, make, size):
         for stack in self.creating(make(user_data="old", **size)):
-            stack.update(make(user_data="new", **size))
+            stack.update(make(user_data="new", **size), insist=True)
             self.heat.settle()
             self.assertFailed(stack, "user_data")
             self.assertEqual(size.get("count", 1), sum(self.column("installs")))

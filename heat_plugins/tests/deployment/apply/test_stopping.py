@@ -40,7 +40,9 @@ class Rolls(StoppingTestCase):
         stack, _ = self.start_roll(nest=False)
         stack.cancel()
         self.heat.settle()
-        self.assertIn(f"stopped, as stack {stack.name} was cancelled", stack["box"].reason)
+        self.assertIn(
+            f"stopped, as stack {stack.name} has failed or was cancelled", stack["box"].reason
+        )
 
     @ddt.data(False, True)
     def test_a_rollback_reinstalls_only_the_member_that_changed(self, nest):
@@ -72,7 +74,7 @@ class Rolls(StoppingTestCase):
             return hot(fleet(text)["resources"] | {"one": one})
 
         stack = self.create(template("a"))
-        self.assertFailed(stack.update(template("b")), "This resource was not changed")
+        self.assertFailed(stack.update(template("b"), insist=True), "This resource was not changed")
         started = self.wipes()
         self.heat.settle()
         self.assertLessEqual(started, 1)
@@ -122,7 +124,7 @@ class Rolls(StoppingTestCase):
         stack, _ = self.start_roll(nest=True)
         stack.cancel()
         self.heat.settle()
-        stack.update(**nested(fleet("b", distro_series="24.40")), rollback=True)
+        stack.update(**nested(fleet("b", distro_series="24.40")), rollback=True, insist=True)
         self.heat.settle()
         self.assertComplete(stack, "ROLLBACK")
         self.assertComplete(self.repeat_nested_update(stack, fleet("b")))
@@ -256,7 +258,7 @@ class OtherOperations(StoppingTestCase):
         stack.update(hot({}), wait=False)
         self.heat.advance(5)
         stack.cancel()
-        self.heat.settle()
+        self.heat.advance(60)
         self.assertIn("node-001", self.hosts("Ready"))
 
     def test_a_stack_timeout_in_the_wait_for_a_signal_is_no_failure_of_the_machine(self):

@@ -64,7 +64,7 @@ class EveryProperty(FleetTestCase):
         self.useFixture(StandInBalancers())
         stack = self.create(make(**BASE))
         resource, (change, passes) = stack["box"], EDITS[name]
-        stack.update(make(**BASE | change))
+        stack.update(make(**BASE | change), insist=True)
         self.assertComplete(stack) if passes else self.assertFailed(
             stack, name.removesuffix("_encoding")
         )
@@ -92,7 +92,10 @@ class OnChange(FleetTestCase):
         second = deployment(distro_series="jammy", user_data="b", annotations={"x": "y"})
         for _ in range(2):
             self.assertFailed(
-                stack.update(second), "distro_series, user_data", "node-001", "on_change"
+                stack.update(second, insist=True),
+                "distro_series, user_data",
+                "node-001",
+                "on_change",
             )
         self.assertComplete(stack.update(first))
         self.assertEqual(0, counters()["writes"])
@@ -121,7 +124,8 @@ class OnChange(FleetTestCase):
     def test_a_misspelt_image_is_found_before_the_wipe(self):
         stack = self.create(deployment())
         self.assertFailed(
-            stack.update(deployment(distro_series="jamy", on_change="REDEPLOY")), "jamy"
+            stack.update(deployment(distro_series="jamy", on_change="REDEPLOY"), insist=True),
+            "jamy",
         )
         self.assertEqual([0, 0, 0], self.column("releases"))
 

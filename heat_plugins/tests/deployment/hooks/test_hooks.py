@@ -83,7 +83,9 @@ class Configs(CareTestCase):
 
     def test_turning_the_transport_on_needs_a_reinstall_and_off_does_not(self):
         stack = self.create(deployment())
-        self.assertFailed(stack.update(deployment(**AGENT)), "changing software_config_transport")
+        self.assertFailed(
+            stack.update(deployment(**AGENT), insist=True), "changing software_config_transport"
+        )
         self.assertComplete(stack.update(deployment(on_change="REDEPLOY", **AGENT)))
         self.assertComplete(stack.update(deployment()))
 

@@ -9,8 +9,10 @@ import testtools
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from heat_plugins.core.fleet.plan import Action
+from heat_plugins.core.permit import EDIT
 from heat_plugins.deployment.plan import phases, planner
-from heat_plugins.deployment.plan.lines import STAYING, Action
+from heat_plugins.deployment.plan.lines import STAYING
 from heat_plugins.deployment.plan.observation import GONE, Catalog, Holder, Observation, Observed
 from heat_plugins.deployment.plan.phases import Phase
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange, Size
@@ -26,7 +28,7 @@ EARLIER, UNDONE = 1, 2
 
 def spec(count=2, size=None, rules=None, **properties):
     properties = DEFAULTS | {"user_data": "a", "on_change": "REDEPLOY"} | properties
-    return GroupSpec(properties, size or Size(count), **rules or {})
+    return GroupSpec(properties, size or Size(count), **{"permit": EDIT} | (rules or {}))
 
 
 def machine(name, status=Status.DEPLOYED, **fields):

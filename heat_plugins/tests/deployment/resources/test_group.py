@@ -96,7 +96,9 @@ class Size(GroupTestCase):
         self.simulator.call("DELETE", f"machines/{self.simulator.machine(gone)['system_id']}/")
         self.assertComplete(stack.update(converge=True))
         self.assertEqual(rest, self.names(stack))
-        self.assertFailed(stack.update(group(count=1, remove=["typo"])), "remove", "typo")
+        self.assertFailed(
+            stack.update(group(count=1, remove=["typo"]), insist=True), "remove", "typo"
+        )
         self.assertEqual(rest, self.names(stack))
 
     def test_remove_knows_a_member_that_maas_has_lost_by_its_fqdn_in_any_case(self):

@@ -25,7 +25,7 @@ class Refusals(StoppingTestCase):
     def assertUntouched(self, stack, template, *phrases, **inputs):
         """The update fails, and neither MAAS nor Heat's resource data shows that it ran."""
         data, counters = stack["box"].data, self.counting()
-        self.assertFailed(stack.update(template, **inputs), *phrases)
+        self.assertFailed(stack.update(template, **inputs, insist=True), *phrases)
         self.heat.settle()
         self.assertEqual((0, data), (counters()["writes"], stack["box"].data))
 
@@ -109,7 +109,7 @@ class Refusals(StoppingTestCase):
 
     def test_images_that_cannot_be_listed_prove_nothing(self):
         stack = self.create(fleet("a"))
-        self.simulator.fault("refuse", path="boot-resources", status=403)
+        self.simulator.fault("refuse", path="boot-resources", status=403, times=2)
         self.assertUntouched(stack, fleet("a", distro_series="24.40"), "403")
 
     def test_a_reinstall_may_reuse_the_name_of_a_bond_that_we_made(self):
@@ -163,7 +163,7 @@ class Refusals(StoppingTestCase):
     def test_and_a_second_commissioning(self):
         machine = maas("Machine", hostname="node-001", if_exists="TAKE_OVER")
         stack = self.create(hot({"box": machine}), environment=RESTRICTED)
-        self.assertFailed(stack.mark_unhealthy("box").update(), "restricted_actions")
+        self.assertFailed(stack.mark_unhealthy("box").update(insist=True), "restricted_actions")
         self.assertEqual(0, sum(self.column("commissionings")))
 
     def test_an_interface_of_a_machine_that_someone_has_allocated_is_not_changed(self):
@@ -212,12 +212,12 @@ class Undoing(StoppingTestCase):
         inner = deployment(user_data={"get_param": "user_data"})
         inner["parameters"] = {"user_data": {"type": "string"}}
         stack = self.create(template("a"), files={"member.yaml": inner})
-        self.assertFailed(stack.update(template("b")), "user_data")
+        self.assertFailed(stack.update(template("b"), insist=True), "user_data")
         self.heat.settle()
         self.assertComplete(stack.update(template("a")))
         self.assertComplete(stack.update(converge=True))
         self.assertEqual((0, ["a", "a"]), (self.wipes(), self.installed()))
-        self.assertFailed(stack.update(template("c")), "user_data")
+        self.assertFailed(stack.update(template("c"), insist=True), "user_data")
 
     @ddt.data("REFUSE", "IGNORE")
     def test_a_half_done_roll_goes_back_whatever_the_old_on_change(self, on_change):
@@ -250,10 +250,10 @@ class Undoing(StoppingTestCase):
     @ddt.data({"user_data": None}, {"user_data": "refused", "on_change": "REFUSE"})
     def test_nor_does_a_rollback_to_a_template_that_was_refused(self, slip):
         stack = self.create(fleet("a"))
-        self.assertFailed(stack.update(fleet("a", **slip)), "user_data")
+        self.assertFailed(stack.update(fleet("a", **slip), insist=True), "user_data")
         stack.update(fleet("b"), wait=False)
         self.until_reinstalling()
         stack.cancel(rollback=True)
         self.heat.settle()
-        self.assertFailed(stack, "user_data")
+        self.assertIn("was never accepted", stack.events("box")[-2].reason)
         self.assertEqual((1, ["a", "a", "a", "b"]), (self.wipes(), self.installed()))

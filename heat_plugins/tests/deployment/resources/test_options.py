@@ -25,7 +25,9 @@ class Options(FleetTestCase):
         self.simulator.add_machines(cpu_count=8, memory=8192)
         stack = self.create(deployment(**{name: True}))
         self.assertIs(True, self.record()[name])
-        self.assertFailed(stack.update(deployment(**{name: False})), f"changing {name} needs")
+        self.assertFailed(
+            stack.update(deployment(**{name: False}), insist=True), f"changing {name} needs"
+        )
         self.assertComplete(stack.update(deployment(on_change="REDEPLOY", **{name: False})))
         self.assertIs(False, self.record()[name])
 
@@ -59,7 +61,7 @@ class Options(FleetTestCase):
     def test_an_option_that_the_image_cannot_take_is_refused_before_the_wipe(self, change, name):
         self.add_image("windows/win2022")
         stack = self.create(deployment())
-        stack.update(deployment(on_change="REDEPLOY", **change))
+        stack.update(deployment(on_change="REDEPLOY", **change), insist=True)
         self.assertFailed(stack, f"{name}: MAAS does not take it")
         self.assertEqual(0, sum(self.column("releases")))
 
@@ -76,7 +78,7 @@ class Options(FleetTestCase):
         image = {"distro_series": "custom/hardened"}
         stack = self.create(deployment(hwe_kernel="hwe-24.04", **image))
         self.assertEqual("hwe-24.04", self.record()["hwe_kernel"])
-        stack.update(deployment(hwe_kernel="hwe-22.04", on_change="REDEPLOY", **image))
+        stack.update(deployment(hwe_kernel="hwe-22.04", on_change="REDEPLOY", **image), insist=True)
         self.assertFailed(stack, "MAAS has no kernel 'hwe-22.04'")
 
     def test_a_named_machine_must_meet_the_constraints(self):

@@ -29,7 +29,7 @@ class Protect(StoppingTestCase):
     )
     def test_an_update_that_would_wipe_is_refused(self, template):
         stack = self.create(protected())
-        self.assertFailed(stack.update(template), "protect")
+        self.assertFailed(stack.update(template, insist=True), "protect")
         self.heat.settle()
         self.assertEqual(0, self.wipes())
         self.assertEqual([True, True], self.column("locked")[:2])
@@ -39,17 +39,20 @@ class Protect(StoppingTestCase):
         stack = self.create(deployment(protect=True))
         if change is None:
             stack.mark_unhealthy("box")
-        self.assertFailed(stack.update(deployment(protect=True, **change or {})), "protect")
+        self.assertFailed(
+            stack.update(deployment(protect=True, **change or {}), insist=True), "protect"
+        )
         self.assertEqual((0, 1), (self.wipes(), sum(self.column("installs"))))
 
     def test_it_holds_for_the_update_that_brings_it(self):
-        self.assertFailed(self.create(fleet("a", count=2)).update(protected("b")), "protect")
+        self.assertFailed(
+            self.create(fleet("a", count=2)).update(protected("b"), insist=True), "protect"
+        )
 
     def test_a_delete_is_refused_and_its_message_is_the_way_out(self):
         stack = self.create(group(count=2, protect=True, **SERVING))
-        self.assertFailed(stack.delete(), "protect", "stack check")
+        self.assertFailed(stack.delete(insist=True), "first lift protect")
         self.assertEqual((0, 2), (self.wipes(), len(self.web.enabled())))
-        stack.check()
         self.assertComplete(stack.update(group(count=2, **SERVING)))
         self.assertEqual((0, 0), (self.wipes(), self.locked()))
         self.assertComplete(stack.delete())
@@ -62,13 +65,11 @@ class Protect(StoppingTestCase):
         self.heat.run_until(lambda: self.hosts("Deploying"))
         stack.cancel()
         self.heat.settle()
-        # Only a rollback can bring protect to a group that has a machine to release.
-        self.assertFailed(stack.update(protected("b", **one)), "protect")
-        stack.update(fleet("b", distro_series="24.40", **one), rollback=True)
-        self.heat.settle()
-        self.assertFailed(stack.delete(), "protect")
-        stack.check()
-        self.assertComplete(stack.update(fleet("b", **one), rollback=False))
+        # A rollback under release 0.2.0 could bring protect to a group with a machine to release.
+        protect = "UPDATE resource_data SET value = json_set(value, '$.protect', 1)"
+        self.heat.database.rows(f"{protect} WHERE key = 'heat_plugins'")
+        self.assertRefused("protect forbids", stack.delete)
+        self.assertComplete(stack.update(fleet("b", **one)))
         self.assertEqual((0, ["a", "b"]), (self.wipes(), self.installed()))
         self.assertIn("Left node-001 for the next update", stack.events("box")[-2].reason)
         self.assertComplete(stack.update())
@@ -100,7 +101,9 @@ class Protect(StoppingTestCase):
         self.assertComplete(stack.update(protected()))
         self.assertComplete(stack.update(fleet("a", count=2)))
         self.assertEqual([False, True], self.column("locked")[:2])
-        self.assertFailed(stack.update(fleet("b", count=2)), "node-002", "locked in MAAS")
+        self.assertFailed(
+            stack.update(fleet("b", count=2), insist=True), "node-002", "locked in MAAS"
+        )
         self.assertEqual(0, self.wipes())
 
     def test_protected_machines_move_by_adopt_and_by_take_over(self):

@@ -45,7 +45,7 @@ class Requests(CareTestCase):
         stack = self.create(**nested(deployment()), name="web")
         self.command("members", "replace", "web", "node-001")
         [machine] = self.simulator.machines("Deployed")
-        self.assertEqual(("node-002", "UPDATE_COMPLETE"), (machine["hostname"], stack.status))
+        self.assertEqual(("node-002", "CREATE_COMPLETE"), (machine["hostname"], stack.status))
 
     @ddt.data(
         ({"action": "wipe"}, "action: must be one of"),
@@ -62,11 +62,11 @@ class Requests(CareTestCase):
     def test_a_refusal_reaches_the_caller_and_leaves_the_stack_alone(self, details, phrase):
         stack = self.create(group(machines=["node-001"], protect=True))
         self.assertRefused(phrase, stack.signal, "box", details)
-        self.assertEqual("CREATE_COMPLETE", stack.status)
+        self.assertEqual(("CREATE_COMPLETE", None), (stack.status, stack.request("box")))
 
     def test_a_protected_member_is_locked_again_after_a_reboot(self):
         stack = self.create(deployment(protect=True, user_data="a"))
-        self.assertComplete(stack.signal(*ask("reboot", "node-001")).wait(), "UPDATE")
+        self.assertEqual("complete", stack.ask("box", "reboot", "node-001")["result"])
         machine = self.simulator.machine("node-001")
         self.assertEqual(
             (True, "on", "a"), (machine["locked"], machine["power_state"], machine["user_data"])
@@ -81,8 +81,8 @@ class Requests(CareTestCase):
             exception.Forbidden, stack.signal, *ask("reinstall", "node-001"), user=user
         )
 
-    @ddt.data("refused", "cancelled", "checked", "marked", "running")
-    def test_it_never_goes_on_with_another_update(self, how):
+    @ddt.data("refused", "cancelled", "checked", "marked")
+    def test_it_works_whatever_the_stacks_status_and_goes_on_with_nothing_else(self, how):
         def template(text, **more):
             made = group(count=3, user_data=text, **more)
             made["resources"]["other"] = {"type": "OS::Heat::None"}
@@ -92,27 +92,67 @@ class Requests(CareTestCase):
         if how == "marked":
             stack.mark_unhealthy("other")
         else:
-            on_change = "REDEPLOY" if how in ("cancelled", "running") else "REFUSE"
-            stack.update(template("b", on_change=on_change), wait=False)
+            on_change = "REDEPLOY" if how == "cancelled" else "REFUSE"
+            stack.update(template("b", on_change=on_change), wait=False, insist=True)
             self.heat.advance(5)
         {"cancelled": stack.cancel, "checked": stack.check}.get(how, str)()
-        self.assertRefused("", stack.signal, *ask("reboot", "node-003"))
+        self.heat.settle()
+        before = stack.status, stack["other"], self.wipes()
+        self.assertEqual("complete", stack.ask("box", "reboot", "node-003")["result"])
+        self.assertEqual(before, (stack.status, stack["other"], self.wipes()))
+
+    @ddt.data("running", "suspended", "asked")
+    def test_it_is_refused_while_the_resource_is_busy_or_suspended(self, how):
+        stack = self.create(group(count=3, user_data="a"))
+        if how == "running":
+            stack.update(group(count=3, user_data="b", on_change="REDEPLOY"), wait=False)
+        elif how == "asked":
+            stack.signal(*ask("reinstall", "node-001"))
+        else:
+            stack.suspend()
+        self.heat.advance(3)
+        phrase = {"running": "IN_PROGRESS", "suspended": "suspended", "asked": "is busy"}[how]
+        self.assertRefused(phrase, stack.signal, *ask("reboot", "node-003"))
+
+    def test_a_reinstall_after_a_refused_update_installs_what_was_accepted(self):
+        stack = self.create(deployment())
+        self.assertFailed(stack.update(deployment(user_data="refused"), insist=True))
+        stack.ask("box", "reinstall", "node-001")
+        self.assertEqual((1, None), (self.wipes(), self.simulator.machine("node-001")["user_data"]))
+
+    def test_all_members_take_turns_and_a_dry_run_touches_none(self):
+        self.create(group(count=3), name="web")
+        plan = self.command("members", "reinstall", "web", "--all", "--dry-run")
+        self.assertIn("Plan: 3 machines wiped", plan)
+        self.assertEqual(0, self.wipes())
+        done = self.command("members", "reinstall", "web", "--all", "--resource", "box")
+        self.assertEqual((3, 3), (done.count(": done"), self.wipes()))
+
+    def test_it_has_a_timeout_of_its_own(self):
+        self.create(group(count=3), name="web")
+        self.simulator.set_durations(deploy_seconds=40)
+        said = self.command("members", "reinstall", "web", "--all", "--timeout", "60", status=1)
+        self.assertEqual((1, 2), (said.count(": done"), said.count(": not done")))
+        self.assertIn("timed out", self.stderr)
 
     def test_what_depends_on_the_member_is_left_for_the_next_update(self):
         template = deployment()
         follows = {"user_data": {"get_attr": ["box", "hostname"]}, "on_change": "REDEPLOY"}
         template["resources"]["worker"] = {"type": DEPLOYMENT, "properties": follows}
         stack = self.create(template)
-        self.assertComplete(stack.signal(*ask("replace", "node-001")).wait())
+        stack.ask("box", "replace", "node-001")
+        self.assertEqual("node-003", stack.attribute("box", "hostname"))
+        self.assertIn("still used by worker", self.said(stack))
         self.assertEqual("node-001", self.simulator.machine("node-002")["user_data"])
         self.assertEqual(["REINSTALL node-002"], self.lines(self.foretold(stack)))
 
-    def test_a_cancel_withdraws_it(self):
-        stack = self.create(group(count=3))
+    def test_stack_stop_withdraws_it(self):
+        stack = self.create(group(count=3), name="web")
         stack.signal(*ask("reinstall", "node-001", "node-002", "node-003"))
         self.heat.run_until(self.wipes)
-        stack.cancel()
-        self.heat.settle()
+        self.assertEqual("stop", self.result("stack", "stop", "web")["action"])
+        request = stack.request("box")
+        self.assertEqual(("stopped", 2), (request["result"], len(request["not_done"])))
         self.assertComplete(stack.update())
         self.assertEqual((1, 3), (self.wipes(), len(self.hosts("Deployed"))))
 
@@ -123,7 +163,8 @@ class Requests(CareTestCase):
         self.heat.run_until(lambda: sum(self.column("installs")) == 5)
         self.heat.kill()
         self.command("supervise", "--once")
-        self.assertComplete(stack.wait())
+        self.heat.settle()
+        self.assertEqual("complete", stack.request("box")["result"])
         self.assertEqual((2, 5), (self.wipes(), sum(self.column("installs"))))
 
 
@@ -141,9 +182,9 @@ class Repair(CareTestCase):
         stack = self.create(self.fleet({"before_release": {"timeout": 3000}}))
         self.by_hand("node-002", "power_off")
         self.supervise(60)
-        self.assertEqual("CREATE_COMPLETE", stack.status)
+        self.assertIsNone(stack.request("box"))
         self.supervise(90)
-        self.assertEqual(("UPDATE_COMPLETE", 0), (stack.status, self.wipes()))
+        self.assertEqual(("complete", 0), (stack.request("box")["result"], self.wipes()))
         self.assertEqual(["on"] * 3, self.column("power_state")[:3])
 
     def test_the_steps_are_tried_in_turn_and_a_dead_machine_holds_up_nothing(self):
@@ -153,7 +194,7 @@ class Repair(CareTestCase):
         self.supervise(1500)
         self.assertEqual(["node-001", "node-003", "node-004"], self.hosts("Deployed"))
         self.assertEqual((["node-002"], 3), (self.hosts("Broken"), len(self.web.enabled())))
-        self.assertRegex(self.said(stack), "Rebooting.*did not help.*Marked broken: node-002")
+        self.assertRegex(self.said(stack), "Rebooting.*is not done.*Marked broken: node-002")
 
     def test_a_bad_image_cannot_use_up_the_pool(self):
         stack = self.create(self.fleet(steps=["REPLACE", "REPLACE"]))
@@ -166,7 +207,7 @@ class Repair(CareTestCase):
         stack = self.create(self.fleet(steps=["REINSTALL"]))
         self.sick |= {"node-001", "node-002"}
         self.supervise(300)
-        self.assertEqual(("CREATE_COMPLETE", 0), (stack.status, self.wipes()))
+        self.assertEqual((None, 0), (stack.request("box"), self.wipes()))
         self.assertIn("more than max_unhealthy (1)", self.said(stack))
 
     @ddt.data("maas", "balancer")
@@ -178,7 +219,7 @@ class Repair(CareTestCase):
             self.patch(self.web, "nodes", self.web._require_writable)
             self.web.status = "ERROR"
         self.supervise(180)
-        self.assertEqual("CREATE_COMPLETE", stack.status)
+        self.assertIsNone(stack.request("box"))
 
     def test_a_machine_that_was_released_by_hand_is_made_up_for(self):
         self.create(self.fleet(steps=["REBOOT", "REPLACE"]))
@@ -190,7 +231,7 @@ class Repair(CareTestCase):
         stack = self.create(self.fleet({"protect": True}, steps=["REINSTALL"]))
         self.sick.add("node-001")
         self.supervise(180)
-        self.assertEqual(("CREATE_COMPLETE", 0), (stack.status, self.wipes()))
+        self.assertEqual((None, 0), (stack.request("box"), self.wipes()))
         self.assertIn("protect forbids", self.said(stack))
 
     def test_a_look_at_a_healthy_group_costs_two_requests_and_leaves_no_event(self):

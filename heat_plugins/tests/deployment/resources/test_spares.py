@@ -39,7 +39,7 @@ class Spares(FleetTestCase):
     @ddt.unpack
     def test_a_template_that_cannot_be_installed_wipes_no_spare(self, slip, on_change):
         stack = self.with_a_running_spare()
-        stack.update(replaced("new", on_change=on_change, **slip))
+        stack.update(replaced("new", on_change=on_change, **slip), insist=True)
         self.assertNothingWiped(stack, next(iter(slip)))
         self.assertComplete(stack.update(replaced("old")))
         self.assertEqual(["Deployed", "Ready"], self.column("status"))

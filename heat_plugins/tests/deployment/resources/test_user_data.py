@@ -82,7 +82,7 @@ class Configs(UserDataTestCase):
         stack = self.create(configured("a", on_change="REDEPLOY"))
         self.heat.call("delete_software_config", config_id=stack["script"].id)
         edited = configured("a", on_change="REDEPLOY", attempts=2)
-        self.assertFailed(stack.update(edited), "user_data", "has been deleted")
+        self.assertFailed(stack.update(edited, insist=True), "user_data", "has been deleted")
         stack.mark_unhealthy("script")
         self.assertComplete(stack.update(edited))
         self.assertEqual((1, ["a"]), (sum(self.column("installs")), self.served()))
@@ -155,7 +155,7 @@ class Placeholders(UserDataTestCase):
         self.assertComplete(
             stack.update(deployment(user_data="%hostname%", placeholders=["hostname"]))
         )
-        refused = stack.update(deployment(user_data="%hostname%", placeholders=[]))
+        refused = stack.update(deployment(user_data="%hostname%", placeholders=[]), insist=True)
         self.assertFailed(refused, "changing user_data needs a reinstall")
 
     def test_a_blank_list_means_all(self):

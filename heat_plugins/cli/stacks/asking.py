@@ -1,0 +1,57 @@
+"""Sending a request to one resource, and following it to its end."""
+
+import contextlib
+import secrets
+from typing import Any
+
+from heat_plugins.cli.cloud import Heat
+from heat_plugins.cli.stacks import resources
+from heat_plugins.cli.stacks.progress import Progress
+from heat_plugins.core import clock
+from heat_plugins.core.errors import RemoteError
+
+Resource = dict[str, Any]
+Request = dict[str, Any]
+
+LONGEST_PAUSE = 2.0
+#: How long an outage of Heat's API is sat out once a request is under way.
+OUTAGE_SECONDS = 120
+#: Seconds between offers to resume the request, which count only if its engine has died.
+RESUME_EVERY = 30
+
+
+def running(heat: Heat, path: str) -> list[tuple[Resource, Request]]:
+    return [
+        (resource, request)
+        for _, resource in resources.deployments(heat, path)
+        if (request := resources.last_request(heat, resource)) and request["result"] == "running"
+    ]
+
+
+def carry_out(
+    heat: Heat, progress: Progress, path: str, resource: Resource, details: dict[str, Any]
+) -> Request | None:
+    label = secrets.token_hex(8)
+    progress.begin(path)
+    resources.signal(heat, resource, details | {"label": label})
+    return follow(heat, progress, path, resource, label)
+
+
+def follow(
+    heat: Heat, progress: Progress, path: str, resource: Resource, label: str
+) -> Request | None:
+    """The request once it has ended. None if its resource is gone, or has had another since."""
+    heat.patience = OUTAGE_SECONDS
+    pause, offered = 0.125, clock.now()
+    while True:
+        request = resources.last_request(heat, resource)
+        progress.follow(path, "the request is running")
+        if request is None or request["label"] != label:
+            return None
+        if request["result"] != "running":
+            return request
+        if clock.now() - offered >= RESUME_EVERY:
+            offered = clock.now()
+            with contextlib.suppress(RemoteError):
+                resources.signal(heat, resource, {"action": "resume", "alone": True})
+        clock.sleep(pause := min(pause * 2, LONGEST_PAUSE))

@@ -1,0 +1,39 @@
+"""What a plan does to the attributes, so that a dry run can follow references to them."""
+
+from collections.abc import Mapping
+
+from heat_plugins.core.fleet.plan import Action
+from heat_plugins.core.fleet.wiping import Outlook
+from heat_plugins.maas.enlistment.settings import Settings
+from heat_plugins.maas.machine_group.plan import WORKING, Line, Plan
+from heat_plugins.maas.machine_group.state import RowState
+
+#: For the attributes of a Machine and of a group, the settings of a machine that each shows.
+FIELDS = {
+    **dict.fromkeys(("system_id", "system_ids", "size"), ()),
+    **dict.fromkeys(("hostname", "hostnames"), ("hostname",)),
+    "fqdn": ("hostname", "domain"),
+    "machines": ("hostname", "domain", "zone", "pool", "pxe_mac"),
+}
+
+
+def of(attribute: str, plan: Plan, stored: Mapping[int, RowState]) -> Outlook:
+    listed = {key: state for key, state in stored.items() if state.ready}
+    for line in plan.lines:
+        if line.key in listed and not _stays(line, listed[line.key], FIELDS[attribute]):
+            return Outlook.UNKNOWN
+    if not any(line.row and line.key not in listed for line in plan.lines):
+        return Outlook.SAME
+    return Outlook.GROWING if attribute in ("system_ids", "hostnames", "size") else Outlook.UNKNOWN
+
+
+def _stays(line: Line, before: RowState, fields: tuple[str, ...]) -> bool:
+    if not (line.row and line.machine and line.state.ready):
+        return False
+    differing = {
+        name for name in fields if getattr(before, name, None) != getattr(line.state, name, None)
+    }
+    if line.action in WORKING:
+        differing |= Settings.parse(line.row.given).differing(line.machine).keys()
+    same_machine = line.action is not Action.ADD and line.system_id == before.system_id
+    return same_machine and differing.isdisjoint(fields)

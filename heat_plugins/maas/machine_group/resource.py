@@ -1,0 +1,232 @@
+"""What a Machine and a MachineGroup share: each is a group of rows, one of them of one."""
+
+import contextlib
+import dataclasses
+import math
+from collections.abc import Callable, Mapping
+from typing import ClassVar
+
+from heat_plugins.core import clock, pending
+from heat_plugins.core.errors import PluginError
+from heat_plugins.core.fleet.member_set import MemberSet
+from heat_plugins.core.fleet.members import MemberStore
+from heat_plugins.core.fleet.plan import Action, Change, causes_among
+from heat_plugins.core.fleet.resource import FleetResource
+from heat_plugins.core.fleet.wiping import Outlook
+from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.enlistment import rules
+from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group import interfaces, outlook, planner
+from heat_plugins.maas.machine_group.controller import Controller
+from heat_plugins.maas.machine_group.observe import Observed, observe
+from heat_plugins.maas.machine_group.plan import Plan
+from heat_plugins.maas.machine_group.state import RowState, Store
+from heat_plugins.maas.resource import MaasResource
+
+#: The types that make what a row can name, and where MAAS lists it.
+_MAKERS = {
+    "OS::MAAS::Zone": "zones",
+    "OS::MAAS::ResourcePool": "resourcepools",
+    "OS::MAAS::Domain": "domains",
+    "OS::MAAS::Subnet": "subnets",
+}
+
+
+class EnlistingResource(FleetResource, MaasResource):
+    """docs/stored-data.md lists what it stores."""
+
+    SINGLE: ClassVar[bool] = False
+
+    _failed: dict[int, PluginError] | None = None
+    #: After ``foresee``: the lines of its plan, and the members as they are stored.
+    _foreseen: tuple[Plan, dict[int, RowState]] | None = None
+
+    # What the two types fill in.
+
+    def rows(self) -> list[Row]:
+        raise NotImplementedError
+
+    def members_saved(self, store: Store) -> None:
+        """Called in Heat's thread once a plan is accepted, and after each batch of changes."""
+        raise NotImplementedError
+
+    # Create, update and delete.
+
+    def reconcile(self) -> Steps[None]:
+        store = self._store()
+        yield from self._wait_for_lost_creates(store)
+        with self.accepting():
+            spec = self._spec(deleting=False)
+            plan, observed = self._plan(spec, store)
+            if plan.refusal:
+                raise plan.refusal
+        self.unhealthy = False
+        needed = self.wanted.get("min_count")
+        controller = self._controller(spec, store, plan, observed)
+        yield from controller.apply(len(spec.rows) if needed is None else needed)
+        left = plan.having(Action.LEAVE) or any(member.state.failure for member in store.members)
+        self.ledger.put(outstanding=bool(left) or None)
+
+    def dispose(self) -> Steps[None]:
+        if not (store := self._store()).members:
+            return
+        yield from self._wait_for_lost_creates(store)
+        with self.planning():
+            spec = self._spec(deleting=True)
+            plan, observed = self._plan(spec, store)
+            if plan.refusal:
+                raise plan.refusal
+        yield from self._controller(spec, store, plan, observed).let_go(plan.lines)
+
+    def foresee(self, *, deleting: bool) -> list[Change]:
+        store = self._store()
+        plan, _ = self._plan(self._spec(deleting=deleting), store)
+        if not deleting:
+            self._foreseen = plan, {member.key: member.state for member in store.members}
+        return plan.changes()
+
+    def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
+        """Rows that are not known yet may lack any machine, and storage may change on any."""
+        action, causes = Action.RELEASE, causes_among(("inventory", "columns"), unknown)
+        if not causes:
+            action, causes = Action.REINSTALL, causes_among(["storage"], unknown)
+        states = [state for state in self._states() if state.system_id] if causes else []
+        return [
+            Change(str(state), action, True, causes, False, str(state.system_id))
+            for state in states
+            if not state.ledger.get("adopted")
+        ]
+
+    def outlook(self, changes: list[Change], attribute: str) -> Outlook:
+        if self._foreseen is None or attribute not in outlook.FIELDS:
+            return Outlook.UNKNOWN if changes else Outlook.SAME
+        return outlook.of(attribute, *self._foreseen)
+
+    def _wait_for_lost_creates(self, store: Store) -> Steps[None]:
+        if any(member.state.enlisting for member in store.members):
+            yield from pending.wait_out(self.unanswered_at)
+
+    def _spec(self, *, deleting: bool) -> planner.Spec:
+        operation = self.operation
+        return planner.Spec(
+            rows=[] if deleting else self.rows(),
+            mark=self.mark,
+            access=self.access,
+            compare=self._comparison(),
+            operation=operation.id,
+            deleting=deleting,
+            rollback=operation.is_rollback,
+            going_back=operation.is_rollback or (not deleting and self.is_undoing),
+            protect=self.is_protected or bool(not deleting and self.wanted.get("protect")),
+            may_replace=self.may_replace,
+            permit=self.permit,
+            single=self.SINGLE,
+            unhealthy=self.SINGLE and self.unhealthy,
+            after_deployments=deleting and self.is_previewing,
+        )
+
+    def _plan(self, spec: planner.Spec, store: Store) -> tuple[Plan, Observed]:
+        """In a dry run, the stack's zones, pools, domains and subnets count as made."""
+        stored = {member.key: member.state for member in store.members}
+        observed = observe(self.maas, self.mark, stored.values(), spec.rows)
+        if self.is_previewing:
+            self._add_what_the_stack_makes(observed)
+        return planner.plan(spec, stored, observed), observed
+
+    def _add_what_the_stack_makes(self, observed: Observed) -> None:
+        for other in self.stack.resources.values():
+            listing = observed.listings.get(_MAKERS.get(getattr(other, "TYPE_NAME", ""), ""))
+            if listing is None:
+                continue
+            with contextlib.suppress(ValueError):
+                made = {key: other.properties.get(key) for key in ("name", "cidr")}
+                key = "cidr" if made["cidr"] else "name"
+                if all(each.get(key) != made[key] for each in listing):
+                    listing.append(made)
+
+    # Adoption.
+
+    def finds_its_own(self) -> bool:
+        held = self._held()
+        return not held or any(self._is_ours(held, m) for m in machines.by_ids(self.maas, held))
+
+    def verify_adoption(self) -> Steps[None]:
+        yield from nothing()
+        self.vet_adopt_data()
+        held, access = self._held(), self.access
+        missing = set(held)
+        for machine in filter(access.reaches, machines.by_ids(self.maas, held)):
+            missing.discard(machine.system_id)
+            if not self._is_ours(held, machine):
+                raise PluginError(f"{machine} does not carry the mark in the adopt data")
+        if missing:
+            raise access.unknown(min(missing))
+        store = self._store()
+        for member in store.members:
+            member.replace(dataclasses.replace(member.state.without("enlisting"), operation=None))
+        store.flush()
+
+    def _held(self) -> dict[str, RowState]:
+        return {state.system_id: state for state in self._states() if state.system_id}
+
+    def _is_ours(self, held: dict[str, RowState], machine: Machine) -> bool:
+        return rules.is_ours(held[machine.system_id].ledger, machine, self.mark)
+
+    # What the actions work with.
+
+    def _store(self) -> Store:
+        return MemberStore(self, RowState)
+
+    def _states(self) -> list[RowState]:
+        return [member.state for member in self._store().members]
+
+    def _enlistments(self) -> Callable[[Row | None, RowState, Ledger], Enlistment]:
+        """Made in Heat's thread, for use in any."""
+        maas, access, operation, mark = self.maas, self.access, self.operation, self.mark
+        timeout, ends = self.wanted["timeout"] or math.inf, self.deadline()
+        may_replace = self.may_replace
+
+        def enlistment(row: Row | None, state: RowState, ledger: Ledger) -> Enlistment:
+            return Enlistment(
+                maas=maas,
+                access=access,
+                operation=operation,
+                ledger=ledger,
+                mark=mark,
+                wanted=row.wanted if row else {},
+                given=row.given if row else {},
+                system_id=state.system_id,
+                identified=lambda system_id: None,
+                deadline=lambda: min(ends, clock.now() + timeout),
+                may_replace=may_replace,
+            )
+
+        return enlistment
+
+    def _comparison(self) -> Callable[[Row, RowState, Machine], list[str]]:
+        enlistment = self._enlistments()
+
+        def compare(row: Row, state: RowState, machine: Machine) -> list[str]:
+            found = enlistment(row, state, state.ledger).differences(machine)
+            if not state.ledger.get("adopted"):
+                found += interfaces.differences(machine, row.wanted["interfaces"], state.ledger)
+            return found
+
+        return compare
+
+    def _controller(
+        self, spec: planner.Spec, store: Store, plan: Plan, observed: Observed
+    ) -> Controller:
+        maas = self.maas
+        members = MemberSet(
+            self, store, maas.settings.group_width, lambda: self.members_saved(store)
+        )
+        if self._failed is None:
+            self._failed = {}
+        made = Controller(maas, members, self._enlistments(), plan, observed, self._failed, spec)
+        self.members_saved(store)
+        return made
