@@ -1,4 +1,4 @@
-# See docs/testing.md.
+# See docs/develop/testing.md.
 PYTHON ?= python3
 VENV ?= .venv
 # tox passes an empty value, as it builds the environment itself.

@@ -7,7 +7,7 @@ from tools.docs import phases, samples, statuses, types
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = Path("docs/reference")
 CONFIGURATION = Path("docs/configuration.md")
-ARCHITECTURE = Path("docs/architecture.md")
+ARCHITECTURE = Path("docs/develop/architecture.md")
 
 
 def generate(root: Path = ROOT) -> dict[Path, str]:

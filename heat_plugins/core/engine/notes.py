@@ -1,7 +1,8 @@
 """What the plugins remember of a whole stack, beside what each resource remembers of itself.
 
 Heat has no data for a stack. A note is a row among the stack's sync points, under a traversal that
-never runs, so Heat leaves it alone until it purges the stack. docs/stored-data.md has the keys.
+never runs, so Heat leaves it alone until it purges the stack.
+docs/develop/stored-data.md has the keys.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""What is stored of one member. docs/stored-data.md has the keys that it is stored under."""
+"""What is stored of one member. docs/develop/stored-data.md has the keys."""
 
 import dataclasses
 import enum

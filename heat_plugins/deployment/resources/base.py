@@ -66,7 +66,7 @@ TAKE_OVER = policy.rule(
 
 
 class GroupResource(FleetResource, MaasResource):
-    """docs/stored-data.md lists its ledger keys."""
+    """docs/develop/stored-data.md lists its ledger keys."""
 
     POLICY = policy.ANYONE
     RULES = (ANY_POOL, EDIT_INTERFACES, TAKE_OVER)

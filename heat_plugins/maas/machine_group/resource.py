@@ -37,7 +37,7 @@ _MAKERS = {
 
 
 class EnlistingResource(FleetResource, MaasResource):
-    """docs/stored-data.md lists what it stores."""
+    """docs/develop/stored-data.md lists what it stores."""
 
     SINGLE: ClassVar[bool] = False
 

@@ -1,4 +1,4 @@
-"""What is stored of one row. docs/stored-data.md has the keys."""
+"""What is stored of one row. docs/develop/stored-data.md has the keys."""
 
 import dataclasses
 import hashlib

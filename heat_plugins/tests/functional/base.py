@@ -1,7 +1,7 @@
 """Base class for tests that use real Heat, Keystone, Swift and Octavia, through their APIs.
 
-Each test process starts one sandbox when its first test needs it. See docs/testing.md for the
-environment variables that choose another sandbox, shape of Heat, or MAAS.
+Each test process starts one sandbox when its first test needs it. See docs/develop/testing.md
+for the environment variables that choose another sandbox, shape of Heat, or MAAS.
 """
 
 import atexit

@@ -40,7 +40,7 @@ def broken(page):
 
 class ManualLinksTest(testtools.TestCase):
     def test_every_link_resolves(self):
-        pages = [ROOT / "README.md", *(ROOT / "docs").rglob("*.md")]
+        pages = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md")]
         found = [f"{page.relative_to(ROOT)}: {target}" for page in pages for target in broken(page)]
         self.assertEqual([], found)
 
@@ -54,7 +54,7 @@ class ManualLinksTest(testtools.TestCase):
                 r"(?<![\w/])docs/[\w/-]+\.md(?:#[\w-]+)?", path.read_text("utf-8", "replace")
             )
         ]
-        self.assertIn(("Makefile", "docs/testing.md"), named)
+        self.assertIn(("Makefile", "docs/develop/testing.md"), named)
         self.assertEqual([], [it for it in named if not resolves(it[1], ROOT / "README.md")])
 
     def test_the_readme_leads_to_every_page(self):

@@ -8,7 +8,7 @@ from heat_plugins.tests.harness.stack import hot
 INNER = "inner.yaml"
 
 
-def _around(template, kind, **properties):
+def _around(template, kind, /, **properties):
     outer = {"type": kind, "properties": properties}
     return {"template": hot({"outer": outer}), "files": {INNER: template}}
 
