@@ -16,7 +16,7 @@ from heat_plugins.cli.importing.pillar import reader
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.terraform import disks
 from heat_plugins.cli.importing.terraform import reader as state_reader
-from heat_plugins.cli.stacks import documents
+from heat_plugins.client import documents
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.objects.directory import Directory
@@ -167,7 +167,7 @@ def _holders(args: argparse.Namespace, draft: Draft) -> held.Holders:
     if not (args.os_cloud or any(map(os.environ.get, ("OS_CLOUD", "OS_AUTH_URL", "OS_ENDPOINT")))):
         return {}
     try:
-        return held.by_stacks(cloud.Heat(args), args.region)
+        return held.by_stacks(cloud.heat(args), args.region)
     except PluginError as error:
         if args.os_cloud:
             raise

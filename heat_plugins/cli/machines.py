@@ -174,7 +174,7 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
     erase = machines.erase_params(name for name in ERASE if getattr(args, name))
     if erase and not args.release:
         args.usage_error("erasing needs --release and the system ids")
-    judge = Judge(cloud.Heat(args))
+    judge = Judge(cloud.heat(args))
     if args.release:
         return _release(Release(maas, judge, erase), args)
 

@@ -6,12 +6,11 @@ import re
 import sys
 from typing import Any
 
-from heat_plugins.cli import arguments, cloud, output
-from heat_plugins.cli.stacks import documents, inputs
-from heat_plugins.cli.stacks.consent import Consent, SavedPlan
-from heat_plugins.cli.stacks.operations import Operator, Outcome
-from heat_plugins.cli.stacks.plan import Plan
-from heat_plugins.cli.stacks.progress import Progress
+from heat_plugins.cli import arguments, cloud, output, terminal
+from heat_plugins.client import documents, inputs
+from heat_plugins.client.consent import Consent, SavedPlan
+from heat_plugins.client.operations import Operator, Outcome
+from heat_plugins.client.plan import Plan
 
 
 def _name(text: str) -> str:
@@ -118,7 +117,9 @@ def _inputs(args: argparse.Namespace) -> dict[str, Any] | None:
         name: inputs.as_text(documents.read(documents.url_of(path)))
         for name, path in args.parameter_file
     }
-    return inputs.gather(args.template, args.environment, from_files | dict(args.parameter))
+    return inputs.gather(
+        args.template, args.environment, from_files | dict(args.parameter), output.warn
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -130,9 +131,17 @@ def run(args: argparse.Namespace) -> int:
     if args.timeout:
         options["timeout_mins"] = args.timeout
 
-    heat = cloud.Heat(args)
-    progress = Progress(heat, args.quiet)
-    consent = Consent(args.max_wipes, args.confirm, args.yes, saved or None)
+    heat = cloud.heat(args)
+    progress = terminal.PrintedProgress(heat, args.quiet)
+    consent = Consent(
+        args.max_wipes,
+        args.confirm,
+        args.yes,
+        saved or None,
+        terminal.show_plan,
+        terminal.go_ahead,
+        sys.stdin.isatty(),
+    )
     operator = Operator(heat, progress, args.name, args.poll, args.dry_run, consent, args.converge)
     try:
         if body is not None:
@@ -158,7 +167,7 @@ def run(args: argparse.Namespace) -> int:
     else:
         _print_table(outcome, args.dry_run)
         for line in ["", *plan.text()] if plan else []:
-            output.print_line(line)
+            output.print_line(output.printable(line))
     if outcome.failed:
         print_failure(outcome)
     return int(outcome.failed)

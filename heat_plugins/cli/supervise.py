@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.cli import arguments, cloud, output
-from heat_plugins.cli.stacks import resources
+from heat_plugins.client import api, resources
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError, RemoteError
 
@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    supervisor = Supervisor(cloud.Heat(args), args.interval)
+    supervisor = Supervisor(cloud.heat(args), args.interval)
     # Wrong credentials end the command here, and later outages do not.
     supervisor.round()
     while not args.once:
@@ -47,7 +47,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 class Supervisor:
-    def __init__(self, heat: cloud.Heat, interval: float) -> None:
+    def __init__(self, heat: api.Heat, interval: float) -> None:
         self._heat, self._interval = heat, interval
         self.failed = False
         #: For stacks with nothing to repair as of their last update, one resource that takes
@@ -78,7 +78,7 @@ class Supervisor:
         stacks: list[Stack] = self._heat.get("/stacks", "stacks")
         for stack in (each for each in stacks if each["stack_status"] in _RESUMABLE):
             with self.going_on(stack["stack_name"]):
-                stalled = next(resources.stalled(self._heat, cloud.path_of(stack)), None)
+                stalled = next(resources.stalled(self._heat, api.path_of(stack)), None)
                 if stalled:
                     self._resume(stack, stalled)
         return stacks
@@ -98,7 +98,7 @@ class Supervisor:
         if version in self._plain:
             anyone = self._plain[version]
         else:
-            path = cloud.path_of(stack)
+            path = api.path_of(stack)
             found = dict(resources.deployments(self._heat, path, in_other_stacks=False))
             wanted = [self._repair(stack, name, resource) for name, resource in found.items()]
             at_rest = (

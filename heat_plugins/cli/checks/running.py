@@ -5,10 +5,10 @@ import urllib.parse
 from typing import Any
 
 from heat_plugins import catalog
-from heat_plugins.cli import cloud
 from heat_plugins.cli.checks.finding import Check, Findings
 from heat_plugins.cli.checks.installation import CLIENTS
 from heat_plugins.cli.checks.site import CREDENTIALS, RESTART, Site
+from heat_plugins.client import api
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.listing import first_few
 
@@ -55,7 +55,7 @@ def types(site: Site, check: Check) -> Findings:
         yield check.ok("; ".join(notes))
 
 
-def _state(heat: cloud.Heat, name: str, kind: Any, listed: bool) -> str:
+def _state(heat: api.Heat, name: str, kind: Any, listed: bool) -> str:
     """Heat's list leaves a type out for several reasons; its schema's reply says which."""
     try:
         theirs = heat.get(f"/resource_types/{urllib.parse.quote(name, safe='')}", "properties")

@@ -13,6 +13,7 @@ from oslo_config import cfg
 
 from heat_plugins.cli import cloud, maas_login
 from heat_plugins.cli.checks.finding import Check, Findings
+from heat_plugins.client import api
 from heat_plugins.core.errors import NotConfigured, PluginError
 
 #: Seconds to wait for any one reply.
@@ -56,10 +57,10 @@ class Site:
         }
 
     @functools.cached_property
-    def heat(self) -> cloud.Heat | None:
+    def heat(self) -> api.Heat | None:
         """None if the caller has given no credentials at all."""
         try:
-            heat = cloud.Heat(self.args)
+            heat = cloud.heat(self.args)
         except PluginError:
             if self.args.os_cloud or any(name.startswith("OS_") for name in os.environ):
                 raise

@@ -5,9 +5,9 @@ from typing import Any
 
 from keystoneauth1 import exceptions as keystone_errors
 
-from heat_plugins.cli import cloud
 from heat_plugins.cli.checks.finding import Check, Finding, Findings
 from heat_plugins.cli.checks.site import CREDENTIALS, TIMEOUT, Site
+from heat_plugins.client import api
 from heat_plugins.core import http
 from heat_plugins.core.errors import PluginError
 
@@ -21,7 +21,7 @@ def capabilities(site: Site, check: Check) -> Findings:
     from heat_plugins.swift.store import Store
 
     try:
-        catalog = cloud.catalog(site.heat.adapter) if site.heat else None
+        catalog = api.catalog(site.heat.adapter) if site.heat else None
     except PluginError:
         catalog = None
     if catalog is None or site.heat is None:

@@ -7,8 +7,8 @@ from typing import Any
 from keystoneauth1 import exceptions as keystone_errors
 from oslo_utils import uuidutils
 
-from heat_plugins.cli import cloud
 from heat_plugins.cli.fleet import listing
+from heat_plugins.client import api
 from heat_plugins.core import marks
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError, RemoteError
@@ -51,7 +51,7 @@ class _Stack:
 class Judge:
     """Asks Heat once about each stack, until ``forget``."""
 
-    def __init__(self, heat: cloud.Heat) -> None:
+    def __init__(self, heat: api.Heat) -> None:
         self._heat = heat
         self._address, self.endpoint = _addresses(heat)
         self._stacks: dict[tuple[str, str], _Stack] = {}
@@ -106,7 +106,7 @@ class Judge:
     def _resources(self, stack: dict[str, Any]) -> dict[str, str] | None:
         if not stack["stack_status"].endswith("_COMPLETE"):
             return None
-        rows = self._heat.get(f"{cloud.path_of(stack)}/resources", "resources")
+        rows = self._heat.get(f"{api.path_of(stack)}/resources", "resources")
         return {row["resource_name"]: row["physical_resource_id"] for row in rows}
 
     def _blind_to(self, project: str) -> str:
@@ -120,10 +120,10 @@ class Judge:
         return ""
 
 
-def _addresses(heat: cloud.Heat) -> tuple[str, str]:
+def _addresses(heat: api.Heat) -> tuple[str, str]:
     """Where requests go, and the name that the Heat there writes on machines."""
     adapter = heat.adapter
-    catalog = cloud.catalog(adapter)
+    catalog = api.catalog(adapter)
     if catalog is None or adapter.endpoint_override:
         # Nothing shows that an address given by hand leads to the catalog's Heat.
         address = endpoint_of(adapter.get_endpoint() or "")

@@ -7,7 +7,7 @@ from heat.engine import properties
 from heat.engine.hot import template as hot
 
 from heat_plugins.cli.importing.draft import File, Link, Parameter
-from heat_plugins.cli.stacks import documents
+from heat_plugins.client import documents
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
 

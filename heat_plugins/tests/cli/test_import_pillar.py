@@ -15,7 +15,7 @@ from heat_plugins.cli.importing import writer
 from heat_plugins.cli.importing.draft import Draft
 from heat_plugins.cli.importing.pillar import reader
 from heat_plugins.cli.importing.pillar.conversion import Conversion
-from heat_plugins.cli.stacks import documents
+from heat_plugins.client import documents
 from heat_plugins.core.errors import PluginError
 from heat_plugins.tests.harness.import_command import PILLAR, run_import
 

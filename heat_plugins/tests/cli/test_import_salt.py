@@ -5,7 +5,7 @@ from pathlib import Path
 
 import fixtures
 
-from heat_plugins.cli.stacks import inputs
+from heat_plugins.client import inputs
 from heat_plugins.tests.harness.base import EngineTestCase
 from heat_plugins.tests.harness.import_command import PILLAR, run_import
 

@@ -11,7 +11,7 @@ import fixtures
 import six
 import testtools
 
-from heat_plugins.cli.stacks import inputs
+from heat_plugins.client import inputs
 from heat_plugins.core.errors import PluginError
 from heat_plugins.tests.harness.web import serve
 
@@ -85,7 +85,7 @@ class InputsTest(testtools.TestCase):
     )
     @ddt.unpack
     def test_a_bad_template_is_refused_with_the_cause(self, content, cause):
-        self.useFixture(fixtures.MockPatch("heat_plugins.cli.stacks.documents.MOST_VALUES", 1000))
+        self.useFixture(fixtures.MockPatch("heat_plugins.client.documents.MOST_VALUES", 1000))
         self.assertIn(cause, self.refusal(content))
 
     @ddt.data(

@@ -6,7 +6,7 @@ import json
 import mock
 from heat.common import crypt, environment_format, exception, template_format
 
-from heat_plugins.cli.stacks.plan import Plan
+from heat_plugins.client.plan import Plan
 from heat_plugins.core.protocol import REQUEST_FILE, STATUS_KEY
 from heat_plugins.preview import admission
 from heat_plugins.tests.harness.timeline import DAY

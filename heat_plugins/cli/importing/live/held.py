@@ -2,18 +2,18 @@
 
 from typing import Any
 
-from heat_plugins.cli import cloud
+from heat_plugins.client import api
 from heat_plugins.core.ownership import IfExists
 
 #: The holder, by a resource's type name and physical id.
 Holders = dict[tuple[str, str], str]
 
 
-def by_stacks(heat: cloud.Heat, region: str | None) -> Holders:
+def by_stacks(heat: api.Heat, region: str | None) -> Holders:
     """Of the stacks that the caller can see. A resource that only adopts holds nothing."""
     holders: Holders = {}
     for stack in heat.get("/stacks", "stacks", show_nested=True):
-        path = cloud.path_of(stack)
+        path = api.path_of(stack)
         rows = [
             row
             for row in heat.get(f"{path}/resources", "resources")

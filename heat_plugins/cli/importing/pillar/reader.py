@@ -5,7 +5,7 @@ from typing import Any
 from heat_plugins.cli.importing.pillar import machines, networks, software
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import BadPillar, Entry
-from heat_plugins.cli.stacks import documents
+from heat_plugins.client import documents
 from heat_plugins.maas.resources.domain import Domain
 
 _ABOUT_THE_SERVER = (

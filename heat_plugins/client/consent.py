@@ -1,14 +1,15 @@
-"""Whether the user agrees to a plan: by a flag, by a saved plan, or by an answer on a terminal."""
+"""Whether the user agrees to a plan: by a flag, by a saved plan, or by an answer."""
 
 import dataclasses
 import json
 import secrets
-import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from heat_plugins.cli.stacks import documents, receipt
-from heat_plugins.cli.stacks.plan import Plan
+from heat_plugins.client import documents, receipt
+from heat_plugins.client.api import ignore
+from heat_plugins.client.plan import Plan
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.listing import first_few
@@ -76,6 +77,12 @@ class Consent:
     confirm: bool = False
     yes: bool = False
     saved: SavedPlan | None = None
+    #: Shows a plan that is refused, or that has a question to follow.
+    show: Callable[[Plan], None] = ignore
+    #: Asks whether to go ahead.
+    ask: Callable[[], bool] = lambda: False
+    #: Whether a person is there, who can be asked without ``confirm``.
+    attended: bool = False
 
     @property
     def _holds_to_the_plan(self) -> bool:
@@ -97,18 +104,17 @@ class Consent:
 
     def require(self, plan: Plan, *, deleting: bool = False) -> None:
         """Raise unless the operation may be sent. ``deleting`` is for ``stack absent``."""
-        objection, on_terminal = self.objection(plan, strict=False), sys.stdin.isatty()
+        objection = self.objection(plan, strict=False)
         given = self.yes or self.saved is not None
         if deleting:
-            unanswered = on_terminal and not given
+            unanswered = self.attended and not given
         else:
             risky = plan.releases or bool(plan.error and not plan.is_missing)
             unanswered = risky and not given and self.max_wipes is None
         if objection or unanswered or self.confirm:
-            print(*plan.text(), sep="\n", file=sys.stderr)
-        if not objection and (self.confirm or (unanswered and on_terminal)):
-            print("Go ahead? Type yes: ", end="", file=sys.stderr, flush=True)
-            if sys.stdin.readline().strip().lower() != "yes":
+            self.show(plan)
+        if not objection and (self.confirm or (unanswered and self.attended)):
+            if not self.ask():
                 objection = "it was not confirmed"
         elif not objection and unanswered:
             what = "no plan could be had" if plan.error else "the plan may release machines"

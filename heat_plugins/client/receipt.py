@@ -10,7 +10,7 @@ import json
 import secrets
 from typing import Any
 
-from heat_plugins.cli.cloud import Heat, path_of
+from heat_plugins.client.api import Heat, path_of
 from heat_plugins.core.protocol import CONVERGE_FILE, PERMIT_FILE
 
 FILE = "heat-plugins.receipt"
@@ -49,6 +49,8 @@ def _stored(heat: Heat, stack: dict[str, Any], body: dict[str, Any]) -> dict[str
         files.pop(name, None)
     try:
         receipt = json.loads(files.pop(FILE))
+        if body.get("existing"):
+            files = {name: files[name] for name in body["files"]}
         same = receipt["digest"] == digest(body, receipt["salt"]) and files == body["files"]
     except (KeyError, TypeError, ValueError, AttributeError):
         return None

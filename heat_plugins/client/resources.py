@@ -6,8 +6,7 @@ from typing import Any
 
 from oslo_utils import uuidutils
 
-from heat_plugins.cli import output
-from heat_plugins.cli.cloud import Heat, path_of
+from heat_plugins.client.api import Heat, path_of
 from heat_plugins.core.errors import RemoteError, unless_gone
 from heat_plugins.core.protocol import NOT_APPLICABLE, STALLED_ATTRIBUTE, STATUS_KEY
 
@@ -101,7 +100,7 @@ def deployments(
                 inner = deployments(heat, path_of(other))
                 yield from ((f"{name}/{inner_name}", it) for inner_name, it in inner)
             elif kind == REMOTE:
-                output.warn(f"{name} is a stack in another region or cloud; ask there")
+                heat.warn(f"{name} is a stack in another region or cloud; ask there")
 
 
 def signal(heat: Heat, resource: dict[str, Any], request: dict[str, Any]) -> None:

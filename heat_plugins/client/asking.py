@@ -4,9 +4,9 @@ import contextlib
 import secrets
 from typing import Any
 
-from heat_plugins.cli.cloud import Heat
-from heat_plugins.cli.stacks import resources
-from heat_plugins.cli.stacks.progress import Progress
+from heat_plugins.client import resources
+from heat_plugins.client.api import Heat
+from heat_plugins.client.progress import Progress
 from heat_plugins.core import clock
 from heat_plugins.core.errors import RemoteError
 
@@ -31,10 +31,15 @@ def running(heat: Heat, path: str) -> list[tuple[Resource, Request]]:
 def carry_out(
     heat: Heat, progress: Progress, path: str, resource: Resource, details: dict[str, Any]
 ) -> Request | None:
-    label = secrets.token_hex(8)
     progress.begin(path)
+    return follow(heat, progress, path, resource, send(heat, resource, details))
+
+
+def send(heat: Heat, resource: Resource, details: dict[str, Any]) -> str:
+    """It returns at once, with the label by which ``follow`` knows the request."""
+    label = secrets.token_hex(8)
     resources.signal(heat, resource, details | {"label": label})
-    return follow(heat, progress, path, resource, label)
+    return label
 
 
 def follow(

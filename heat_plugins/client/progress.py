@@ -1,23 +1,18 @@
 """A stack's events as they come, and what they and its resources say of a failure."""
 
-import shutil
-import sys
 from typing import Any
 
-from heat_plugins.cli.cloud import Heat
-from heat_plugins.cli.output import one_line
-from heat_plugins.cli.stacks import resources
+from heat_plugins.client import resources
+from heat_plugins.client.api import Heat
 from heat_plugins.core import clock
 from heat_plugins.core.errors import unless_gone
 
 
 class Progress:
-    """Prints to standard error, with a line of totals at the bottom if that is a terminal."""
+    """It shows nothing. To show something, fill in ``say`` and ``show_totals``."""
 
-    def __init__(self, heat: Heat, quiet: bool) -> None:
+    def __init__(self, heat: Heat) -> None:
         self._heat = heat
-        self._quiet = quiet
-        self._on_terminal = not quiet and sys.stderr.isatty()
         self._started = clock.now()
         self.begin(None)
 
@@ -50,15 +45,10 @@ class Progress:
                 self._seen.add(event["id"])
                 self._last = event
                 self._tell(event, path)
-        if self._on_terminal:
-            done = sum(each.endswith("COMPLETE") for each in self._statuses.values())
-            running = sum(each.endswith("PROGRESS") for each in self._statuses.values())
-            minutes, seconds = divmod(int(clock.now() - self._started), 60)
-            line = f"{minutes}:{seconds:02} {status}: {done} done, {running} in progress"
-            self.clear()
-            print(
-                line[: shutil.get_terminal_size().columns - 1], end="", file=sys.stderr, flush=True
-            )
+        done = sum(each.endswith("COMPLETE") for each in self._statuses.values())
+        running = sum(each.endswith("PROGRESS") for each in self._statuses.values())
+        minutes, seconds = divmod(int(clock.now() - self._started), 60)
+        self.show_totals(f"{minutes}:{seconds:02} {status}: {done} done, {running} in progress")
 
     def _tell(self, event: dict[str, Any], path: str) -> None:
         stack_id, name = resources.link(event, "stack"), event["resource_name"]
@@ -88,10 +78,7 @@ class Progress:
         return self._ways.setdefault(stack_id, self._stacks.get(stack_id, stack_id))
 
     def say(self, text: str) -> None:
-        if not self._quiet:
-            self.clear()
-            print(one_line(text), file=sys.stderr, flush=True)
+        """An event, or a remark."""
 
-    def clear(self) -> None:
-        if self._on_terminal:
-            print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+    def show_totals(self, line: str) -> None:
+        """It takes the place of the line before."""

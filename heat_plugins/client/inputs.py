@@ -10,13 +10,13 @@ import contextlib
 import json
 import os.path
 import urllib.parse
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from heatclient.common import environment_format
 
-from heat_plugins.cli import output
-from heat_plugins.cli.stacks import documents
+from heat_plugins.client import documents
+from heat_plugins.client.api import Warn, ignore
 from heat_plugins.core.errors import PluginError
 
 VERSION_KEYS = ("heat_template_version", "HeatTemplateFormatVersion", "AWSTemplateFormatVersion")
@@ -32,16 +32,49 @@ SECTIONS = {
 
 
 def gather(
-    template: str, environments: Sequence[str], parameters: Mapping[str, str]
+    template: str, environments: Sequence[str], parameters: Mapping[str, str], warn: Warn = ignore
 ) -> dict[str, Any]:
-    """The body of a create or an update."""
-    url = documents.url_of(template)
-    bundle = _Bundle(url)
+    """The body of a create or an update, from paths and URLs."""
+    bundle = _Bundle(documents.url_of(template), documents.read, warn)
+    return _body(bundle, [documents.url_of(each) for each in environments], parameters)
+
+
+def gather_uploads(
+    template: str,
+    environments: Sequence[str],
+    parameters: Mapping[str, str],
+    uploads: Mapping[str, bytes],
+    warn: Warn = ignore,
+) -> dict[str, Any]:
+    """As ``gather``, for a server: every name is a key of ``uploads``, and nothing else is read.
+
+    A browser sends no directories, so a file's last name is enough if only one file wants it.
+    """
+    wanted_as: dict[str, str] = {}
+
+    def read(url: str) -> bytes:
+        if not url.startswith("file:"):
+            raise PluginError(f"{documents.shown(url)} is not fetched; upload it as a file")
+        path = documents.shown(url).lstrip("/")
+        name = path if path in uploads else os.path.basename(path)
+        if name not in uploads:
+            raise PluginError(f"{path} was not uploaded")
+        if (other := wanted_as.setdefault(name, path)) != path:
+            raise PluginError(f"the upload {name} cannot be both {other} and {path}; rename one")
+        return uploads[name]
+
+    root, *others = (f"file:///{urllib.parse.quote(it)}" for it in (template, *environments))
+    return _body(_Bundle(root, read, warn), others, parameters)
+
+
+def _body(
+    bundle: "_Bundle", environments: Sequence[str], parameters: Mapping[str, str]
+) -> dict[str, Any]:
     body: dict[str, Any] = {
-        "template": bundle.template(url, documents.read(url)),
+        "template": bundle.template(bundle.root, bundle.read(bundle.root)),
         "parameters": dict(sorted(parameters.items())),
     }
-    loaded = [bundle.environment(documents.url_of(each)) for each in environments]
+    loaded = [bundle.environment(each) for each in environments]
     for environment in loaded:
         for name in parameters:
             environment.get("parameters", {}).pop(name, None)
@@ -69,7 +102,8 @@ def _merge(environments: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 class _Bundle:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, read: Callable[[str], bytes], warn: Warn) -> None:
+        self.root, self.read, self._warn = root, read, warn
         self.files: dict[str, str] = {}
         self._directory = os.path.dirname(documents.shown(root))
 
@@ -111,7 +145,7 @@ class _Bundle:
         if name not in self.files:
             self.files[name] = ""
             try:
-                content = documents.read(url)
+                content = self.read(url)
             except PluginError as error:
                 raise PluginError(f"{error} (named in {documents.shown(base)})") from None
             if is_template or _is_template(content):
@@ -123,7 +157,7 @@ class _Bundle:
     def environment(self, url: str) -> dict[str, Any]:
         name = documents.shown(url)
         environment: dict[str, Any] = {}
-        for section, entries in documents.parse(documents.read(url), name).items():
+        for section, entries in documents.parse(self.read(url), name).items():
             if section not in SECTIONS:
                 raise PluginError(f"{name}: {section!r} is not one of {', '.join(SECTIONS)}")
             if entries is not None and not isinstance(entries, SECTIONS[section]):
@@ -134,7 +168,7 @@ class _Bundle:
                 environment[section] = self._registry(entries, url) if is_registry else entries
         if not environment:
             # A redirection that failed leaves such a file, and parameters return to their defaults.
-            output.warn(f"warning: {name} is empty, so it sets nothing")
+            self._warn(f"warning: {name} is empty, so it sets nothing")
         return environment
 
     def _registry(self, registry: dict[str, Any], base: str) -> dict[str, Any]:

@@ -5,11 +5,11 @@ from typing import Any
 
 from oslo_utils import timeutils
 
-from heat_plugins.cli.cloud import Heat, path_of
-from heat_plugins.cli.stacks import asking, plan, receipt, resources
-from heat_plugins.cli.stacks.consent import Consent
-from heat_plugins.cli.stacks.plan import Plan
-from heat_plugins.cli.stacks.progress import Progress
+from heat_plugins.client import asking, plan, receipt, resources
+from heat_plugins.client.api import Heat, path_of
+from heat_plugins.client.consent import Consent
+from heat_plugins.client.plan import Plan
+from heat_plugins.client.progress import Progress
 from heat_plugins.core import clock, retry
 from heat_plugins.core.errors import PluginError, RemoteError, Verdict
 from heat_plugins.core.protocol import (
@@ -68,6 +68,10 @@ def _with_permit(request: dict[str, Any], machines: Plan) -> dict[str, Any]:
     return request | {"files": request.get("files", {}) | {PERMIT_FILE: machines.permit.dump()}}
 
 
+def _verb(update: dict[str, Any]) -> str:
+    return "PATCH" if update.get("existing") else "PUT"
+
+
 def _version(stack: Stack) -> tuple[Any, ...]:
     return stack["stack_status"], stack["updated_time"], stack["stack_status_reason"]
 
@@ -81,11 +85,16 @@ class Operator:
     dry_run: bool
     consent: Consent = dataclasses.field(default_factory=Consent)
     converge: bool = False
+    #: False returns once Heat has the request, and refuses a stack that is at work.
+    wait: bool = True
     _next_life_check: float = 0.0
     _stalled: int = 0
 
     def present(self, body: dict[str, Any], options: dict[str, Any]) -> Outcome:
-        """``options`` go with a create or an update, and are no reason for one."""
+        """``options`` go with a create or an update, and are no reason for one.
+
+        With ``existing`` in the body, an update keeps the parameters and files that it leaves out.
+        """
         conflicts = 0
         while True:
             try:
@@ -126,6 +135,8 @@ class Operator:
     def _delete_and_create(
         self, stack: Stack, doomed: Plan, body: dict[str, Any], options: dict[str, Any]
     ) -> Outcome:
+        if not self.wait:
+            raise PluginError(f"{self.name} is {stack['stack_status']}; delete it first")
         if (deletion := self._delete_as_planned(stack, doomed, absent=False)).failed:
             return deletion
         # The saved plan covered both, and the delete has used it up.
@@ -163,7 +174,7 @@ class Operator:
             # The template may be empty by now, and the plan needs a resource to carry it.
             carrier = {"resources": {CARRIER: {"type": "OS::Heat::None"}}}
             request = request | {"template": request["template"] | carrier}
-        changes = self.heat.write("PUT", path, request, "resource_changes")
+        changes = self.heat.write(_verb(request), path, request, "resource_changes")
         listed = [resource for each in changes.values() for resource in each]
         machines = Plan.of((each.get("metadata") for each in listed), expected=bool(listed))
         changes["added"] = [it for it in changes["added"] if it["resource_name"] != CARRIER]
@@ -186,6 +197,8 @@ class Operator:
             self.heat.write("POST", f"{path}/actions", {"cancel_without_rollback": None})
         for resource, _ in requests:
             resources.offer(self.heat, resource, {"action": "stop"})
+        if not self.wait:
+            return self._summary(action, stack)
         for resource, request in requests:
             asking.follow(self.heat, self.progress, path, resource, request["label"])
         stack = self._follow(path, cancelled=True) or stack
@@ -227,13 +240,16 @@ class Operator:
         self.progress.begin(None)
         created = self.heat.write("POST", "/stacks", _with_permit(request, machines), "stack")
         path = path_of(created | {"stack_name": self.name})
-        self.heat.patience = OUTAGE_SECONDS
+        if self.wait:
+            self.heat.patience = OUTAGE_SECONDS
         if self._has_twin(created["id"]) and (ours := self.heat.show(path)):
             if (outcome := self._delete(ours)).failed:
                 return outcome
             # The conflict that Heat should have answered.
             message = f"another stack was created as {self.name} at the same moment"
             raise RemoteError(message, Verdict.RETRY, status=409)
+        if not self.wait:
+            return Outcome(self.name, "create", True, id=created["id"], status="CREATE_IN_PROGRESS")
         return self._finish("create", path, body)
 
     def _has_twin(self, stack_id: str) -> bool:
@@ -254,6 +270,8 @@ class Operator:
         request = receipt.attach(self.heat, stack, body) | options
         if self.converge:
             request |= {"converge": True, "files": request["files"] | {CONVERGE_FILE: "true"}}
+        elif body.get("existing"):
+            request["files"] |= {CONVERGE_FILE: ""}
         if stack.get("tags"):
             # An update that names no tags removes them.
             request["tags"] = ",".join(stack["tags"])
@@ -264,7 +282,9 @@ class Operator:
             return self._planned("update", stack, changes, machines)
         self.consent.require(machines)
         self.progress.begin(path)
-        self.heat.write("PUT", path, _with_permit(request, machines))
+        self.heat.write(_verb(request), path, _with_permit(request, machines))
+        if not self.wait:
+            return self._summary("update", stack)
         self._await_start(stack)
         return self._finish("update", path, body)
 
@@ -277,6 +297,8 @@ class Operator:
             if error.gone and self.heat.show(path_of(stack)) is None:
                 return Outcome(self.name)
             raise
+        if not self.wait:
+            return self._summary("delete", stack)
         self._await_start(stack)
         if left := self._follow(path_of(stack)):
             return self._failure("delete", left)
@@ -296,6 +318,9 @@ class Operator:
             clock.sleep(min(self.poll, 1))
 
     def _wait_out(self, stack: Stack) -> Stack | None:
+        if not self.wait:
+            status = stack["stack_status"]
+            raise PluginError(f"{self.name} is {status}; wait for the end of that, or stop it")
         self.progress.say(f"{self.name} is {stack['stack_status']}; waiting for that to end")
         self.progress.begin(path_of(stack))
         after = self._follow(path_of(stack))

@@ -5,7 +5,6 @@ import dataclasses
 from collections.abc import Iterable
 from typing import Any
 
-from heat_plugins.cli import output
 from heat_plugins.core.fleet.plan import Action, Cause
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.protocol import PLAN_KEY, REQUEST_FILE
@@ -86,7 +85,7 @@ class Plan:
         totals += f", {possible} of them possibly" if possible else ""
         totals += ", and any number where it cannot see" if self.wipes is None else ""
         details = ", ".join(f"{count} {action}" for action, count in actions.items())
-        return [*map(output.printable, lines), totals + (f" ({details})." if details else ".")]
+        return [*lines, totals + (f" ({details})." if details else ".")]
 
 
 def _first_refusal(lines: list[Line]) -> str | None:
