@@ -172,6 +172,7 @@ class Machine(Node):
     ephemeral: bool = False
     ip_addresses: tuple[str, ...] = ()
     boot_interface_id: int | None = None
+    disk_serials: tuple[str, ...] = ()
     #: It outlives the failure that it describes.
     error_description: str = ""
     #: Ids that are new for each deployment, each commissioning and each run of tests.
@@ -203,6 +204,9 @@ class Machine(Node):
                 ephemeral=bool(record.get("ephemeral_deploy")),
                 ip_addresses=tuple(record.get("ip_addresses") or ()),
                 boot_interface_id=(record.get("boot_interface") or {}).get("id"),
+                disk_serials=tuple(
+                    it["serial"] for it in record.get("blockdevice_set") or () if it.get("serial")
+                ),
                 installation=record.get("current_installation_result_id"),
                 commissioning=record.get("current_commissioning_result_id"),
                 testing=record.get("current_testing_result_id"),

@@ -9,6 +9,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment.settings import has_mac
+from heat_plugins.maas.storage import kept
 
 
 def mark_on(machine: Machine) -> str | None:
@@ -16,7 +17,7 @@ def mark_on(machine: Machine) -> str | None:
 
 
 def text_of(machine: Machine) -> str:
-    return marks.strip(machine.description)
+    return kept.strip(machine.description)
 
 
 def matching(maas: Maas, keys: Iterable[Iterable[str | None]]) -> list[Machine]:

@@ -27,7 +27,7 @@ from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.enlistment import bmc, commissioning, entry, rules, tags
 from heat_plugins.maas.enlistment.settings import Settings, has_mac
 from heat_plugins.maas.network.editor import Editor
-from heat_plugins.maas.storage import disks, layout
+from heat_plugins.maas.storage import disks, kept, layout
 from heat_plugins.maas.storage import spec as storage_spec
 from heat_plugins.maas.storage import tags as disk_tags
 from heat_plugins.maas.watch import Watch
@@ -35,7 +35,7 @@ from heat_plugins.maas.watch import Watch
 #: Fields that are emptied when the template stops giving them. The others stay as they are.
 _TEXT_FIELDS = ("description", "min_hwe_kernel")
 _NO_MACHINE = dict.fromkeys(
-    ("mac", "adopted", "asked", "taken", "power", "storage", "filled", "recommission")
+    ("mac", "adopted", "asked", "taken", "power", "storage", "keeps", "filled", "recommission")
 )
 
 
@@ -136,7 +136,7 @@ class Enlistment:
         text = entry.text_of(machine)
         if self.relation is not Relation.ADOPTED and entry.mark_on(machine) != self.mark:
             found.append("its description has lost this resource's mark")
-        elif text != marks.strip(self.given.get("description", text)).strip():
+        elif text != kept.strip(self.given.get("description", text)):
             found.append("its description has changed")
         if missing := set(self.wanted["tags"] or []) - set(machine.tags):
             found.append(f"it lacks the tags {', '.join(sorted(missing))}")
@@ -144,7 +144,7 @@ class Enlistment:
         if self.wanted["commission"] and machine.status in unfit:
             found.append(f"it is {machine.status_name}")
         if storage := storage_spec.parse(self.wanted["storage"]):
-            found += disks.differences(machine, storage)
+            found += disks.differences(machine, storage) + layout.lost_notes(machine, self.ledger)
             if self.relation is not Relation.ADOPTED:
                 found += disk_tags.left_over(machine, storage, self.ledger)
         return found
@@ -201,7 +201,7 @@ class Enlistment:
         fields |= {
             "hostname": key[0],
             "mac_addresses": settings.mac,
-            "description": marks.embed(self.given.get("description"), self.mark),
+            "description": kept.describe(self.given.get("description") or "", {}, self.mark),
             # With bad options MAAS would answer 200 and leave the machine New.
             "commission": False,
         }
@@ -245,7 +245,8 @@ class Enlistment:
         return True
 
     def _unmark(self, machine: Machine) -> None:
-        self.maas.put(("machines", machine.system_id), {"description": entry.text_of(machine)})
+        description = marks.strip(machine.description)
+        self.maas.put(("machines", machine.system_id), {"description": description})
 
     def _use_as_it_is(self, machine: Machine) -> Steps[None]:
         settings = Settings.parse(self.wanted)
@@ -312,7 +313,7 @@ class Enlistment:
         if settings.mac and not has_mac(machine, settings.mac):
             self._correct_mac(machine, settings.mac)
         text = given.get("description", entry.text_of(machine)).strip()
-        if (description := marks.embed(text, self.mark)) != machine.description:
+        if (description := kept.describe(text, kept.on(machine), self.mark)) != machine.description:
             changes["description"] = description
         digest = settings.power_digest(self.mark)
         if digest != self.ledger.get("power") or "power_type" in changes:

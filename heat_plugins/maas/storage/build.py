@@ -6,12 +6,14 @@ that plan, so an interrupted run is mended by running it again.
 
 from typing import Any, NamedTuple
 
-from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
+from heat_plugins.core import marks
+from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError, unless_gone
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.api.status import Status
-from heat_plugins.maas.storage import disks, sizes, spec
+from heat_plugins.maas.storage import kept, sizes, spec
+from heat_plugins.maas.storage.selection import find_disk, select
 from heat_plugins.maas.storage.spec import Device, Filesystem, Storage
 
 
@@ -23,14 +25,16 @@ class _Made(NamedTuple):
 
 def vet(machine: Machine, wanted: Storage) -> None:
     """What can be known to fail before the present configuration is cleared."""
+    chosen = select(machine, wanted)
+    machine, wanted = chosen.machine, chosen.storage
     for reference in (wanted.boot_disk, *map(wanted.options.get, ("root_device", "cache_device"))):
         if reference:
-            disks.find_disk(machine, reference)
+            find_disk(machine, reference)
     for reference, _ in wanted.tags:
-        disks.find_disk(machine, reference)
+        find_disk(machine, reference)
     seen: dict[int, str] = {}
     for reference in wanted.disks:
-        disk = disks.find_disk(machine, reference)
+        disk = find_disk(machine, reference)
         if seen.setdefault(disk["id"], reference) != reference:
             raise InvalidProperty("storage", f"{seen[disk['id']]} and {reference} are one disk")
         needed = sum(each.size or 0 for each in wanted.slices if each.on == (reference,))
@@ -42,15 +46,21 @@ def vet(machine: Machine, wanted: Storage) -> None:
             )
     if wanted.layout in spec.SIZED:
         root = wanted.options.get("root_device") or wanted.boot_disk
-        disk = disks.find_disk(machine, root) if root else machine.record.get("boot_disk") or {}
+        disk = find_disk(machine, root) if root else machine.record.get("boot_disk") or {}
         if disk.get("id") in seen:
             cause = f"layout {wanted.layout} takes {disk['name']}, so nothing else can use it"
             raise InvalidProperty("storage", cause)
 
 
 def lay_out(maas: Maas, machine: Machine, wanted: Storage) -> None:
+    chosen = select(machine, wanted)
+    machine, wanted = chosen.machine, chosen.storage
     builder = _Builder(maas, machine, wanted)
-    steps: list[tuple[str, Any, Any]] = [("storage", builder.start, wanted)]
+    steps: list[tuple[str, Any, Any]] = [
+        ("storage.disks", builder.note_kept, chosen.kept),
+        ("storage.disks", builder.hide, chosen.exposed),
+        ("storage", builder.start, wanted),
+    ]
     steps += [(device.where, builder.make, device) for device in wanted.devices]
     if wanted.filesystems:
         steps.append(("storage", builder.require_ready, machine))
@@ -70,12 +80,30 @@ class _Builder:
         self._node = ("nodes", machine.system_id)
         self._made = {name: _Made(self._disk(name)) for name in wanted.disks}
 
+    def note_kept(self, keeping: kept.Kept) -> None:
+        """Before the disks leave the record, after which nothing else would tell of them."""
+        if keeping != kept.on(self._machine):
+            present = self._machine.description
+            description = kept.describe(present, keeping, marks.find(present))
+            self._maas.put(("machines", self._machine.system_id), {"description": description})
+
+    def hide(self, exposed: list[Record]) -> None:
+        """Out of the record, a disk is not in the configuration that MAAS gives the installer."""
+        if exposed:
+            self._clear()
+        for disk in exposed:
+            with unless_gone():
+                self._maas.delete((*self._node, "blockdevices", disk["id"]))
+
+    def _clear(self) -> None:
+        blank = {"storage_layout": "blank"}
+        machines.act(self._maas, self._machine.system_id, "set_storage_layout", blank)
+
     def start(self, wanted: Storage) -> None:
         boot_disk = (self._machine.record.get("boot_disk") or {}).get("id")
         if wanted.boot_disk and (disk := self._disk(wanted.boot_disk)) != boot_disk:
             # MAAS refuses a disk that is in an array or a volume group.
-            blank = {"storage_layout": "blank"}
-            machines.act(self._maas, self._machine.system_id, "set_storage_layout", blank)
+            self._clear()
             self._maas.post((*self._node, "blockdevices", disk), op="set_boot_disk")
         params = {
             key: self._disk(value) if key.endswith("_device") else value
@@ -134,7 +162,7 @@ class _Builder:
             self._maas.post(route, mount, op="mount", slash=whole)
 
     def _disk(self, reference: str) -> int:
-        return disks.find_disk(self._machine, reference)["id"]
+        return find_disk(self._machine, reference)["id"]
 
     def _split(self, members: tuple[str, ...]) -> tuple[list[int], list[int]]:
         made = [self._made[name] for name in members]

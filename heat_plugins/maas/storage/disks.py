@@ -3,28 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
-from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.maas.api import names
+from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.api.models import Machine, Record
-from heat_plugins.maas.storage import sizes, spec
+from heat_plugins.maas.storage import kept, sizes, spec
+from heat_plugins.maas.storage.selection import block_devices, find_disk, select
 from heat_plugins.maas.storage.spec import Device, Filesystem, Storage
 
 #: MAAS rounds sizes down, and keeps a little for partition tables and LVM's own data.
 SLACK = 4 * sizes.ALIGNMENT
-
-
-def block_devices(machine: Machine) -> list[Record]:
-    return _by_id(machine.record.get("blockdevice_set"))
-
-
-def find_disk(machine: Machine, reference: str) -> Record:
-    disks = [device for device in block_devices(machine) if device["type"] == "physical"]
-    known = [{key: value for key, value in disk.items() if value is not None} for disk in disks]
-    for key in ("name", "serial", "id_path", "id"):
-        if any(str(disk.get(key, "")) == reference for disk in known):
-            return names.pick("disk", reference, known, key)
-    have = ", ".join(f"{disk['name']} ({sizes.spell(disk['size'])})" for disk in disks) or "none"
-    raise InvalidProperty("storage", f"{machine} has no disk {reference!r}; it has {have}")
 
 
 def summary(machine: Machine) -> list[Record]:
@@ -50,7 +36,7 @@ def differences(machine: Machine, wanted: Storage) -> list[str]:
     found = layout_differences(machine, wanted)
     for name, tag in wanted.tags:
         try:
-            if tag not in find_disk(machine, name)["tags"]:
+            if tag not in find_disk(select(machine, wanted).machine, name)["tags"]:
                 found.append(f"disk {name} lacks the tag {tag}")
         except PluginError as error:
             found.append(str(error))
@@ -60,7 +46,11 @@ def differences(machine: Machine, wanted: Storage) -> list[str]:
 def layout_differences(machine: Machine, wanted: Storage) -> list[str]:
     """Of a layout, only where it puts / and how large can be told from the record."""
     try:
-        return list(_Comparison(machine, wanted))
+        chosen = select(machine, wanted)
+        found = [f"the kept disk {it['name']} is in MAAS's record" for it in chosen.exposed]
+        if kept.on(machine) and not wanted.keeps:
+            found.append("it has kept disks, and storage keeps none")
+        return found + list(_Comparison(chosen.machine, chosen.storage))
     except PluginError as error:
         return [str(error)]
 

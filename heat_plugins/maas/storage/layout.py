@@ -1,7 +1,7 @@
 """Deciding when a machine's storage is laid out again.
 
 The ledger key ``storage`` is a digest of the value that was last laid out in full; it is empty
-while one is being laid out.
+while one is being laid out. ``keeps`` says that the machine was found to have disks to keep.
 """
 
 from heat_plugins.core.errors import InvalidProperty
@@ -12,7 +12,7 @@ from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
-from heat_plugins.maas.storage import build, disks, tags
+from heat_plugins.maas.storage import build, disks, kept, selection, tags
 from heat_plugins.maas.storage.spec import Storage
 
 
@@ -46,8 +46,16 @@ def reconcile(maas: Maas, machine: Machine, wanted: Storage, ledger: Ledger) -> 
     if is_due(machine, wanted, ledger):
         yield from ledger.save(storage="")
         build.lay_out(maas, machine, wanted)
+        keeps = wanted.keeps and (ledger.get("keeps") or selection.select(machine, wanted).kept)
+        yield from ledger.save(keeps=bool(keeps) or None)
     yield from ledger.save(storage=wanted.digest)
     yield from tags.reconcile(maas, machine, wanted, ledger)
+
+
+def lost_notes(machine: Machine, ledger: Ledger) -> list[str]:
+    """For a check. Only a commissioning can find the kept disks again."""
+    lost = ledger.get("keeps") and not kept.on(machine)
+    return ["its description has lost the list of its kept disks"] if lost else []
 
 
 def forget(ledger: Ledger) -> Steps[None]:

@@ -28,11 +28,22 @@ def _entries(description: str, **keys: Any) -> Any:
     return schema.listing(description, schema.mapping(keys=keys), most=256)
 
 
+_MATCH = schema.mapping(
+    "The entry stands for the smallest disk that fits and is not yet taken.",
+    {
+        "min_size": schema.text("The least size, such as 2T, give or take 1%.", longest=64),
+        "max_size": schema.text("The greatest size, give or take 1%.", longest=64),
+        "rotational": schema.boolean("True for a spinning disk, false for a solid-state one."),
+        "model": _name("Its model, in any case. A * stands for any text."),
+        "serial": _name("Its serial number, in any case. A * stands for any text."),
+    },
+)
+
 STORAGE = schema.mapping(
     "How to lay out the disks at each install: one of MAAS's layouts, a list of devices, or a "
     "layout and devices on the other disks. It replaces the machine's whole storage configuration, "
     "and can change only while the machine is Ready. A disk is given by its name, serial number, "
-    "id path or id.",
+    "id path or id, or by the name of an entry of disks.",
     {
         "layout": schema.text(
             "One of MAAS's own layouts.",
@@ -52,10 +63,21 @@ STORAGE = schema.mapping(
         "cache_size": _size("the bcache layout's cache partition"),
         "cache_no_part": schema.boolean("Use the bcache layout's cache disk whole."),
         "disks": _entries(
-            "Tags for disks, which a deployment's storage constraints can ask for. Other tags "
-            "stay, and a change here leaves the layout alone.",
-            name=_name("The disk.", required=True),
-            tags=schema.listing("Its tags.", schema.text(longest=255), most=64, required=True),
+            "Disks to choose by their kind, to keep, or to tag. The entries choose in order.",
+            name=_name(
+                "With match, what the rest of this property calls the disk. Otherwise the disk.",
+                required=True,
+            ),
+            match=_MATCH,
+            keep=schema.boolean(
+                "No install writes to this disk or, with match, to any remaining disk that fits."
+            ),
+            tags=schema.listing(
+                "Tags that a deployment's storage constraints can ask for. Other tags stay, and a "
+                "change here leaves the layout alone.",
+                schema.text(longest=255),
+                most=64,
+            ),
         ),
         "partitions": _entries(
             "Partitions, in their order on each disk. The last may leave out its size, and take "

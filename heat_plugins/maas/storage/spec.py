@@ -57,6 +57,26 @@ class Filesystem:
 
 
 @dataclasses.dataclass(frozen=True)
+class Match:
+    min_size: int | None
+    max_size: int | None
+    rotational: bool | None
+    model: str | None
+    serial: str | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Pick:
+    """An entry of ``disks`` that chooses a disk, or keeps some."""
+
+    where: str = dataclasses.field(repr=False)
+    name: str
+    #: None if ``name`` is the disk's own.
+    match: Match | None
+    keep: bool
+
+
+@dataclasses.dataclass(frozen=True)
 class Storage:
     layout: str | None
     boot_disk: str | None
@@ -66,6 +86,8 @@ class Storage:
     filesystems: list[Filesystem]
     #: Each disk as the template names it, with one tag. They are no part of the digest.
     tags: list[tuple[str, str]] = dataclasses.field(default_factory=list)
+    #: In the order in which they choose.
+    picks: list[Pick] = dataclasses.field(default_factory=list)
 
     @property
     def digest(self) -> str:
@@ -75,11 +97,14 @@ class Storage:
             for it in self.devices
         ]
         entries += [[it.device, it.kind, it.mount, it.options, it.label] for it in self.filesystems]
-        values = [
+        values: list[Any] = [
             self.layout,
             self.boot_disk,
             sorted(self.options.items()),
             sorted(map(str, entries)),
+        ]
+        values += [
+            [it.name, it.keep, it.match and dataclasses.astuple(it.match)] for it in self.picks
         ]
         order = [device.name for device in sorted(self.slices, key=lambda device: device.on)]
         return hashlib.sha256(ascii([values, order]).encode()).hexdigest()[:16]
@@ -96,6 +121,26 @@ class Storage:
         defined = {device.name for device in self.devices}
         return [name for name in dict.fromkeys(used) if name not in defined]
 
+    @property
+    def used(self) -> list[str]:
+        """``disks``, and those that the layout is told to use."""
+        return self.disks + [name for key, name in self.options.items() if key.endswith("_device")]
+
+    @property
+    def keeps(self) -> bool:
+        return any(pick.keep for pick in self.picks)
+
+    def disks_under(self, mount: str) -> list[str]:
+        devices = {device.name: device for device in self.devices}
+
+        def under(name: str) -> list[str]:
+            if name not in devices:
+                return [name]
+            return [disk for member in devices[name].on for disk in under(member)]
+
+        mounted = [it.device for it in self.filesystems if it.mount == mount and it.device]
+        return [disk for name in mounted for disk in under(name)]
+
 
 def parse(given: dict[str, Any] | None) -> Storage | None:
     """None if nothing is asked for. Raises InvalidProperty."""
@@ -109,8 +154,44 @@ def parse(given: dict[str, Any] | None) -> Storage | None:
     options = _layout_options(given)
     _vet_uses(devices, filesystems)
     _vet_mounts(filesystems, layout)
-    tags = list(_tags(given))
-    return Storage(layout, given.get("boot_disk"), options, _ordered(devices), filesystems, tags)
+    tags, picks = list(_tags(given)), list(_picks(given))
+    boot_disk = given.get("boot_disk")
+    storage = Storage(layout, boot_disk, options, _ordered(devices), filesystems, tags, picks)
+    _vet_picks(storage)
+    return storage
+
+
+def _picks(given: dict[str, Any]) -> Iterator[Pick]:
+    for where, entry in _entries(given, "disks"):
+        match, keep = entry.get("match"), bool(entry.get("keep"))
+        if match is not None:
+            yield Pick(where, _name(where, entry), _match(f"{where}.match", match), keep)
+        elif keep:
+            yield Pick(where, entry["name"], None, keep)
+        elif entry.get("tags") is None and entry.get("keep") is None:
+            raise InvalidProperty(where, "needs match, keep or tags")
+
+
+def _match(where: str, given: dict[str, Any]) -> Match:
+    least, most = _size(where, given, "min_size"), _size(where, given, "max_size")
+    if least and most and least > most:
+        raise InvalidProperty(f"{where}.min_size", "is more than max_size")
+    model, serial = ((given.get(key) or "").strip() or None for key in ("model", "serial"))
+    return Match(least, most, given.get("rotational"), model, serial)
+
+
+def _vet_picks(storage: Storage) -> None:
+    defined = {device.name for device in storage.devices}
+    for pick in storage.picks:
+        if pick.name in defined:
+            raise InvalidProperty(f"{pick.where}.name", f"{pick.name} is defined twice")
+        defined.add(pick.name)
+        if pick.keep and pick.name in (*storage.used, storage.boot_disk):
+            cause = f"{pick.name} is kept, so nothing else in storage can use it"
+            raise InvalidProperty(f"{pick.where}.keep", cause)
+        if pick.keep and pick.name in dict(storage.tags):
+            cause = "a kept disk is not in MAAS's record, so it cannot have any"
+            raise InvalidProperty(f"{pick.where}.tags", cause)
 
 
 def _tags(given: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ from heat_plugins.maas import occupancy
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
-from heat_plugins.maas.storage import disks
+from heat_plugins.maas.storage import selection
 from heat_plugins.maas.storage.spec import Storage
 
 Tags = set[tuple[int, str]]
@@ -48,8 +48,9 @@ def _ours(ledger: Ledger) -> Tags:
 
 
 def _wanted(machine: Machine, storage: Storage) -> Tags:
-    return {(disks.find_disk(machine, name)["id"], tag) for name, tag in storage.tags}
+    chosen = selection.select(machine, storage).machine
+    return {(selection.find_disk(chosen, name)["id"], tag) for name, tag in storage.tags}
 
 
 def _present(machine: Machine) -> Tags:
-    return {(each["id"], tag) for each in disks.block_devices(machine) for tag in each["tags"]}
+    return {(each["id"], tag) for each in selection.block_devices(machine) for tag in each["tags"]}

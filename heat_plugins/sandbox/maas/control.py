@@ -117,10 +117,13 @@ class Control:
         with self._simulator.present() as world:
             world.composes = True
 
-    def set_inventory(self, **inventory: Any) -> None:
-        """Set ``cpu_count``, ``memory``, ``nics`` or ``disks`` (sizes) for machines to come."""
+    def set_inventory(self, hostname: str = "", **inventory: Any) -> None:
+        """Set ``cpu_count``, ``memory``, ``nics`` or ``disks`` for machines to come, or for one."""
         with self._simulator.present() as world:
-            world.inventory = _changed(world.inventory, inventory)
+            if hostname:
+                world.inventories[hostname] = _changed(world.inventory, inventory)
+            else:
+                world.inventory = _changed(world.inventory, inventory)
 
     def set_durations(self, **durations: float | None) -> None:
         """Set how long work started from now on takes. None waits for a ``hardware`` step."""

@@ -71,6 +71,7 @@ def machine(node: Node) -> dict[str, Any]:
         "user_data": None if served is None else served.decode(errors="surrogateescape"),
         "last_release": dict(node.last_release),
         "freed_unerased": node.freed_unerased,
+        "disks_cleared": {drive.name: drive.cleared for drive in node.drives},
         **{name: node.counts[name] for name in COUNTS},
     }
 

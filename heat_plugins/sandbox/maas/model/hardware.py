@@ -100,6 +100,8 @@ def erased(world: World, node: Node) -> None:
     if node.last_release["erase"]:
         node.counts["erasures"] += 1
         node.holds_data = False
+        for drive in node.drives:
+            drive.cleared += 1
     begin_release(world, node)
     released(world, node)
 
@@ -169,7 +171,7 @@ def _served(user_data: str) -> bytes:
 
 
 def _report_inventory(world: World, node: Node) -> None:
-    inventory = node.inventory
+    inventory = node.inventory = world.inventories.get(node.hostname, node.inventory)
     world.fleet.change(node, cpu_count=inventory.cpu_count, memory=inventory.memory)
     node.architecture = node.architecture or "amd64/generic"
     if not node.cabled:
@@ -204,6 +206,7 @@ STEPS: dict[str, tuple[Step, tuple[Status, ...]]] = {
     "erased": (erased, _BEING_RELEASED),
     "erase-failed": (erase_failed, _BEING_RELEASED),
     "powered-on": (powered_on, tuple(Status)),
+    "hardware-synced": (layouts.find_drives, (Status.DEPLOYED,)),
     "released": (released, (Status.RELEASING,)),
     "release-timed-out": (release_timed_out, (Status.RELEASING,)),
 }

@@ -1,6 +1,7 @@
 """Storage layouts, and the making of partitions and logical volumes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from heat_plugins.sandbox.maas.model.disks import (
     BlockDevice,
@@ -11,7 +12,7 @@ from heat_plugins.sandbox.maas.model.disks import (
     aligned,
     new_uuid,
 )
-from heat_plugins.sandbox.maas.model.nodes import Node
+from heat_plugins.sandbox.maas.model.nodes import Drive, Node
 from heat_plugins.sandbox.maas.model.world import World
 
 LAYOUTS = ("custom", "vmfs7", "vmfs6", "bcache", "blank", "lvm", "flat")
@@ -76,12 +77,29 @@ def restore(world: World, node: Node) -> None:
 
 
 def discover(world: World, node: Node) -> None:
-    if not node.storage.physical:
-        for index, size in enumerate(node.inventory.disks):
-            name = f"sd{chr(ord('a') + index)}"
-            disk = BlockDevice(id=world.next_id("block device"), own_name=name, size=size)
-            disk.model, disk.serial = "EXAMPLE DISK", f"{node.hostname}-{name}"
-            disk.id_path = f"/dev/{name}"
-            disk.tags = ["rotary", "7200rpm", "sata"] if index else ["ssd", "sata"]
-            node.storage.devices.append(disk)
+    find_drives(world, node)
     restore(world, node)
+
+
+def find_drives(world: World, node: Node) -> None:
+    """A commissioning or a hardware sync adds each disk that the record lacks."""
+    if not (node.drives or node.storage.physical):
+        for index, given in enumerate(node.inventory.disks):
+            name = f"sd{chr(ord('a') + index)}"
+            serial = f"{node.hostname}-{name}"
+            usual = {"rotational": index > 0, "model": "EXAMPLE DISK", "serial": serial}
+            facts: dict[str, Any] = given if isinstance(given, dict) else {"size": given}
+            node.drives.append(Drive(name, **usual | facts))
+    known = recorded_drives(node)
+    for drive in node.drives:
+        if drive not in known:
+            number = world.next_id("block device")
+            disk = BlockDevice(id=number, own_name=drive.name, size=drive.size)
+            disk.model, disk.serial, disk.id_path = drive.model, drive.serial, f"/dev/{drive.name}"
+            disk.tags = ["rotary", "7200rpm", "sata"] if drive.rotational else ["ssd", "sata"]
+            node.storage.devices.append(disk)
+
+
+def recorded_drives(node: Node) -> list[Drive]:
+    serials = {disk.serial for disk in node.storage.physical}
+    return [drive for drive in node.drives if drive.serial in serials]

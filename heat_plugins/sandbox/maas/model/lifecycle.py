@@ -7,7 +7,7 @@ does the first part and returns the second, which may fail and leave the first p
 from collections.abc import Callable
 from functools import partial
 
-from heat_plugins.sandbox.maas.model import hardware, networking, results
+from heat_plugins.sandbox.maas.model import hardware, layouts, networking, results
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, Node
 from heat_plugins.sandbox.maas.model.region import Script, User
 from heat_plugins.sandbox.maas.model.status import Status
@@ -128,6 +128,9 @@ def deploy(world: World, node: Node, user: User, user_data: str | None) -> Follo
     def start() -> None:
         _or_revert(world, node, user, Status.ALLOCATED, prepare)
         node.counts["installs"] += 1
+        # The installer is told to clear every disk in the record, used by the layout or not.
+        for drive in [] if node.ephemeral_deploy else layouts.recorded_drives(node):
+            drive.cleared += 1
         seconds = world.durations["deploy_seconds"]
         hardware.expect(world, node, seconds and seconds / 10, hardware.powered_on)
         failure = world.fails(node, "deployment", "deployment-hangs", "deployment-timeout")

@@ -71,8 +71,22 @@ class Inventory:
 
     cpu_count: int = 4
     memory: int = 8192
-    disks: tuple[int, ...] = (100_000_000_000, 500_000_000_000)
+    #: Each a size, or a map of ``size`` and any of ``rotational``, ``model`` and ``serial``.
+    disks: tuple[int | dict[str, Any], ...] = (100_000_000_000, 500_000_000_000)
     nics: int = 2
+
+
+@dataclass(eq=False)
+class Drive:
+    """A disk that is in the machine, whether or not MAAS's record has it."""
+
+    name: str
+    size: int
+    rotational: bool
+    model: str
+    serial: str
+    #: How often an install or an erase has written to it.
+    cleared: int = 0
 
 
 @dataclass(eq=False)
@@ -150,6 +164,7 @@ class Node:
 
     # The rest is hidden from the API.
     inventory: Inventory = field(default_factory=Inventory)
+    drives: list[Drive] = field(default_factory=list)
     cabled: list[tuple[str, str]] = field(default_factory=list)
     bmc: str = "ok"
     bmc_reached: bool = False

@@ -49,6 +49,8 @@ class World:
         self.version = NEWEST
         self.durations = dict(DURATIONS)
         self.inventory = Inventory()
+        #: By hostname, for machines whose hardware is not the usual.
+        self.inventories: dict[str, Inventory] = {}
         self.failures: list[OrderedFailure] = []
         self.rack_up = True
         #: Whether there is a VM host, on which allocate composes a machine when none matches.
