@@ -116,7 +116,7 @@ def _rotates(disk: Record) -> bool:
 
 def _described(disk: Record, *, taken: bool) -> str:
     facts = [sizes.spell(disk["size"]), "rotational" if _rotates(disk) else "solid-state"]
-    facts += [disk.get("model"), disk.get("serial"), taken and "taken"]
+    facts += [disk["model"], disk["serial"], "taken" if taken else ""]
     return f"{disk['name']} ({', '.join(filter(None, facts))})"
 
 

@@ -87,7 +87,11 @@ def find_drives(world: World, node: Node) -> None:
         for index, given in enumerate(node.inventory.disks):
             name = f"sd{chr(ord('a') + index)}"
             serial = f"{node.hostname}-{name}"
-            usual = {"rotational": index > 0, "model": "EXAMPLE DISK", "serial": serial}
+            usual: dict[str, Any] = {
+                "rotational": index > 0,
+                "model": "EXAMPLE DISK",
+                "serial": serial,
+            }
             facts: dict[str, Any] = given if isinstance(given, dict) else {"size": given}
             node.drives.append(Drive(name, **usual | facts))
     known = recorded_drives(node)
