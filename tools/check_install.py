@@ -23,6 +23,7 @@ from pathlib import Path
 from heatclient import client, exc
 
 from heat_plugins.sandbox import installers
+from heat_plugins.sandbox.maas import USER_KEY
 from heat_plugins.sandbox.process import Process
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.heat import Heat
@@ -155,6 +156,7 @@ class Host:
 
     def follow(self, page: str, source: str, directory: Path) -> None:
         maas = self.sandbox.get(Maas)
+        (deploy_key := self.directory / "deploy.key").write_text(USER_KEY)
         values: dict[str, object] = {
             "SOURCE": source,
             "HEAT_PYTHON": self.python,
@@ -162,6 +164,7 @@ class Host:
             "HEAT_USER": getpass.getuser(),
             "MAAS_URL": maas.url,
             "MAAS_KEY_FILE": self.sandbox.get(Heat).etc / "maas.key",
+            "DEPLOY_KEY_FILE": deploy_key,
             "OPENRC": self.sandbox.directory / "openrc",
         }
         with subprocess.Popen(

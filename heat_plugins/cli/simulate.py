@@ -30,6 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add(option, type=float, default=seconds, metavar="S", help="(default: %(default)s)")
     add("--api-key", default=API_KEY, help="the administrator's key (default: %(default)s)")
     add("--latency", choices=PROFILES, default="none", help="real: as slow as a real MAAS")
+    add(
+        "--region-processes",
+        type=int,
+        default=1,
+        metavar="N",
+        help="how many share the work under --latency real (default: %(default)s)",
+    )
     add("--maas-version", choices=list(VERSIONS), default=NEWEST, help="(default: %(default)s)")
     add("--state", type=Path, metavar="FILE", help="keep the region here from one run to the next")
     add("--tls-cert", metavar="FILE", help="serve HTTPS with this PEM certificate")
@@ -43,6 +50,7 @@ def run(args: argparse.Namespace) -> int:
             args.machines,
             api_key=args.api_key,
             latency=args.latency,
+            region_processes=args.region_processes,
             version=args.maas_version,
             **durations,
         )

@@ -40,18 +40,23 @@ def api_key(section: Any, source: str) -> str:
     """From the section's ``api_key`` or ``api_key_file``; ``source`` names it in errors."""
     if section.api_key and section.api_key_file:
         raise NotConfigured(f"{source} has both api_key and api_key_file; keep one")
-    key = section.api_key or ""
-    if section.api_key_file:
-        try:
-            raw = Path(section.api_key_file).read_bytes()
-        except OSError as error:
-            raise NotConfigured(
-                f"cannot read the api_key_file of {source}, {error.filename}: {error.strerror}"
-            ) from None
-        key = raw.decode(json.detect_encoding(raw), "replace")
-    if not key.strip():
+    key = key_in_file(section, "api_key_file", source) or (section.api_key or "").strip()
+    if not key:
         raise NotConfigured(f"{source} needs a key in api_key or api_key_file")
-    return key.strip()
+    return key
+
+
+def key_in_file(section: Any, option: str, source: str) -> str | None:
+    """What is in the file that the option names. None if it is not set."""
+    if not (path := getattr(section, option)):
+        return None
+    try:
+        raw = Path(path).read_bytes()
+    except OSError as error:
+        raise NotConfigured(
+            f"cannot read the {option} of {source}, {error.filename}: {error.strerror}"
+        ) from None
+    return raw.decode(json.detect_encoding(raw), "replace").strip()
 
 
 def ca_file(section: Any, source: str) -> str | None:

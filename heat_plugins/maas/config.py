@@ -12,6 +12,11 @@ OPTIONS = [
     cfg.StrOpt("url", help="The region's address, such as https://maas.example.com:5443/MAAS."),
     cfg.StrOpt("api_key", secret=True, help="The API key, consumer:token:secret."),
     cfg.StrOpt("api_key_file", help="A file that holds the API key, instead of api_key."),
+    cfg.StrOpt(
+        "deploy_key_file",
+        help="A file that holds an ordinary MAAS user's key, which then allocates, deploys and "
+        "releases. The API key must be an administrator's.",
+    ),
     cfg.StrOpt("ca_file", help="CA certificates to verify MAAS with, for a private CA."),
     cfg.BoolOpt("insecure", default=False, help="Do not verify MAAS's certificate."),
     cfg.FloatOpt(
@@ -100,6 +105,7 @@ def settings(region: str | None = None, conf: Any = cfg.CONF) -> Settings:
         poll_interval=section.poll_interval,
         max_concurrent_requests=section.max_concurrent_requests,
         source=source,
+        deploy_key=secrets.key_in_file(section, "deploy_key_file", source),
     )
 
 

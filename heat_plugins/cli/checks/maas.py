@@ -73,6 +73,7 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
         return
     yield part("key").ok(f"accepted, as the MAAS user {user['username']}")
     yield _rights(part("rights"), user)
+    yield from _deploy_key(part("deploy key"), maas, user)
     yield from _erasing(part("erasing"), maas)
     if grants:
         yield from _pools(part("pools"), maas, grants)
@@ -147,6 +148,26 @@ def _rights(check: Check, user: dict[str, Any]) -> Finding:
         "storage or the region's objects",
         "use an administrator's key, unless deploying is all that you need",
     )
+
+
+def _deploy_key(check: Check, maas: Maas, main_user: dict[str, Any]) -> Findings:
+    remedy = (
+        "make a MAAS user who is no administrator, and name a file with that user's key in "
+        f"deploy_key_file of {maas.settings.source}"
+    )
+    try:
+        user = retry.read(maas.check_deploy_key)
+    except PluginError as error:
+        yield check.fail(error, f"keep an administrator's key as the API key; {remedy}")
+        return
+    if (user or main_user).get("is_superuser"):
+        yield check.warn(
+            "an administrator deploys, which costs MAAS twice the work, and MAAS would not stop "
+            "the release of another user's machine",
+            remedy,
+        )
+    elif user:
+        yield check.ok(f"the ordinary MAAS user {user['username']} deploys")
 
 
 def _erasing(check: Check, maas: Maas) -> Findings:

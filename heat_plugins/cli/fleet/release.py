@@ -75,7 +75,10 @@ class Release:
         comment = f"Released as an orphan of {listing.holder(now)}"
         try:
             return machines.act(
-                self._maas, now.system_id, "release", {"comment": comment, **self._erase}
+                self._maas.as_owner(now.owner),
+                now.system_id,
+                "release",
+                {"comment": comment, **self._erase},
             )
         except RemoteError as error:
             if not error.transient:

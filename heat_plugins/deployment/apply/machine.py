@@ -3,13 +3,14 @@
 from typing import Any
 
 from heat_plugins.core import clock, pending
-from heat_plugins.core.errors import RemoteError
+from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.plan.observation import Lost, Observation
 from heat_plugins.deployment.plan.state import Member, MemberState, Sent
 from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.watch import Watch
@@ -33,6 +34,11 @@ class MemberMachine:
     def state(self) -> MemberState:
         return self.member.state
 
+    @property
+    def maas(self) -> Maas:
+        """The client for a write to this machine."""
+        return self.context.maas.as_owner(self.state.owner)
+
     def look(self) -> Steps[Observation]:
         """The machine as it is, once no earlier request of ours can still change it."""
         seen, self._seen = self._seen or self.read(), None
@@ -44,11 +50,17 @@ class MemberMachine:
         if not (took_effect or self._answered or pending.is_settled(sent)):
             yield from pending.wait_out(sent)
             seen = self.read()
+        return self._noting_owner(seen)
+
+    def _noting_owner(self, seen: Observation) -> Observation:
+        """The owner is not known after an allocation whose reply was lost."""
+        if seen.ours and seen.machine.owner:
+            self.member.note(owner=seen.machine.owner)
         return seen
 
     def read(self) -> Observation:
         self._locked = None
-        return self.context.ownership.look(self.member)
+        return self._noting_owner(self.context.ownership.look(self.member))
 
     def wait_while(self, statuses: frozenset[Status], deadline: float) -> Steps[Observation]:
         """Raises Overdue at the deadline."""
@@ -66,7 +78,7 @@ class MemberMachine:
 
     def act(self, op: str, params: dict[str, Any] | None = None) -> Machine:
         self.confirm()
-        return machines.act(self.context.maas, self.state.system_id, op, params)
+        return machines.act(self.maas, self.state.system_id, op, params)
 
     def send(
         self, op: str, params: dict[str, Any], *, wipes: bool, **intent: Any
@@ -80,7 +92,7 @@ class MemberMachine:
         while wipes and not (yield from self.context.operation.require_current()):
             self.confirm()
         try:
-            return machines.act(self.context.maas, self.state.system_id, op, params)
+            return machines.act(self.maas, self.state.system_id, op, params)
         except RemoteError as error:
             if error.may_land_late:
                 self._answered = False
@@ -113,9 +125,18 @@ class MemberMachine:
     def annotate(self, machine: Machine) -> None:
         wanted = self.wanted_annotations(machine)
         changes = {k: v for k, v in wanted.items() if machine.annotations.get(k, "") != v}
-        if changes:
-            self.unlock(machine)
+        if not changes:
+            return
+        self.unlock(machine)
+        try:
             self.act("set_workload_annotations", changes)
+        except RemoteError as error:
+            if error.status != 409 or error.transient or not self.read().ours:
+                raise
+            raise PluginError(
+                f"cannot annotate {machine}: MAAS lets only its owner, {machine.owner}, do that. "
+                "Restore that user's key in heat.conf, or reinstall the machine"
+            ) from None
 
     def wanted_annotations(self, machine: Machine) -> dict[str, str]:
         """An empty value removes one."""
@@ -135,7 +156,7 @@ class MemberMachine:
 
     def set_lock(self, locked: bool) -> None:
         try:
-            machines.act(self.context.maas, self.state.system_id, "lock" if locked else "unlock")
+            machines.act(self.maas, self.state.system_id, "lock" if locked else "unlock")
         except RemoteError as error:
             # A repeat after a lost reply is refused.
             if error.transient or not (found := self.read().found) or found.locked != locked:

@@ -130,6 +130,8 @@ def _state_in_predecessor(machine: Machine, own: Provenance) -> MemberState | No
 def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
     """Before a wipe nothing is left for the deploy to find out."""
     props, found = spec.props, Catalog()
+    if wiping:
+        maas.check_deploy_key()
     if wiping or props["distro_series"] or props["hwe_kernel"]:
         try:
             found = Catalog(images.available(maas))

@@ -20,7 +20,7 @@ def switch(machine: MemberMachine, deployed: Machine, on: bool, deadline: float)
     machine.confirm()
     machine.unlock(deployed)
     params = {"user_data": _user_data(machine, deployed)} if on else {}
-    context.maas.post(("machines", system_id), params, op=f"power_{wanted}")
+    machine.maas.post(("machines", system_id), params, op=f"power_{wanted}")
     # A machine without power control reads "unknown", and there is nothing to wait for.
     while any(machines.by_ids(context.maas, [system_id], power_state=opposite)):
         if clock.now() >= deadline:

@@ -66,7 +66,10 @@ def _annotate(machine: MemberMachine, seen: Machine) -> Machine:
     wanted = machine.wanted_annotations(seen)
     try:
         return machines.act(
-            machine.context.maas, seen.system_id, "set_workload_annotations", wanted
+            machine.context.maas.as_owner(seen.owner),
+            seen.system_id,
+            "set_workload_annotations",
+            wanted,
         )
     except RemoteError as error:
         if error.status != 409 or error.transient:
@@ -88,7 +91,8 @@ def hand_back(machine: MemberMachine) -> Steps[None]:
         found = member.state.found_annotations or {}
         blank = dict.fromkeys(machine.wanted_annotations(now), "")
         machine.unlock(now)
-        machines.act(context.maas, now.system_id, "set_workload_annotations", blank | found)
+        as_owner = context.maas.as_owner(now.owner)
+        machines.act(as_owner, now.system_id, "set_workload_annotations", blank | found)
         if provenance.PROTECT in found:
             machine.set_lock(True)
     yield from member.save(ownership=Ownership.ADOPTED, found_annotations=None)

@@ -1,6 +1,7 @@
 """Signed requests to one MAAS region."""
 
 import contextlib
+import copy
 import dataclasses
 import json
 import re
@@ -38,6 +39,8 @@ class Settings:
     max_concurrent_requests: int = 10
     #: Where these came from, for errors.
     source: str = "[maas]"
+    #: An ordinary user's key, for the machines that are deployed.
+    deploy_key: str | None = dataclasses.field(default=None, repr=False)
 
     @property
     def root(self) -> str:
@@ -71,11 +74,7 @@ class Maas:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self._key = key_parts(settings.api_key)
-        if not self._key:
-            raise NotConfigured(
-                f"the MAAS API key of {settings.source} is not of the form consumer:token:secret"
-            )
+        self._use_key(settings.api_key, "API key")
         if not is_url(settings.url):
             raise NotConfigured(
                 f"the url of {settings.source} must look like https://maas.example.com:5443/MAAS"
@@ -85,6 +84,45 @@ class Maas:
         self._has_answered = False
         self._slots = threading.BoundedSemaphore(settings.max_concurrent_requests)
         self._allocations = Throttle(settings.max_concurrent_requests, self._slots)
+        self._deploy_user: str | None = None
+        self._deployer = self
+        if settings.deploy_key is not None:
+            # The copy shares the connections, and the limits on requests.
+            self._deployer = copy.copy(self)
+            self._deployer._use_key(settings.deploy_key, "key in deploy_key_file")
+
+    def _use_key(self, key: str, name: str) -> None:
+        self._key, self._key_name = key_parts(key), f"{name} of {self.settings.source}"
+        if not self._key:
+            raise NotConfigured(
+                f"the MAAS {self._key_name} is not of the form consumer:token:secret"
+            )
+
+    def as_owner(self, owner: str | None) -> "Maas":
+        """The client for a write to a machine that this MAAS user is believed to hold.
+
+        With the deploy key, MAAS itself refuses the write if another user holds the machine by now.
+        """
+        return self._deployer if owner and owner == self._known_deploy_user() else self
+
+    def check_deploy_key(self) -> dict[str, Any] | None:
+        """Ask MAAS for the user of the deploy key, if there is one. Raises if it cannot be used."""
+        if self._deployer is self:
+            return None
+        user, reader = (each.get("users", op="whoami") for each in (self._deployer, self))
+        # To an ordinary user, another's machines look as if they had been deleted.
+        if not reader["is_superuser"] and reader["username"] != user["username"]:
+            raise NotConfigured(
+                f"{self.settings.source} has a deploy_key_file, so its API key must be an "
+                f"administrator's; {reader['username']} cannot see {user['username']}'s machines"
+            )
+        self._deploy_user = user["username"]
+        return user
+
+    def _known_deploy_user(self) -> str | None:
+        if self._deploy_user is None:
+            self.check_deploy_key()
+        return self._deploy_user
 
     def get(self, route: Route, params: Params | None = None, **options: Any) -> Any:
         return self.call("GET", route, params, **options)
@@ -99,8 +137,9 @@ class Maas:
         self.call("DELETE", route, params, **options)
 
     def allocate(self, params: Params) -> Any:
+        client = self.as_owner(self._known_deploy_user())
         return self._allocations.send(
-            lambda: self.post("machines", params, op="allocate", has_slot=True)
+            lambda: client.post("machines", params, op="allocate", has_slot=True)
         )
 
     def find(self, route: Route, params: Params | None = None, **options: Any) -> Any:
@@ -198,7 +237,7 @@ class Maas:
             case 401 if "timestamp" in reply.text:
                 return reply.error(f"the clocks of MAAS and this host disagree ({said})")
             case 401:
-                return reply.error(f"it does not accept the API key of {source} ({said})")
+                return reply.error(f"it does not accept the {self._key_name} ({said})")
             case 403:
                 return reply.error(
                     said or "the API key is not an admin's, or the machine is locked or not its own"

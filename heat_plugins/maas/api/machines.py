@@ -91,7 +91,10 @@ def resolve(maas: Maas, reference: str) -> Machine:
 
 
 def act(maas: Maas, system_id: str, op: str, params: dict[str, Any] | None = None) -> Machine:
-    """An operation on a machine. MAAS builds the reply before the follow-up work."""
+    """An operation on a machine. MAAS builds the reply before the follow-up work.
+
+    For a machine that a user holds, pass ``maas.as_owner(user)``.
+    """
     return Machine.parse(maas.post(("machines", system_id), params, op=op))
 
 

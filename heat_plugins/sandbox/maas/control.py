@@ -131,9 +131,9 @@ class Control:
         with self._simulator.present() as world:
             world.durations |= durations
 
-    def set_latency(self, profile: str) -> None:
+    def set_latency(self, profile: str, region_processes: int = 1) -> None:
         _check_choice("latency", profile, latency.PROFILES)
-        self._simulator.region = latency.Region(profile)
+        self._simulator.region = latency.Region(profile, region_processes)
 
     def hardware(self, what: str, machine: str = "", vlan: int | None = None) -> None:
         """Have something happen outside the API, now."""

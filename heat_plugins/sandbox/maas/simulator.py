@@ -41,6 +41,7 @@ class Simulator:
         clock: Callable[[], float] = time.time,
         sleep: Callable[[float], None] = time.sleep,
         latency: str = "none",
+        region_processes: int = 1,
         version: str = NEWEST,
         **durations: float | None,
     ) -> None:
@@ -58,7 +59,7 @@ class Simulator:
             {"user": oauth.USER_KEY, "other": oauth.OTHER_KEY, "admin": api_key}
         )
         self.control = Control(self)
-        self.control.set_latency(latency)
+        self.control.set_latency(latency, region_processes)
         self.control.reset(machines)
 
     @property
@@ -112,7 +113,9 @@ class Simulator:
             reply = fault.reply()
         if self.latency != "none":
             with self.changed:
-                seconds = self.region.seconds(entry, self.clock())
+                user = self.world.users.get(entry["user"])
+                by_admin = user is not None and user.is_superuser
+                seconds = self.region.seconds(entry, self.clock(), by_admin=by_admin)
             self.sleep(seconds)
         entry["status"] = reply.status if reply else None
         return Outcome(reply, kind == "cut-short", kind == "endless")

@@ -50,6 +50,8 @@ class DoctorTestCase(CommandTestCase):
             "oslo_policy": {"policy_file": self.directory / "policy.yaml"},
             "maas": {"url": "https://maas.test/MAAS", "api_key": API_KEY},
         }
+        (self.directory / "deploy.key").write_text(USER_KEY)
+        self.conf["maas"]["deploy_key_file"] = self.directory / "deploy.key"
         self.skew, self.version = 0, "3.7.3"
         self.info = {"tempurl": TEMPURL, "object_versioning": {}}
         self.heat.catalog["object-store"] = "http://swift.test/v1/AUTH_{project_id}"
@@ -101,7 +103,7 @@ class SoundInstallationTest(DoctorTestCase):
         self.assertEqual(
             "heat.conf, heat version, plugin path, client plugins, policy, convergence, "
             "thread pool, trusts, running engine, swift, maas tls, maas version, maas clock, "
-            "maas key, maas rights",
+            "maas key, maas rights, maas deploy key",
             ", ".join(found),
         )
         self.assertIn(f"of the {len(catalog.resource_types())} types", found["running engine"])
@@ -267,6 +269,8 @@ class ServicesTest(DoctorTestCase):
         ("warn", "maas tls", "not verified", {"insecure": True}),
         ("fail", "maas key", "maas apikey", {"api_key": SECRET}),
         ("warn", "maas rights", "not an administrator", {"api_key": USER_KEY}),
+        ("warn", "maas deploy key", "deploy_key_file", {"deploy_key_file": ""}),
+        ("fail", "maas", "cannot read the deploy_key_file", {"deploy_key_file": "/nonexistent"}),
         ("warn", "maas pools", "does not have: gpu", {"project_pools": "a" * 32 + ":gpu"}),
         ("warn", "maas pools", "names: demo", {"project_pools": "demo:default"}),
     )

@@ -16,17 +16,18 @@ from heat_plugins.sandbox.maas.latency import Region
 
 
 def write(op, now):
-    return {"method": "POST", "op": op, "time": now}
+    return {"method": "POST", "path": "machines/", "op": op, "time": now}
 
 
 class Latency(testtools.TestCase):
-    def play(self, op, width):
+    def play(self, op, width, processes=1, by_admin=False):
         """Seconds and conflicts for 32 writes, as they were measured on a real MAAS."""
-        region, senders, conflicts = Region("real"), [0.0] * width, 0
+        region, senders, conflicts = Region("real", processes), [0.0] * width, 0
         for _ in range(32):
             now = heapq.heappop(senders)
             conflicts += region.conflicts(write(op, now))
-            heapq.heappush(senders, now + region.seconds(write(op, now), now) + 1e-6)
+            seconds = region.seconds(write(op, now), now, by_admin=by_admin)
+            heapq.heappush(senders, now + seconds + 1e-6)
         return round(max(senders)), conflicts
 
     def test_allocations_that_overlap_take_longer_and_one_conflicts(self):
@@ -36,6 +37,29 @@ class Latency(testtools.TestCase):
     def test_annotations_gain_little_by_overlapping(self):
         self.assertEqual((9, 0), self.play("set_workload_annotations", 1))
         self.assertEqual((7, 0), self.play("set_workload_annotations", 8))
+
+    def test_deploys_do_not_overlap_and_an_admins_cost_twice_as_much(self):
+        for op, by_admin, alone, crowded in (
+            ("deploy", True, 1.31, 1.42),
+            ("deploy", False, 0.63, 0.62),
+            ("release", True, 0.32, 0.26),
+            (None, True, 1.19, 1.19),
+        ):
+            for width, measured in ((1, alone), (8, crowded)):
+                seconds, _ = self.play(op, width, by_admin=by_admin)
+                self.assertEqual(round(32 * measured), seconds, (op, by_admin, width))
+
+    def test_more_processes_share_deploys_but_not_allocations(self):
+        self.assertEqual((5, 0), self.play("deploy", 8, processes=4))
+        self.assertEqual((13, 1), self.play("allocate", 8, processes=4))
+
+    def test_a_read_holds_up_the_process_too(self):
+        region, listing = Region("real"), {"method": "GET", "path": "machines/", "op": None}
+        region.seconds(listing | {"records": 0}, 0)
+        self.assertAlmostEqual(0.25 + 0.63, region.seconds(write("deploy", 0), 0))
+
+    def test_there_is_at_least_one_process(self):
+        self.assertRaises(ValueError, Region, "real", 0)
 
 
 class Width(testtools.TestCase):

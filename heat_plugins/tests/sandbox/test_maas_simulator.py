@@ -224,11 +224,15 @@ class InspectionTest(SimulatorTestCase):
         self.assertEqual(("allocate", {"agent_name": "token"}), (entry["op"], entry["params"]))
 
     def test_real_latency_grows_with_the_records_returned(self):
-        self.control.set_latency("real")
-        self.client.get("machines/", status="deploying")
-        self.client.get("machines/")
-        self.client.get(self.first)
-        self.client.allocate()
+        for request in (
+            lambda: self.client.get("machines/", status="deploying"),
+            lambda: self.client.get("machines/"),
+            lambda: self.client.get(self.first),
+            self.client.allocate,
+        ):
+            # The clock stands still, so each needs a region that is not busy with the one before.
+            self.control.set_latency("real")
+            request()
         self.assertEqual([0.3, 0.405, 0.2, 0.281], [round(seconds, 3) for seconds in self.slept])
 
     def test_devices_and_controllers_are_filtered_like_machines(self):
