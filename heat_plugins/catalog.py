@@ -10,17 +10,34 @@ PACKAGES = ("deployment", "loadbalancer", "maas.resources", "nova", "swift")
 PLUGIN_DIR = Path(__file__).resolve().with_name("entry")
 
 
-def resource_types() -> dict[str, Any]:
-    found = {}
+def load() -> tuple[dict[str, Any], dict[str, Exception]]:
+    """The types by name, and the error of each module that cannot be imported."""
+    found, broken = {}, {}
     for name in PACKAGES:
-        package = importlib.import_module(f"heat_plugins.{name}")
-        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-            for value in vars(importlib.import_module(module.name)).values():
+        directory = Path(__file__).parent.joinpath(*name.split("."))
+        prefix = f"heat_plugins.{name}."
+        for module in pkgutil.walk_packages([str(directory)], prefix, lambda _: None):
+            try:
+                values = vars(importlib.import_module(module.name)).values()
+            except Exception as error:
+                broken[module.name] = error
+                continue
+            for value in values:
                 if isinstance(value, type) and "TYPE_NAME" in vars(value):
                     found[vars(value)["TYPE_NAME"]] = value
-    return dict(sorted(found.items()))
+    return dict(sorted(found.items())), broken
+
+
+def resource_types() -> dict[str, Any]:
+    return load()[0]
 
 
 def policy_rules() -> list[Any]:
     rules = {rule.name: rule for kind in resource_types().values() for rule in kind.rules()}
     return [rules[name] for name in sorted(rules)]
+
+
+def register_rules() -> None:
+    from heat_plugins.core.engine import rules
+
+    rules.register_rules(policy_rules())

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from heat.common import config as heat_config
-from heat.common import exception
 from keystoneauth1 import exceptions
 from oslo_config import cfg
 
 from heat_plugins.core import http
+from heat_plugins.core.engine import trust
 from heat_plugins.core.keystone_errors import translate
 
 
@@ -48,24 +48,16 @@ def send(session: Any, service: str, request: Callable[[dict[str, str]], http.Re
 
 
 class Session:
-    """The token of a resource's action, and the stack's trust once that token is refused.
-
-    With ``reauthentication_auth_method = trusts`` Heat uses the trust only to create and update.
-    """
+    """The token of a resource's action, and the stack's trust once that token is refused."""
 
     def __init__(self, resource: Any) -> None:
-        self._first = self._session = resource.context.keystone_session
+        trust.outlast_token(resource.context, resource.stack.id)
+        self._session = resource.context.keystone_session
         self.verify, self.cert = self._session.verify, self._session.cert
-        trusted = cfg.CONF.reauthentication_auth_method == "trusts"
-        self._stack = resource.stack if trusted and not resource.context.trust_id else None
 
     def get_token(self) -> str:
         return self._session.get_token()
 
     def invalidate(self) -> bool:
-        """Whether the next token will be another."""
-        if self._session is self._first and self._stack is not None:
-            with contextlib.suppress(exception.Error, exception.AuthorizationFailure):
-                self._session = self._stack.stored_context().keystone_session
-                return True
+        """Whether the next token may be another."""
         return self._session.invalidate()

@@ -11,7 +11,7 @@ from heat.common import exception
 from oslo_log import log
 
 from heat_plugins.core import clock, consent, ledger
-from heat_plugins.core.engine import database, heat_preview, past, patches, scaling
+from heat_plugins.core.engine import database, heat_preview, past, scaling, verbs
 from heat_plugins.core.engine.operation import with_those_waiting
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause
@@ -26,7 +26,7 @@ PATIENCE = 25.0
 
 
 def install() -> None:
-    patches.before_each_operation(_admit)
+    verbs.before_each_operation(_admit)
 
 
 def _admit(stack: Any, template: Any, action: str) -> None:

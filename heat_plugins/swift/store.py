@@ -259,8 +259,7 @@ class Store:
         if reply.status == 401:
             # Swift also answers so while it cannot reach Keystone.
             raise reply.error(
-                "the stack's token was refused; if it expired during a long wait, "
-                "set reauthentication_auth_method = trusts in heat.conf",
+                "the stack's token was refused, and its trust did not help",
                 Verdict.RETRY,
             )
         if reply.status == 404:

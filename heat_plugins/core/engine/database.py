@@ -17,6 +17,8 @@ from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
 
+from heat_plugins.core.engine import patches
+
 #: Heat ends the name of what a resource makes in a short id.
 _MADE_BY_A_RESOURCE = re.compile(r"-[a-z2-7]{12}$")
 
@@ -62,6 +64,11 @@ class StackRow:
         return dict(identifier.HeatIdentifier(self.project, self.name, self.id))
 
     @property
+    def may_have_a_caller(self) -> bool:
+        """Whether it is named like the stack of an ``OS::Heat::Stack``."""
+        return bool(_MADE_BY_A_RESOURCE.search(self.name))
+
+    @property
     def newest_template(self) -> int:
         return max(self.template, self.previous_template or 0)
 
@@ -88,7 +95,7 @@ def stack_and_parents(stack_id: str) -> list[StackRow]:
 def caller_of(root: StackRow) -> StackRow | None:
     """The stack whose ``OS::Heat::Stack`` is waiting for this one, which Heat takes for a root."""
     # The column has no index, so stacks with other names are spared the search.
-    if not _MADE_BY_A_RESOURCE.search(root.name):
+    if not root.may_have_a_caller:
         return None
     with query(models.Resource.stack_id) as rows:
         rows = rows.filter_by(physical_resource_id=root.id, status="IN_PROGRESS")
@@ -134,7 +141,6 @@ def reading_only() -> Iterator[None]:
 
     Heat's query repeats a resource's properties beside each data value, and decodes every copy.
     """
-    types.loads = _loads
     _reading.decoded = {}
     try:
         yield
@@ -142,7 +148,11 @@ def reading_only() -> Iterator[None]:
         _reading.decoded = None
 
 
-def _loads(text: str, original: Any = types.loads) -> Any:
+def decode_large_values_once() -> None:
+    patches.wrap(types, "loads", _loads)
+
+
+def _loads(original: Any, text: str) -> Any:
     decoded = getattr(_reading, "decoded", None)
     if decoded is None or len(text) < _LARGE:
         return original(text)

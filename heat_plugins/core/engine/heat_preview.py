@@ -4,22 +4,19 @@ Every stored resource here is a copy of our own, so changing one in memory affec
 """
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from heat.engine import api, resource, stk_defn, update
 from heat.engine import stack as heat_stack
 
-from heat_plugins.core.engine import database
+from heat_plugins.core.engine import database, patches
 
 
 def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], None]) -> None:
     """Call ``extend(stored, new, attach)`` once in each dry run of an update."""
-    original = getattr(update.StackUpdate.preview, "__wrapped__", update.StackUpdate.preview)
 
-    @functools.wraps(original)
-    def preview(task: Any) -> Any:
+    def preview(original: Any, task: Any) -> Any:
         actions = original(task)
         stored, new = task.existing_stack, task.new_stack
 
@@ -35,20 +32,17 @@ def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], N
             extend(stored, new, attach)
         return actions
 
-    begin = getattr(update.StackUpdate.__init__, "__wrapped__", update.StackUpdate.__init__)
-
-    @functools.wraps(begin)
-    def load(task: Any, stored: Any, *args: Any, **kwargs: Any) -> None:
+    def load(begin: Any, task: Any, stored: Any, *args: Any, **kwargs: Any) -> None:
         # Under convergence Heat makes a StackUpdate only for a dry run.
         with database.reading_only() if stored.convergence else contextlib.nullcontext():
             begin(task, stored, *args, **kwargs)
 
-    update.StackUpdate.preview, update.StackUpdate.__init__ = preview, load
+    patches.wrap(update.StackUpdate, "preview", preview)
+    patches.wrap(update.StackUpdate, "__init__", load)
 
 
 def on_create_preview(extend: Callable[[Any], dict[str, Any]]) -> None:
-    original = getattr(api.format_stack_preview, "__wrapped__", api.format_stack_preview)
-    api.format_stack_preview = functools.wraps(original)(lambda new: original(new) | extend(new))
+    patches.wrap(api, "format_stack_preview", lambda original, new: original(new) | extend(new))
 
 
 class Stored:

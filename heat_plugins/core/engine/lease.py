@@ -17,12 +17,13 @@ from heat.db import api as db_api
 from heat.db import models
 from heat.engine import resource as heat_resource
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, shared
 from heat_plugins.core.engine import database
 
 KEY = "heat_plugins.lease"
-#: Seconds without a poll after which the engine may have been taken for dead.
-LATE = 2.0
+#: Seconds without any poll in an engine, or of one resource, after which the engine may have been
+#: taken for dead.
+LATE, VERY_LATE = 2.0, 30.0
 
 
 class Superseded(Exception):
@@ -51,6 +52,14 @@ class Lease:
 
 def stored(resource_id: int) -> Lease | None:
     return Lease.load(database.value_of(resource_id, KEY))
+
+
+@dataclasses.dataclass
+class _Pulse:
+    """When an engine last polled anything, and when it last went on after a pause."""
+
+    polled_at: float = -math.inf
+    woke_at: float = -math.inf
 
 
 class Fenced(heat_resource.Resource):
@@ -98,7 +107,12 @@ class Fenced(heat_resource.Resource):
 
     def confirm_if_late(self) -> None:
         """Call it at each poll. After a pause, it proves the hold before any step goes on."""
-        if clock.now() - self._polled_at > LATE:
+        engine = self._lease.engine if self._lease else self._calling_engine_id
+        pulse, now = shared.get(("pulse", engine), _Pulse), clock.now()
+        if now - pulse.polled_at > LATE:
+            pulse.woke_at = now
+        pulse.polled_at = now
+        if self._polled_at < max(pulse.woke_at, now - VERY_LATE):
             with self.writing():
                 pass
         self._polled_at = clock.now()

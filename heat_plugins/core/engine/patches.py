@@ -1,26 +1,74 @@
-"""Every change that this package makes to Heat's engine, which has no hook for any of them."""
+"""Checking and installing the changes to Heat's engine, which has no hook for any of them.
+
+``patch_table`` lists them. This module imports nothing of Heat's, so it loads whatever is missing.
+"""
 
 import dataclasses
 import functools
+import inspect
+import pkgutil
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from oslo_log import log
 
-from heat_plugins.core import ledger, shared
-from heat_plugins.core.engine import database, marking
+from heat_plugins.core import shared
 
 LOG = log.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
+class Need:
+    """Something of Heat's, as ``module:name``."""
+
+    name: str
+    #: For a function: some of its parameters, and names that its code must mention.
+    takes: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()
+
+    def lack(self) -> str | None:
+        try:
+            found = pkgutil.resolve_name(self.name)
+            if not (self.takes or self.uses):
+                return None
+            function = inspect.unwrap(found)
+            lost = {*self.takes} - inspect.signature(function).parameters.keys()
+            lost |= {*self.uses} - {*function.__code__.co_names}
+        except Exception as error:
+            return f"{self.name} cannot be used ({error})"
+        return f"{self.name} has no {', '.join(sorted(lost))}" if lost else None
+
+
+@dataclasses.dataclass(frozen=True)
 class Patch:
     name: str
-    #: It raises if Heat lacks what it relies on.
-    install: Callable[[], None]
-    #: Nothing may be wiped without it.
+    #: A function, or its ``module:name``.
+    install: Callable[[], None] | str | None = None
+    _: dataclasses.KW_ONLY
+    does: str = ""
+    needs: tuple[Need, ...] = ()
+    #: A Heat that lacks this has no use for the patch.
+    only_with: Need | None = None
+    # What is off without it: a feature, every wipe, or the types whose names start so.
+    without: str = ""
     guards: bool = False
+    types: str | None = None
+
+    @property
+    def loss(self) -> str:
+        if self.types is not None:
+            return f"`{self.types}` is off." if self.types else "Every type is off."
+        return "Nothing is wiped." if self.guards else self.without
+
+    @property
+    def applies(self) -> bool:
+        return not (self.only_with and self.only_with.lack())
+
+    def lack(self) -> str | None:
+        """Why it cannot be installed. It changes nothing."""
+        own = [Need(self.install)] if isinstance(self.install, str) else []
+        return next(filter(None, (need.lack() for need in (*self.needs, *own))), None)
 
 
 _failed: dict[str, Patch] = {}
@@ -28,12 +76,24 @@ _failed: dict[str, Patch] = {}
 
 def install(patches: Iterable[Patch]) -> None:
     for patch in patches:
-        try:
-            patch.install()
-            _failed.pop(patch.name, None)
-        except Exception:
-            LOG.exception("heat-plugins could not install its patch %r", patch.name)
+        if why := patch.applies and (patch.lack() or _try(patch.install)):
+            LOG.error("heat-plugins lacks its patch %r, as %s. %s", patch.name, why, patch.loss)
             _failed[patch.name] = patch
+        else:
+            _failed.pop(patch.name, None)
+
+
+def _try(function: Callable[[], None] | str | None) -> str | None:
+    try:
+        if function is not None:
+            (pkgutil.resolve_name(function) if isinstance(function, str) else function)()
+    except Exception as error:
+        return f"it failed with {error!r}"
+    return None
+
+
+def allow_type(name: str) -> bool:
+    return not any(it.types is not None and name.startswith(it.types) for it in _failed.values())
 
 
 def missing_guards() -> list[str]:
@@ -53,15 +113,11 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     setattr(owner, name, wrapped)
 
 
-def _service() -> Any:
+def engine_service() -> Any:
     # The commands import this module too, and have no use for the whole engine.
     from heat.engine import service
 
     return service
-
-
-def _is_ours(stack_id: str) -> bool:
-    return database.tree_has_data(stack_id, ledger.KEY)
 
 
 # Who sent a signal.
@@ -77,7 +133,7 @@ class Signaller:
 _signalling = threading.local()
 
 
-def _remember_signallers() -> None:
+def remember_signallers() -> None:
     """Heat gives a signalled resource its owner's context, and tells it nothing of the caller."""
 
     def resource_signal(original: Any, engine: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
@@ -87,7 +143,7 @@ def _remember_signallers() -> None:
         finally:
             _signalling.caller = None
 
-    wrap(_service().EngineService, "resource_signal", resource_signal)
+    wrap(engine_service().EngineService, "resource_signal", resource_signal)
 
 
 def signaller() -> Signaller | None:
@@ -102,24 +158,24 @@ def _stopping() -> threading.Event:
     return shared.get("engine stopping", threading.Event)
 
 
-def _notice_stop() -> None:
+def notice_stop() -> None:
     """Heat waits for its running resources, and tells them nothing."""
 
     def stop(original: Any, *args: Any, **kwargs: Any) -> Any:
         _stopping().set()
         return original(*args, **kwargs)
 
-    wrap(_service().EngineService, "stop", stop)
+    wrap(engine_service().EngineService, "stop", stop)
 
 
 def engine_is_stopping() -> bool:
     return _stopping().is_set()
 
 
-# The rest.
+# Threads that have ended.
 
 
-def _drop_finished_threads() -> None:
+def drop_finished_threads() -> None:
     """Heat 27.0.1 never forgets a stack's finished threads, and starts none after 1,000."""
 
     def add_thread(original: Any, group: Any, *args: Any, **kwargs: Any) -> Any:
@@ -127,67 +183,4 @@ def _drop_finished_threads() -> None:
             group.threads = [thread for thread in group.threads if not thread._finished.is_set()]
         return original(group, *args, **kwargs)
 
-    if hasattr(_service(), "ThreadWithCallback"):
-        wrap(_service().ThreadGroup, "add_thread", add_thread)
-
-
-def _note_marks() -> None:
-    def mark(
-        original: Any,
-        engine: Any,
-        context: Any,
-        stack_identity: Any,
-        resource_name: str,
-        mark_unhealthy: bool,
-        **more: Any,
-    ) -> None:
-        original(engine, context, stack_identity, resource_name, mark_unhealthy, **more)
-        if mark_unhealthy and _is_ours(stack_identity["stack_id"]):
-            for row in database.resource_rows(stack_identity["stack_id"]):
-                named = resource_name in (row.name, row.physical_resource_id)
-                if named and (row.action, row.status) == ("CHECK", "FAILED"):
-                    marking.note(row.id)
-
-    wrap(_service().EngineService, "resource_mark_unhealthy", mark)
-
-
-def _reopen_failed_deletes() -> None:
-    """Otherwise the only way on from a delete that was refused is to finish it."""
-
-    def update_stack(
-        original: Any, engine: Any, context: Any, stack_identity: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        # The stack's own template is empty by now, so an update that brings none would delete.
-        if kwargs.get("template") or kwargs.get("template_id"):
-            stack = engine._get_stack(context, stack_identity)
-            if (stack.action, stack.status) == ("DELETE", "FAILED") and _is_ours(stack.id):
-                database.reopen(stack.id)
-        return original(engine, context, stack_identity, *args, **kwargs)
-
-    wrap(_service().EngineService, "update_stack", update_stack)
-
-
-def before_each_operation(judge: Callable[[Any, Any, str], None]) -> None:
-    """Call ``judge(stack, template, action)`` before Heat stores anything of an operation.
-
-    It is called only for stacks that have our resources, and what it raises reaches the user.
-    """
-    from heat.engine import stack as heat_stack
-
-    def converge_stack(
-        original: Any, stack: Any, template: Any, action: str = "UPDATE", **more: Any
-    ) -> Any:
-        if action not in ("CREATE", "ADOPT") and _is_ours(stack.id):
-            judge(stack, template, "ABANDON" if more.get("abandon") else action)
-        return original(stack, template, action, **more)
-
-    wrap(heat_stack.Stack, "converge_stack", converge_stack)
-
-
-PATCHES = (
-    Patch("signals", _remember_signallers),
-    Patch("threads", _drop_finished_threads),
-    Patch("engine stop", _notice_stop, guards=True),
-    Patch("marks", _note_marks),
-    Patch("failed deletes", _reopen_failed_deletes),
-)
+    wrap(engine_service().ThreadGroup, "add_thread", add_thread)

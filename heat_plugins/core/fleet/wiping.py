@@ -6,6 +6,7 @@ from collections.abc import Container, Mapping
 from typing import Any, ClassVar
 
 from heat_plugins.core import consent, ledger
+from heat_plugins.core.engine import scaling
 from heat_plugins.core.engine.operation import Foreseen, Operation
 from heat_plugins.core.fleet import members
 from heat_plugins.core.fleet.plan import Change
@@ -75,3 +76,7 @@ def holds_a_machine(data: Mapping[str, str]) -> bool:
     # A Machine of release 0.2.0 and a server have no members, and note what they were made with.
     entries = ledger.decode(data.get(ledger.KEY))
     return used or ("building" not in entries and not entries.keys().isdisjoint(_MADE_WITH))
+
+
+def keep_in_scaling_groups() -> None:
+    scaling.count_failed_members(holds_a_machine)

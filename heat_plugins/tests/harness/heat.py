@@ -27,6 +27,7 @@ from oslo_config import cfg
 from oslo_utils import timeutils
 
 from heat_plugins.core import shared
+from heat_plugins.core.engine import workers
 from heat_plugins.tests.harness import patches
 from heat_plugins.tests.harness.bus import Bus
 from heat_plugins.tests.harness.identity import ADMIN, Identity
@@ -205,7 +206,11 @@ class Heat(fixtures.Fixture):
     def terminate(self):
         """SIGTERM: the engine takes no new work, and waits for what it has."""
         idle = mock.patch.object(self._engine, "thread_group_mgr", None)
-        with idle, mock.patch("heat.objects.service.Service.delete"):
+        with (
+            idle,
+            mock.patch.object(workers.Workers, "wait"),
+            mock.patch("heat.objects.service.Service.delete"),
+        ):
             self._engine.service_id = None
             self.timeline.call(self._engine.stop)
 

@@ -3,6 +3,7 @@
 import concurrent.futures
 import functools
 import importlib
+import threading
 import time
 import weakref
 
@@ -14,6 +15,7 @@ from heat.engine import dependencies, service, stack
 from oslo_service import threadgroup
 
 from heat_plugins.core import clock, tasks
+from heat_plugins.core.engine import turns, workers
 
 #: MariaDB cuts a value off at 64 KB, which SQLite hides; encryption and growth need the rest.
 MAX_DATA_BYTES = 32 * 1024
@@ -84,6 +86,9 @@ def for_threads(timeline):
         return thread
 
     yield service.NotifyEvent, "wait", wait
+    yield workers, "spawn", timeline.spawn
+    # The timeline's tasks take turns as it is.
+    yield turns.Turns, "take", lambda _: threading.Event()
     if hasattr(service, "ThreadWithCallback"):
         # Heat's own thread groups stay, and with them their limit of 1,000 threads for a stack.
         yield service.ThreadGroup, "max_threads", 1000

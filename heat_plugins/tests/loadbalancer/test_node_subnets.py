@@ -26,7 +26,9 @@ class Subnets(EngineTestCase):
     def find(self, name):
         context = self.heat.context(MEMBER)
         resource = types.SimpleNamespace(
-            context=context, client_plugin=context.clients.client_plugin, stack=None
+            context=context,
+            client_plugin=context.clients.client_plugin,
+            stack=types.SimpleNamespace(id=None),
         )
         return names.subnet_id(resource, name)
 

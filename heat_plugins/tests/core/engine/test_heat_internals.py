@@ -166,6 +166,7 @@ class HeatInternals(EngineTestCase):
 
     def test_a_failed_registration_disables_the_types(self):
         self.assertIn("OS::MAAS::Machine", mapping.resource_mapping())
+        self.addCleanup(mapping.resource_mapping)
         with mock.patch.object(rules, "register_rules", side_effect=AttributeError):
             self.assertEqual({}, mapping.resource_mapping())
 

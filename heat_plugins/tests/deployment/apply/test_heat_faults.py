@@ -16,7 +16,6 @@ from heat_plugins.tests.harness.stack import hot
 
 class Tokens(ServiceTestCase):
     def test_a_delete_that_outlasts_its_token_goes_on_with_the_trust(self):
-        self.heat.configure(reauthentication_auth_method="trusts")
         stack = self.create(deployment(release={"erase": True}, **SERVING))
         self.simulator.set_durations(erase_seconds=4000)
         stack.delete(wait=False)

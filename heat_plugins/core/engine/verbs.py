@@ -1,0 +1,65 @@
+"""What is added to Heat's handling of a verb, for stacks that have our resources."""
+
+from collections.abc import Callable
+from typing import Any
+
+from heat_plugins.core import ledger
+from heat_plugins.core.engine import database, marking
+from heat_plugins.core.engine.patches import engine_service, wrap
+
+
+def _is_ours(stack_id: str) -> bool:
+    return database.tree_has_data(stack_id, ledger.KEY)
+
+
+def note_marks() -> None:
+    def mark(
+        original: Any,
+        engine: Any,
+        context: Any,
+        stack_identity: Any,
+        resource_name: str,
+        mark_unhealthy: bool,
+        **more: Any,
+    ) -> None:
+        original(engine, context, stack_identity, resource_name, mark_unhealthy, **more)
+        if mark_unhealthy and _is_ours(stack_identity["stack_id"]):
+            for row in database.resource_rows(stack_identity["stack_id"]):
+                named = resource_name in (row.name, row.physical_resource_id)
+                if named and (row.action, row.status) == ("CHECK", "FAILED"):
+                    marking.note(row.id)
+
+    wrap(engine_service().EngineService, "resource_mark_unhealthy", mark)
+
+
+def reopen_failed_deletes() -> None:
+    """Otherwise the only way on from a delete that was refused is to finish it."""
+
+    def update_stack(
+        original: Any, engine: Any, context: Any, stack_identity: Any, *args: Any, **kwargs: Any
+    ) -> Any:
+        # The stack's own template is empty by now, so an update that brings none would delete.
+        if kwargs.get("template") or kwargs.get("template_id"):
+            stack = engine._get_stack(context, stack_identity)
+            if (stack.action, stack.status) == ("DELETE", "FAILED") and _is_ours(stack.id):
+                database.reopen(stack.id)
+        return original(engine, context, stack_identity, *args, **kwargs)
+
+    wrap(engine_service().EngineService, "update_stack", update_stack)
+
+
+def before_each_operation(judge: Callable[[Any, Any, str], None]) -> None:
+    """Call ``judge(stack, template, action)`` before Heat stores anything of an operation.
+
+    It is called only for stacks that have our resources, and what it raises reaches the user.
+    """
+    from heat.engine import stack as heat_stack
+
+    def converge_stack(
+        original: Any, stack: Any, template: Any, action: str = "UPDATE", **more: Any
+    ) -> Any:
+        if action not in ("CREATE", "ADOPT") and _is_ours(stack.id):
+            judge(stack, template, "ABANDON" if more.get("abandon") else action)
+        return original(stack, template, action, **more)
+
+    wrap(heat_stack.Stack, "converge_stack", converge_stack)
