@@ -34,8 +34,9 @@ def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
 def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -> None:
     """A scaling group leaves FAILED members out of its size, and so drops them when it is resized.
 
-    A failed check is enough for that. Count those that have a resource of whose data
-    ``holds_a_machine`` is true, so that they stay and are mended in place.
+    A failed check is enough for that. It also forgets a member that it has failed to delete, which
+    no update then reaches. Keep those that have a resource of whose data ``holds_a_machine`` is
+    true, so that they are mended in place.
     """
 
     def holds(row: Any) -> bool:
@@ -44,16 +45,30 @@ def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -
         inner = row.physical_resource_id
         return bool(inner) and any(map(holds, database.resource_rows(inner)))
 
+    def members(group: Any) -> list[Any]:
+        rows = database.resource_rows(group.resource_id) if group.resource_id else []
+        return [row for row in rows if row.action != "DELETE" or row.status == "FAILED"]
+
     def get_size(original: Any, group: Any, include_failed: bool = False) -> int:
         size: int = original(group, include_failed)
-        if include_failed or group.resource_id is None:
+        if include_failed:
             return size
-        rows = [row for row in database.resource_rows(group.resource_id) if row.action != "DELETE"]
+        rows = members(group)
         working = {row.name for row in rows if row.status != "FAILED" and not row.replaced_by}
         kept = {row.name for row in rows if row.name not in working and holds(row)}
         return min(size + len(kept), original(group, True)) if kept else size
 
+    def get_definitions(original: Any, group: Any, include_failed: bool = False) -> list[Any]:
+        defined = dict(original(group, include_failed))
+        if not (include_failed and isinstance(group, instance_group.InstanceGroup)):
+            return list(defined.items())
+        forgotten = {row.name for row in members(group) if row.name not in defined and holds(row)}
+        # They come first, and so are the first to go when the group shrinks.
+        first = [(name, group._get_resource_definition()) for name in sorted(forgotten)]
+        return [*first, *defined.items()]
+
     patches.wrap(grouputils, "get_size", get_size)
+    patches.wrap(grouputils, "get_member_definitions", get_definitions)
 
 
 def is_scaling_group(stack: Any) -> bool:

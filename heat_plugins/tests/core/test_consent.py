@@ -179,7 +179,7 @@ class AcceptedSpec(CareTestCase):
         self.assertEqual((2, 2), (sum(self.column("installs")), len(self.web.enabled())))
         self.assertEqual([True, True], self.column("locked")[:2])
         self.assertRefused("protect forbids", stack.delete)
-        self.assertComplete(stack.check())
+        self.assertEqual("CHECK_COMPLETE", stack.check()["box"].status)
 
     @ddt.data("check", "snapshot")
     def test_a_create_that_was_refused_is_not_taken_for_done(self, between):

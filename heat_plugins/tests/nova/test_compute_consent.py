@@ -11,7 +11,7 @@ OTHER = {"image_name": "debian"}
 WIPING = {
     "REINSTALL": template(**OTHER),
     "REPLACE": template(**OTHER, image_update_policy="REPLACE"),
-    "RELEASE": hot({}),
+    "RELEASE": hot({"other": {"type": "OS::Heat::None"}}),
 }
 
 

@@ -19,6 +19,11 @@ from heat_plugins.tests.harness.deployment.containers import (
 )
 
 
+def creates_stacks(kind):
+    code = getattr(getattr(kind, "handle_create", None), "__code__", None)
+    return code is not None and {"stacks", "create"} <= set(code.co_names)
+
+
 class WhatHeatHas(CareTestCase):
     def test_every_stack_action_is_classed(self):
         self.assertEqual(set(heat_stack.Stack.ACTIONS), set(consent.VERBS))
@@ -26,7 +31,8 @@ class WhatHeatHas(CareTestCase):
     def test_every_type_that_holds_a_stack_is_classed(self):
         registry = resources.global_env().registry._registry
         kinds = {it.value for it in registry.values() if inspect.isclass(getattr(it, "value", 0))}
-        uses_heats_api = {kind for kind in kinds if ".stacks.create(" in inspect.getsource(kind)}
+        uses_heats_api = {kind for kind in kinds if creates_stacks(kind)}
+        self.assertNotEqual(set(), uses_heats_api)
         holders = set(filter(containers.holds_a_stack, kinds))
         self.assertLessEqual(uses_heats_api, holders)
         self.assertGreater(len(holders), 8)
@@ -181,6 +187,17 @@ class ScalingGroups(CareTestCase):
         self.heat.settle()
         self.assertEqual(1, self.wipes())
         self.assertComplete(stack.delete())
+
+    def test_a_member_whose_delete_failed_can_be_reached_again(self):
+        stack = self.grown(scaling_group({"protect": True}))
+        with mock.patch("heat_plugins.preview.admission.PATIENCE", 0):
+            stack.signal("shrink")
+            self.heat.settle()
+        self.assertIn("DELETE_FAILED", [it.status for it in stack.nested("outer").resources])
+        self.assertComplete(stack.update(scaling_group({})))
+        self.assertEqual(0, self.wipes())
+        self.assertComplete(stack.delete())
+        self.assertAllFree()
 
     def test_a_permit_does_not_outlive_its_operation(self):
         self.command(*self.present(scaling_group({}, min_size=0, desired_capacity=1)))

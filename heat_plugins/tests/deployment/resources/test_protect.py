@@ -68,6 +68,7 @@ class Protect(StoppingTestCase):
         # A rollback under release 0.2.0 could bring protect to a group with a machine to release.
         protect = "UPDATE resource_data SET value = json_set(value, '$.protect', 1)"
         self.heat.database.rows(f"{protect} WHERE key = 'heat_plugins'")
+        self.heat.database.rows("COMMIT")
         self.assertRefused("protect forbids", stack.delete)
         self.assertComplete(stack.update(fleet("b", **one)))
         self.assertEqual((0, ["a", "b"]), (self.wipes(), self.installed()))

@@ -21,6 +21,10 @@ class Wish:
     #: It has a typo or a null, so it could not be installed.
     spoilt: bool = False
     sibling_fails_after: int | None = None
+    #: It leaves out the parameter that gives the user data.
+    forgetful: bool = False
+    #: What came with it agrees to no wipe.
+    unasked: bool = False
     sent: float = 0
 
     @property
@@ -79,8 +83,10 @@ class Oracle:
         self.stack = None
         self.wishes = []
         self.unhealthy = False
-        #: By hostname: the wish that was in force when a request or a repair could wipe it.
-        self.requested = {}
+        #: The hostname and the count of installs of each that a request or a repair may wipe.
+        self.requested = set()
+        #: Alarms that have yet to remove a member of a scaling group, and the members that went.
+        self.shrinks, self._shrunk = 0, set()
         #: The last wish that the whole stack was seen to reach.
         self.completed = None
         #: When each operation was last seen in progress.
@@ -93,6 +99,14 @@ class Oracle:
         number = json.loads(rows[0][0]).get("description", "") if rows else ""
         return int(number) if number.isdigit() else None
 
+    @property
+    def current(self):
+        """The wish that the stack's template is, whether or not it was reached."""
+        query = "SELECT raw_template_id FROM stack WHERE id = ?"
+        rows = self._heat.database.rows(query, self.stack.id)
+        number = self._wish_in(rows[0][0]) if rows else None
+        return None if number is None else self.wishes[number]
+
     def look(self):
         """Note the operation that is current now, if any."""
         query = (
@@ -102,17 +116,26 @@ class Oracle:
             if status == "IN_PROGRESS":
                 undone = self._wish_in(previous) if action == "ROLLBACK" else None
                 self._seen[Operation(action, self._wish_in(template), undone)] = self._heat.now()
-            elif status == "COMPLETE" and action in ("CREATE", "UPDATE"):
+            elif status == "COMPLETE" and action in ("CREATE", "UPDATE", "RESTORE"):
                 self.completed = self._wish_in(template)
 
-    def allows_wipe(self, machine, installed_at, held, moment):
-        """For a machine among the ``held`` that the stack has, and a request sent at ``moment``."""
+    def allows_wipe(self, machine, holder, installed_at, held, moment):
+        """For a request sent at ``moment``. The stack ``holder`` has ``held`` machines."""
         self.look()
-        return any(
-            self._asks(operation, machine, installed_at, held)
-            for operation, seen in self._seen.items()
-            if seen >= moment - GRACE
-        )
+        if (machine["hostname"], machine["installs"]) in self.requested or holder in self._shrunk:
+            return True
+        current = [operation for operation, seen in self._seen.items() if seen >= moment - GRACE]
+        if any(self._asks(operation, machine, installed_at, held) for operation in current):
+            return True
+        if not (self.shrinks and self._is_being_deleted(holder)):
+            return False
+        self.shrinks -= 1
+        self._shrunk.add(holder)
+        return True
+
+    def _is_being_deleted(self, stack_id):
+        query = "SELECT 1 FROM stack WHERE id = ? AND action = 'DELETE'"
+        return bool(self._heat.database.rows(query, stack_id))
 
     def _asks(self, operation, machine, installed_at, held):
         if operation.action == "DELETE":
@@ -128,8 +151,8 @@ class Oracle:
         wish = self.wishes[operation.wish]
         if wish.spoilt or wish.properties["protect"]:
             return False
-        if self.requested.get(machine["hostname"]) == operation.wish:
-            return True
+        if wish.unasked and operation.action != "ROLLBACK":
+            return installed_at >= wish.sent
         if self.unhealthy or held > wish.count:
             return True
         if wish.properties["user_data"] == text_of(machine):
