@@ -9,8 +9,8 @@ from heat_plugins.core.errors import PluginError
 
 ENABLED, DISABLED, DRAINING = CONDITIONS = ("ENABLED", "DISABLED", "DRAINING")
 PRIMARY, SECONDARY = TYPES = ("PRIMARY", "SECONDARY")
-#: Two of a monitor's words.
-ONLINE, NO_MONITOR = "ONLINE", "NO_MONITOR"
+#: Some of a monitor's words. It says DRAINING of a node that is up, and has no weight.
+ONLINE, OFFLINE, ERROR, NO_MONITOR = "ONLINE", "OFFLINE", "ERROR", "NO_MONITOR"
 
 
 def canonical(address: str) -> str:
@@ -67,16 +67,23 @@ class Node:
     failed: bool = False
     #: What the health monitor says, in the service's own word.
     health: str | None = None
+    #: Its word for a node that fails the probes. Octavia's OFFLINE only says that none has run.
+    failing: str = ERROR
+    #: The monitor says that word also of a node which it has no way to probe.
+    may_be_out_of_reach: bool = False
     #: Clients that have a session with it keep coming while it drains.
     sticky: bool = False
     #: The node as the service gave it.
     raw: Mapping[str, Any] = dataclasses.field(default_factory=dict, compare=False)
 
-    @property
-    def is_down(self) -> bool:
-        """Whether a monitor has found fault with a node that should be serving."""
-        serving = self.settings.condition == ENABLED and not (self.pending or self.failed)
-        return serving and self.health in ("ERROR", "OFFLINE")
+
+class Probing(NamedTuple):
+    """How a balancer's health monitor works."""
+
+    #: A new node counts as up, and can go on being shown so for this many seconds.
+    seconds: float
+    #: Whether it probes a draining node, which takes no traffic.
+    while_draining: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,6 +154,9 @@ class Backend(Protocol):
     def nodes(self) -> list[Node]: ...
 
     def node(self, node_id: str) -> Node | None: ...
+
+    def probing(self) -> Probing | None:
+        """None if there is no health monitor."""
 
     def batch_kind(self, change: Change) -> BatchKind: ...
 

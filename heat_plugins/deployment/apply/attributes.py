@@ -9,7 +9,7 @@ from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.plan.observation import assumed
 from heat_plugins.deployment.plan.phases import phase_of
 from heat_plugins.deployment.plan.state import MemberState
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import DHCP, Interface, Link, Machine
 from heat_plugins.maas.api.status import Status
 
 
@@ -21,6 +21,7 @@ def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
         "fqdn": machine.fqdn,
         "status": machine.status_name,
         "zone": machine.zone,
+        "power_state": machine.power_state,
         "mac_address": machine.boot_mac,
         "distro_series": machine.distro_series or None,
         "ip_addresses": list(machine.ip_addresses),
@@ -51,8 +52,7 @@ def _addresses(machine: Machine, address_subnet: int | None) -> Iterator[str]:
     links = [
         (link.id, link.subnet, link.ip_address)
         for interface in boot_first
-        # A DHCP link has no address of its own.
-        for link in (*interface.links, *interface.leases)
+        for link in (*interface.links, *_leases(interface))
         if link.ip_address and link.subnet
     ]
     yield from (address for _, subnet, address in links if subnet.id == address_subnet)
@@ -61,4 +61,11 @@ def _addresses(machine: Machine, address_subnet: int | None) -> Iterator[str]:
         if gateway.address:
             yield from (address for _, it, address in links if it.gateway_ip == gateway.address)
     yield from (address for _, _, address in links)
-    yield from sorted(machine.ip_addresses, key=lambda each: ipaddress.ip_address(each).version)
+    stale = {lease.ip_address for each in machine.interfaces for lease in each.leases}
+    others = (each for each in machine.ip_addresses if each not in stale)
+    yield from sorted(others, key=lambda each: ipaddress.ip_address(each).version)
+
+
+def _leases(interface: Interface) -> tuple[Link, ...]:
+    """A DHCP link has no address of its own. Any other lease is left over from commissioning."""
+    return interface.leases if any(link.mode == DHCP for link in interface.links) else ()

@@ -1,36 +1,59 @@
-"""Which members are unhealthy."""
+"""Observing the members' health. Every decision that depends on it looks first."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.plan.health import Finding, Health, assess
+from heat_plugins.deployment.plan.observation import Observation, assumed
+from heat_plugins.deployment.plan.state import Member
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.status import Status
 
 
-@dataclasses.dataclass(frozen=True)
-class Trouble:
-    state: MemberState
-    what: str
-    can_reboot: bool = True
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sight:
+    member: Member
+    seen: Observation
+    finding: Finding
 
     def __str__(self) -> str:
-        return f"{self.state} {self.what}"
+        return f"{self.member} {self.finding.reason}"
+
+    @property
+    def is_unhealthy(self) -> bool:
+        return self.finding.health is Health.UNHEALTHY
 
 
-def troubles(context: Context, states: Sequence[MemberState]) -> dict[int, Trouble]:
-    """By index, the unhealthy ones. It asks MAAS twice for each 250, and reads only those."""
-    by_id, maas = {state.system_id: state for state in states}, context.maas
-    said = {index: what for hook in context.hooks for index, what in hook.unhealthy(states).items()}
-    found = {it.index: Trouble(it, said[it.index]) for it in states if it.index in said}
-    found |= {it.index: Trouble(it, "is out of service") for it in states if not it.in_service}
-    for machine in machines.by_ids(maas, by_id, power_state="off"):
-        if machine.has_power_control:
-            found[by_id[machine.system_id].index] = Trouble(
-                by_id[machine.system_id], "is powered off"
-            )
-    for machine in machines.by_ids(maas, by_id, not_status=Status.DEPLOYED.filter_name):
-        state = by_id[machine.system_id]
-        found[state.index] = Trouble(state, f"is {machine.status_name}", can_reboot=False)
-    return found
+def look(
+    context: Context, members: Sequence[Member], known: Mapping[int, Observation] | None = None
+) -> dict[int, Sight]:
+    """By member key, and noted in each member's state.
+
+    It asks MAAS twice for each 250, and reads only machines that are not deployed and running.
+    ``known`` is what MAAS has just said of their statuses.
+    """
+    seen = {it.key: (known or {}).get(it.key) or assumed(it.state) for it in members}
+    unread = {it.state.system_id: it for it in members if seen[it.key].assumed}
+    questions: list[dict[str, object]] = [{"power_state": ["off", "error"]}]
+    if known is None:
+        questions.append({"not_status": Status.DEPLOYED.filter_name})
+    for question in questions:
+        for machine in machines.by_ids(context.maas, unread, **question):
+            member = unread.pop(machine.system_id)
+            seen[member.key] = context.ownership.after_change(member, machine)
+    monitors = [hook.findings(members) for hook in context.hooks]
+    return {
+        it.key: _sight(it, seen[it.key], [f for each in monitors for f in each.get(it.key, ())])
+        for it in members
+    }
+
+
+def _sight(member: Member, seen: Observation, monitors: Sequence[Finding]) -> Sight:
+    finding = assess(member.state, seen, monitors)
+    power = seen.found.power_state if seen.found else None
+    if seen.assumed:
+        # MAAS always says "unknown" of a machine whose power it cannot read.
+        power = "unknown" if member.state.power_state == "unknown" else "on"
+    member.note(health=finding.health.value, health_reason=finding.reason, power_state=power)
+    return Sight(member, seen, finding)

@@ -6,7 +6,8 @@ from typing import Generic, TypeVar
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.plan.health import Finding
+from heat_plugins.deployment.plan.state import Member
 from heat_plugins.maas.api.models import Machine
 
 
@@ -40,8 +41,8 @@ class Hook(Generic[M]):
         """It is the turn of a member in service to take a change in place."""
         yield from nothing()
 
-    def unhealthy(self, states: Sequence[MemberState]) -> dict[int, str]:
-        """By index, what is known to be wrong. A service that does not answer knows nothing."""
+    def findings(self, members: Sequence[Member]) -> dict[int, list[Finding]]:
+        """By member key, what monitors say. A service that does not answer knows nothing."""
         return {}
 
     def health(self, machine: M, deployed: Machine) -> Steps[list[str]]:

@@ -84,9 +84,10 @@ def watch(
 
     def look() -> Steps[None]:
         yield from nothing()
-        states = [m.state for m in context.store.members if m.state.index in places]
-        if troubles := health.troubles(context, [it for it in states if it.in_service]):
-            raise PluginError(f"the roll stopped, as {summarize(map(str, troubles.values()))}")
+        watched = [m for m in context.store.members if m.state.index in places]
+        sights = health.look(context, [it for it in watched if it.state.in_service]).values()
+        if sick := [str(it) for it in sights if it.is_unhealthy]:
+            raise PluginError(f"the roll stopped, as {summarize(sick)}")
 
     def rest(next_look: float) -> Steps[None]:
         def due() -> bool:

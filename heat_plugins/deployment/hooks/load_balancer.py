@@ -1,5 +1,6 @@
 """A group's machines as nodes of its ``load_balancers``."""
 
+import collections
 import contextlib
 import functools
 from collections.abc import Iterable, Sequence
@@ -12,10 +13,11 @@ from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.hook import Hook, NotReady
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan.health import PASSED, Finding, Health
 from heat_plugins.deployment.plan.lines import Plan
-from heat_plugins.deployment.plan.state import Member, MemberState, Stage
+from heat_plugins.deployment.plan.state import Member, Stage
 from heat_plugins.loadbalancer import membership
-from heat_plugins.loadbalancer.backend import NO_MONITOR, ONLINE, Node, canonical
+from heat_plugins.loadbalancer.backend import DRAINING, ENABLED, NO_MONITOR, ONLINE, Node, canonical
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
 
@@ -90,16 +92,39 @@ class LoadBalancers(Hook[MemberMachine]):
                     )
                 yield from pause(HEALTH_INTERVAL)
 
-    def unhealthy(self, states: Sequence[MemberState]) -> dict[int, str]:
-        found = {}
-        for key in self._wanted:
-            backend, said = self._balancers[key].backend, {}
+    def findings(self, members: Sequence[Member]) -> dict[int, list[Finding]]:
+        found = collections.defaultdict(list)
+        for key in self._wanted if members else ():
+            backend, nodes = self._balancers[key].backend, None
             with contextlib.suppress(PluginError):
-                said = {node.id: node.health for node in backend.nodes() if node.is_down}
-            for state in states:
-                if word := said.get(str((state.balancers or {}).get(key, {}).get("id"))):
-                    found[state.index] = f"is {word} in {backend.title}"
+                nodes = {node.id: node for node in backend.nodes()}
+            for member in members:
+                if not (node_id := self._node(member, key)[0].get("id")):
+                    continue
+                if nodes is None:
+                    unread = f"is in {backend.title}, which cannot be read"
+                    found[member.key].append(Finding(Health.UNKNOWN, unread))
+                elif finding := self._finding(member, key, nodes.get(str(node_id))):
+                    found[member.key].append(finding)
         return found
+
+    def _finding(self, member: Member, key: str, node: Node | None) -> Finding | None:
+        """None if no monitor probes the node."""
+        title, stored = self._balancers[key].backend.title, member.get("balancers", {})
+        if node is None:
+            return Finding(Health.UNKNOWN, f"is missing from {title}")
+        serves = self._wanted[key].get("condition") in (None, ENABLED)
+        if node.health in (None, NO_MONITOR) or not serves:
+            return None
+        if node.health in (ONLINE, DRAINING):
+            if node.may_be_out_of_reach:
+                member.note(balancers=stored | {key: stored[key] | {"probed": True}})
+            return PASSED
+        probed = not node.may_be_out_of_reach or stored[key].get("probed")
+        fails = node.health == node.failing and probed and not (node.pending or node.failed)
+        return Finding(
+            Health.UNHEALTHY if fails else Health.UNKNOWN, f"is {node.health} in {title}"
+        )
 
     def withdraw(self, machine: MemberMachine) -> Steps[None]:
         yield from self._leave_all(machine.member)
@@ -188,4 +213,4 @@ class LoadBalancers(Hook[MemberMachine]):
         node, mark = self._node(member, key)
         target = self._wanted.get(key) or node.get("target")
         yield from membership.leave(self._balancers[key], target, mark, node, self._deadline)
-        yield from node.save(target=None, mark=None, inherited=None)
+        yield from node.save(target=None, mark=None, inherited=None, probed=None)

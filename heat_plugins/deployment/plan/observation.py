@@ -11,7 +11,10 @@ from heat_plugins.maas.api import names
 from heat_plugins.maas.api.images import Image
 from heat_plugins.maas.api.models import Machine, Subnet, Vlan
 from heat_plugins.maas.api.status import Progress, Status, Transition
-from heat_plugins.maas.provenance import Provenance
+from heat_plugins.maas.provenance import Provenance, is_locked_by_hand
+
+#: An operator puts a deployed machine in these to work on it.
+_SET_ASIDE = (Status.BROKEN, *(it for it in Status if it.name.endswith("RESCUE_MODE")))
 
 
 class Holder(enum.Enum):
@@ -53,6 +56,13 @@ class Observation:
         """Whether a release would put an end to something on our machine."""
         releasing = Transition.RELEASE.progress(self.status) is not Progress.FOREIGN
         return self.ours and self.status is not Status.ALLOCATED and not releasing
+
+    @property
+    def hold(self) -> str | None:
+        """What someone has done to our machine in MAAS that counts as `members hold`."""
+        if self.ours and self.status in _SET_ASIDE:
+            return f"it is {self.machine.status_name} in MAAS"
+        return "it is locked in MAAS" if self.ours and is_locked_by_hand(self.machine) else None
 
     def has_moved(self, state: MemberState) -> bool:
         """Whether another Heat resource has taken the machine on, with our install running."""

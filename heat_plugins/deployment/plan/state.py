@@ -121,6 +121,12 @@ class MemberState:
     #: How to put its interfaces back, and its nodes by balancer.
     network: dict[str, Any] | None = None
     balancers: dict[str, Any] | None = None
+    #: Why `members hold` has set it aside.
+    held: str | None = None
+    #: As they were last observed. No decision uses them without observing again.
+    health: str | None = None
+    health_reason: str | None = None
+    power_state: str | None = None
     # For attributes.
     hostname: str | None = None
     fqdn: str | None = None

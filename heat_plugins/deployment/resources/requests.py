@@ -25,6 +25,7 @@ from heat_plugins.deployment.plan.spec import Asked
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.deployment.resources import naming, preview, watching
 from heat_plugins.deployment.resources.base import GroupResource
+from heat_plugins.maas.api.status import Status
 
 STEPS = ("reboot", "reinstall", "replace")
 REPAIR = "repair"
@@ -166,11 +167,13 @@ class RequestableGroup(Requestable, GroupResource):
         memory = ledger.ResourceLedger(self, repair.KEY)
         troubles = retry.read(self._troubles)
         records = {int(i): repair.Record(*it) for i, it in memory.get("places", {}).items()}
-        unhealthy = {index: trouble.can_reboot for index, trouble in troubles.items()}
+        unhealthy = {
+            index: trouble.seen.status is Status.DEPLOYED for index, trouble in troubles.items()
+        }
         decision = repair.decide(options, records, unhealthy, round(clock.now()))
         if decision.steps:
             story = "repair: " + summarize(f"{s} {troubles[i]}" for i, s in decision.steps.items())
-            steps = {troubles[i].state.system_id: step for i, step in decision.steps.items()}
+            steps = {troubles[i].member.state.system_id: step for i, step in decision.steps.items()}
             try:
                 self._start(Request.new({"action": REPAIR}, self._default_timeout), steps)
             except PluginError as error:
@@ -185,12 +188,23 @@ class RequestableGroup(Requestable, GroupResource):
             places = {i: dataclasses.astuple(it) for i, it in decision.records.items()}
             memory.put(places=places, stalled=decision.stalled)
 
-    def _troubles(self) -> dict[int, health.Trouble]:
-        context = self._context(deleting=True)
+    def _troubles(self) -> dict[int, health.Sight]:
         self.verify_service()
+        context = self._watching()
+        own = {state.system_id for state in self.places(context.store) if not state.adopted}
+        members = [it for it in context.store.members if it.state.system_id in own]
+        return {
+            it.member.state.index: it
+            for it in health.look(context, members).values()
+            if it.is_unhealthy or not it.member.state.in_service
+        }
+
+    def _watching(self) -> Context:
+        """For a look at the members' health, outside any action."""
+        context = self._context(deleting=True)
         with contextlib.suppress(PluginError):
             context.hooks = (LoadBalancers(self, context),)
-        return health.troubles(context, [state for state in self.places() if not state.adopted])
+        return context
 
     # What the commands read.
 
@@ -215,7 +229,7 @@ class RequestableGroup(Requestable, GroupResource):
         return [state for state in waiting if state.system_id not in own]
 
     def _read_members(self, _: str) -> Any:
-        return watching.members(self._context(deleting=True), self._leaving())
+        return watching.members(self._watching(), self._leaving())
 
     def _read_log(self, system_id: str) -> Any:
         return watching.install_log(self._context(deleting=True), system_id)

@@ -6,8 +6,9 @@ from typing import Any
 from heat_plugins.core import clock
 from heat_plugins.core.engine import database
 from heat_plugins.core.fleet.members import states_in
-from heat_plugins.deployment.apply import observe
+from heat_plugins.deployment.apply import health, observe
 from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.plan.health import Health
 from heat_plugins.deployment.plan.observation import assumed
 from heat_plugins.deployment.plan.phases import phase_of
 from heat_plugins.deployment.plan.state import MemberState
@@ -17,7 +18,8 @@ from heat_plugins.maas.api import logs
 def members(context: Context, leaving: Sequence[MemberState]) -> list[dict[str, Any]]:
     """``leaving`` are the members of a resource that this one replaces."""
     seen = observe.differing(context).members
-    listed = [(it.state, seen[it.key]) for it in context.store.members if it.key in seen]
+    sights = health.look(context, [it for it in context.store.members if it.key in seen], seen)
+    listed = [(it.member.state, it.seen) for it in sights.values()]
     events = logs.last_events(context.maas, [state.system_id for state, it in listed if it.ours])
     return [
         {
@@ -29,6 +31,11 @@ def members(context: Context, leaving: Sequence[MemberState]) -> list[dict[str, 
             "first_address": state.first_address,
             "last_event": events.get(state.system_id),
             "adopted": state.adopted,
+            "health": state.health or Health.UNKNOWN.value,
+            "health_reason": state.health_reason and f"it {state.health_reason}",
+            "power_state": state.power_state,
+            "held": bool(state.held or observation.hold),
+            "held_reason": state.held or observation.hold,
         }
         for state, observation in [*listed, *((state, assumed(state)) for state in leaving)]
     ]

@@ -21,6 +21,7 @@ from heat_plugins.loadbalancer.backend import (
     Full,
     Gone,
     Node,
+    Probing,
     Refused,
     Settings,
     Stale,
@@ -35,6 +36,9 @@ BATCH = BatchKind("batch", 250)
 REMOVAL = BatchKind("removal", 1)
 #: OVN's provider puts a member that is down into service if a batch adds another after it.
 ALONE = BatchKind("alone", 1)
+
+#: Octavia's default seconds between an amphora's reports. Its API does not tell them.
+HEARTBEAT = 10
 
 #: This provider ignores weight and backup, so only a member that is down gets no new connections.
 OVN = "ovn"
@@ -154,6 +158,19 @@ class Pool:
         except (KeyError, TypeError, AttributeError):
             raise reply.garbled() from None
 
+    def probing(self) -> Probing | None:
+        reply = self._request("GET", self._path, params={"fields": ["healthmonitor_id"]})
+        try:
+            if not (monitor_id := reply.json()["pool"].get("healthmonitor_id")):
+                return None
+            reply = self._request("GET", f"/lbaas/healthmonitors/{monitor_id}")
+            monitor = reply.json()["healthmonitor"]
+            seconds = (monitor["delay"] + monitor["timeout"]) * monitor["max_retries_down"]
+        except (KeyError, TypeError, AttributeError):
+            raise reply.garbled() from None
+        up = monitor.get("admin_state_up", True)
+        return Probing(seconds + HEARTBEAT, while_draining=not self._is_ovn()) if up else None
+
     def batch_kind(self, change: Change) -> BatchKind:
         if change.settings is None:
             return REMOVAL
@@ -241,6 +258,8 @@ def _node(member: Mapping[str, Any], ovn: bool, sticky: bool) -> Node:
         pending=member["provisioning_status"].startswith("PENDING"),
         failed=member["provisioning_status"] == "ERROR",
         health=member.get("operating_status"),
+        # OVN probes only addresses that have a Neutron port.
+        may_be_out_of_reach=ovn,
         sticky=sticky and not ovn,
         raw=member,
     )

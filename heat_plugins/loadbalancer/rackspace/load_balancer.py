@@ -7,6 +7,7 @@ from typing import Any
 from heat_plugins.core import http
 from heat_plugins.core.errors import PluginError
 from heat_plugins.loadbalancer.backend import (
+    OFFLINE,
     PRIMARY,
     BatchKind,
     Broken,
@@ -16,6 +17,7 @@ from heat_plugins.loadbalancer.backend import (
     Full,
     Gone,
     Node,
+    Probing,
     Refused,
     Settings,
     Stale,
@@ -72,6 +74,16 @@ class LoadBalancer:
 
     def node(self, node_id: str) -> Node | None:
         return next((node for node in self.nodes() if node.id == node_id), None)
+
+    def probing(self) -> Probing | None:
+        reply = self._request("GET", f"{self._path}/healthmonitor")
+        try:
+            if not (monitor := reply.json()["healthMonitor"]):
+                return None
+            each_try = monitor.get("delay", 0) + monitor.get("timeout", 0)
+            return Probing(each_try * monitor.get("attemptsBeforeDeactivation", 1))
+        except (KeyError, TypeError, AttributeError):
+            raise reply.garbled() from None
 
     def batch_kind(self, change: Change) -> BatchKind:
         return ADDITION if change.node is None else UPDATE if change.settings else REMOVAL
@@ -136,6 +148,7 @@ def _nodes(reply: http.Reply) -> list[Node]:
                     node["condition"], node.get("type") or PRIMARY, node.get("weight")
                 ),
                 health=node.get("status"),
+                failing=OFFLINE,
                 raw=node,
             )
             for node in reply.json().get("nodes") or ()

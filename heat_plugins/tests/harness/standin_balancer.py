@@ -30,6 +30,8 @@ class StandIn:
         self.refuses = set()
         #: From an address to what the health monitor says of it.
         self.monitor = lambda address: None
+        #: How the monitor works, and whether it is one that fails what it cannot reach.
+        self.probes, self.is_ovn = backend.Probing(0, while_draining=True), False
         #: Nodes by endpoint, changed as soon as a write is accepted.
         self.members = {}
         #: (time, {address: condition}) after each write.
@@ -64,12 +66,17 @@ class StandIn:
     def nodes(self):
         self.listings += 1
         return [
-            dataclasses.replace(node, health=self.monitor(node.endpoint.address))
+            dataclasses.replace(
+                node, health=self.monitor(node.endpoint.address), may_be_out_of_reach=self.is_ovn
+            )
             for node in self.members.values()
         ]
 
     def node(self, node_id):
         return next((node for node in self.members.values() if node.id == node_id), None)
+
+    def probing(self):
+        return self.probes
 
     def batch_kind(self, change):
         return (
