@@ -52,7 +52,7 @@ class Measure:
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._size = len(text.encode())
+        self._size = len(user_data.to_bytes(text))
         self._counts = functools.cache(self._count)
 
     def _count(self, names: frozenset[str]) -> Mapping[str, int]:
@@ -97,13 +97,14 @@ class MachineSpec:
         return {"index": str(self.index), **self.variables, **kept}
 
     def _user_data(self, names: Mapping[str, str]) -> str:
-        text = user_data.content(self.props)
-        return text if user_data.is_encoded(self.props) else substitute(text, names)
+        return user_data.filled(self.props, lambda text: substitute(text, names))
 
     def has_its_user_data(self, installed: Revision) -> bool:
-        """Format 1 has the digest of a text with its MIME boundary."""
-        text = self._user_data(self._stable_names())
-        spellings = (text, user_data.without_boundary(text))
+        """Format 1 has the digest of a text with its MIME boundary, or with its base64."""
+        texts = [self._user_data(names := self._stable_names())]
+        if not user_data.is_encoded(self.props):
+            texts.append(substitute(self.props["user_data"] or "", names))
+        spellings = (*texts, *map(user_data.without_boundary, texts))
         return installed.get("user_data") in [digest(it) if it else None for it in spellings]
 
     def as_found(self) -> Revision:

@@ -69,9 +69,10 @@ def prove_install(
     spec: GroupSpec, state: MemberState, machine: Machine | None, catalog: Catalog
 ) -> None:
     """Raise for all that can be known to fail the install, on the machine if it is known."""
-    user_data.prove(spec.props)
+    series = spec.props["distro_series"] or catalog.default_series
+    for_cloud_init = not series or images.has_cloud_init(catalog.images or (), series)
+    user_data.prove(spec.props, for_cloud_init=for_cloud_init)
     if catalog.images is not None:
-        series = spec.props["distro_series"] or catalog.default_series
         images.require(catalog.images, series, spec.props["hwe_kernel"], machine)
         if series:
             options = [name for name in ("enable_hw_sync", "license_key") if spec.props[name]]

@@ -1,10 +1,16 @@
 """What a template's ``user_data`` stands for: text, encoded bytes, or a software config."""
 
 import base64
+import codecs
+import contextlib
+import functools
 import re
+from collections.abc import Callable
 
+from heat_plugins.core import files
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.properties import Properties
+from heat_plugins.deployment.plan import mime
 
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 SIGNAL_URL = "%signal_url%"
@@ -12,8 +18,17 @@ LARGEST = 2**20
 #: The key under which ``with_config`` keeps the id whose text it has put in ``user_data``.
 CONFIG_ID = "config id"
 
-#: The first bytes of every gzip file, in base64.
-_GZIP = re.compile(r"\s*H4sI[A-Za-z0-9+/=\s]*")
+#: The first bytes of every gzip file, as ``content`` gives them.
+_GZIP = "\x1f\udc8b"
+#: The first lines by which cloud-init knows what to do with a text.
+_HEADER = re.compile(
+    r"(?i)\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: jinja)"
+)
+#: The content types of parts that cloud-init judges by that line, and those that need none.
+_UNTYPED = ("text/plain", "text/x-not-multipart")
+_TYPED = re.compile(r"text/(x-shellscript|x-include|cloud-(config|boothook)|part-handler|jinja2)")
+_NOT_UTF_8 = re.compile("[\0\udc80-\udcff]")
+_UUID = re.compile(r"(?i)\s*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\s*")
 _MIME_BOUNDARY = re.compile(r"={15}[0-9]{19}==")
 
 
@@ -25,13 +40,53 @@ def content(props: Properties) -> str:
     """Before placeholders are filled in. Bytes that are not UTF-8 are lone surrogates."""
     text = props.get("user_data") or ""
     if not is_encoded(props):
-        return text
+        return _as_written(text)
     try:
         decoded = base64.b64decode("".join(text.split()), validate=True)
     except ValueError:
         cause = "is not valid base64, which user_data_encoding says that it is"
         raise InvalidProperty("user_data", cause) from None
     return decoded.decode(errors="surrogateescape")
+
+
+@functools.lru_cache(maxsize=8)
+def _as_written(text: str) -> str:
+    text = _undo_base64(text)
+    return text if _NOT_UTF_8.search(text) else mime.edit(text, _undo_base64)
+
+
+def _undo_base64(text: str) -> str:
+    """Of a file or a part. cloud-init knows neither UTF-16 nor a byte order mark."""
+    raw = files.original(text) if text.isascii() else to_bytes(text)
+    with contextlib.suppress(ValueError):
+        decoded = base64.b64decode(b"".join(raw.split()), validate=True)
+        inner = decoded.decode(errors="surrogateescape")
+        # A MultipartMime within another keeps its parts' base64, and loses the header for it.
+        from_heat = base64.encodebytes(decoded) == raw and not decoded.isascii()
+        if from_heat or _HEADER.match(inner) or inner.startswith(_GZIP) or mime.is_message(inner):
+            raw = decoded
+    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        with contextlib.suppress(UnicodeDecodeError):
+            return raw.decode("utf-16")
+    return raw.decode("utf-8-sig", "surrogateescape")
+
+
+def _is_text(props: Properties) -> bool:
+    return not is_encoded(props) and not _NOT_UTF_8.search(content(props))
+
+
+def fillable(props: Properties) -> str:
+    """All the text in which placeholders are filled in."""
+    if not _is_text(props):
+        return ""
+    text = content(props)
+    return "\n".join(part for _, part in mime.parts(text)) or text
+
+
+def filled(props: Properties, fill: Callable[[str], str]) -> str:
+    if not _is_text(props):
+        return content(props)
+    return mime.edit(fill(content(props)), fill, only_encoded=True)
 
 
 def to_bytes(text: str) -> bytes:
@@ -46,8 +101,7 @@ def left_alone(props: Properties) -> list[str]:
 
 
 def has_signal_url(props: Properties) -> bool:
-    filled = not is_encoded(props) and "signal_url" not in left_alone(props)
-    return filled and SIGNAL_URL in (props.get("user_data") or "")
+    return "signal_url" not in left_alone(props) and SIGNAL_URL in fillable(props)
 
 
 def without_boundary(text: str) -> str:
@@ -71,10 +125,39 @@ def vet(props: Properties) -> None:
         raise InvalidProperty("ready_timeout", cause)
 
 
-def prove(props: Properties) -> None:
+def prove(props: Properties, *, for_cloud_init: bool) -> None:
     """Only for a new install: a machine that already has such user data keeps working."""
-    if not is_encoded(props) and _GZIP.fullmatch(props["user_data"] or ""):
-        raise InvalidProperty(
-            "user_data",
-            "is a gzip file in base64, which cloud-init ignores; set user_data_encoding: base64",
+    if is_encoded(props) or (text := content(props)).startswith(_GZIP):
+        return
+    parts = mime.parts(text)
+    # A part handler can make sense of any part.
+    judged = for_cloud_init and not any(
+        kind == "text/part-handler" or part.startswith("#part-handler") for kind, part in parts
+    )
+    for number, (kind, part) in enumerate(parts, 1):
+        if cause := _fault(part) or (judged and _why_ignored(kind, part)):
+            raise InvalidProperty("user_data", f"part {number} {cause}")
+    whole_judged = for_cloud_init and not mime.is_message(text)
+    if cause := _fault(text) or (whole_judged and _why_ignored(_UNTYPED[0], text)):
+        remedy = "To send it as it is, give it in base64 with user_data_encoding: base64"
+        raise InvalidProperty("user_data", f"{cause}. {remedy}")
+
+
+def _fault(text: str) -> str | None:
+    if _NOT_UTF_8.search(text):
+        return "is not in the encoding UTF-8 or UTF-16; save the file as UTF-8"
+    if _UUID.fullmatch(text):
+        return "is an id, and there is no such software config"
+    return None
+
+
+def _why_ignored(kind: str, text: str) -> str | None:
+    """A single line passes as a label, such as a version that is changed to cause a reinstall."""
+    if kind not in _UNTYPED and not _TYPED.match(kind):
+        return (
+            "has a type that cloud-init ignores; give it a subtype such as x-shellscript or "
+            "cloud-config, as Heat otherwise makes one of its filename"
         )
+    if kind in _UNTYPED and "\n" in text.strip() and not _HEADER.match(text):
+        return "does not begin with #! or #cloud-config, so cloud-init would ignore it"
+    return None

@@ -76,7 +76,14 @@ class GroupResource(FleetResource, MaasResource):
         *("before_release", "software_configs"),
     )
     NAMED_BY = ("machine", "machines", "count")
-    SECRET_PROPERTIES = ("license_key",)
+    # A hidden parameter can end up in any of these, and cannot be told from other text there.
+    SECRET_PROPERTIES = (
+        "license_key",
+        "user_data",
+        "machines",
+        "software_configs",
+        "before_release",
+    )
     CHANGES_REGION = False
     #: The property that names machines.
     NAMING: ClassVar[str]

@@ -183,7 +183,7 @@ def vet(props: Properties, naming: str) -> None:
 def vet_members(props: Properties, variables: Iterable[Mapping[str, str]]) -> None:
     """Check each member's user data and interfaces as they are with its placeholders filled in."""
     texts = {
-        "user_data": "" if user_data.is_encoded(props) else props.get("user_data") or "",
+        "user_data": user_data.fillable(props),
         "interfaces": json.dumps(props.get("interfaces")),
     }
     measures = {name: Measure(text) for name, text in texts.items() if "%" in text}

@@ -110,3 +110,9 @@ def require_options(images: Sequence[Image], series: str, options: Sequence[str]
     for option in options:
         if systems.isdisjoint(_SYSTEMS[option]):
             raise InvalidProperty(option, f"MAAS does not take it for the image {series!r}")
+
+
+def has_cloud_init(images: Sequence[Image], series: str) -> bool:
+    """False where it may not: Windows, ESXi and custom images can read user data their own way."""
+    systems = {image.name.partition("/")[0] for image in images if image.is_called(series)}
+    return bool(systems) and systems <= {"ubuntu", "centos", "rhel", "ol", "suse"}

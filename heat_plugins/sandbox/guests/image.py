@@ -22,6 +22,7 @@ PACKAGES = (
     "python3-os-apply-config",
     "python3-os-collect-config",
     "python3-os-refresh-config",
+    "systemd-sysv",
 )
 #: Debian has no package of Heat's hooks, and their wheel is empty, so they come from the source.
 HOOKS = "heat-agents==13.0.0"

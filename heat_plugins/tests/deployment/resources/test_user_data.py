@@ -2,18 +2,22 @@
 
 import base64
 import contextlib
+import email
 import gzip
 
 import ddt
 import mock
 
-from heat_plugins.deployment.plan import user_data
+from heat_plugins.core import files
+from heat_plugins.deployment.plan import cloud_init, mime, user_data
 from heat_plugins.deployment.resources import software
+from heat_plugins.tests.harness.deployment.agents import AGENT, script
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, deployment, group
-from heat_plugins.tests.harness.deployment.cases import PlanTestCase, ServiceTestCase
+from heat_plugins.tests.harness.deployment.cases import CareTestCase, PlanTestCase, ServiceTestCase
 from heat_plugins.tests.harness.stack import hot
 
 PACKED = gzip.compress(b"#cloud-config\npackages: [chrony]\n", mtime=0)
+APP = {"get_resource": "app"}
 ENCODED = base64.encodebytes(PACKED).decode()
 
 
@@ -35,11 +39,20 @@ class UserDataTestCase(PlanTestCase):
         return [machine["user_data"] for machine in self.simulator.machines("Deployed")]
 
     @contextlib.contextmanager
+    def without_decoding(self):
+        with (
+            mock.patch.multiple(user_data, _as_written=str, prove=mock.DEFAULT),
+            mock.patch.object(mime, "edit", lambda text, *args, **options: text),
+        ):
+            yield
+
+    @contextlib.contextmanager
     def as_first_released(self):
         """It took an id for text, and let base64 through."""
         with (
             mock.patch.object(software, "with_config", lambda resource, props: props),
-            mock.patch.multiple(user_data, without_boundary=str, prove=mock.DEFAULT),
+            self.without_decoding(),
+            mock.patch.object(user_data, "without_boundary", str),
         ):
             yield
 
@@ -87,11 +100,6 @@ class Configs(UserDataTestCase):
         self.assertComplete(stack.update(edited))
         self.assertEqual((1, ["a"]), (sum(self.column("installs")), self.served()))
 
-    def test_an_id_that_names_no_config_is_text(self):
-        text = "6f1c2d3e-0000-4000-8000-000000000000"
-        self.create(deployment(user_data=text))
-        self.assertEqual([text], self.served())
-
 
 class ConfigsThatSignal(ServiceTestCase):
     def test_the_signal_url_may_be_in_the_config(self):
@@ -112,11 +120,6 @@ class Encodings(UserDataTestCase):
         stack = self.create(deployment(user_data="abc"))
         self.assertComplete(stack.update(deployment(user_data="YWJj", user_data_encoding="base64")))
 
-    def test_gzip_without_the_property_is_refused_before_a_machine_is_taken(self):
-        stack = self.heat.create(deployment(user_data=ENCODED))
-        self.assertFailed(stack, "set user_data_encoding: base64")
-        self.assertEqual(0, sum(self.column("allocations")))
-
     def test_a_machine_that_already_has_gzip_as_text_stays(self):
         with self.as_first_released():
             stack = self.create(deployment(user_data=ENCODED))
@@ -133,6 +136,125 @@ class Encodings(UserDataTestCase):
     @ddt.unpack
     def test_a_mistake_is_refused_at_validation(self, properties, phrase):
         self.assertRefused(phrase, self.heat.create, deployment(**properties))
+
+
+SCRIPT = "#!/bin/sh\n# Zürich\necho %role% %index%\n"
+NO_SUCH_ID = "6f1c2d3e-0000-4000-8000-000000000000"
+
+
+def sent(text, encoding):
+    return files.as_sent(text.encode(encoding))
+
+
+def with_role(data, role="primary", **more):
+    """``data`` is text, or the parts of a MultipartMime."""
+    members = [{"machine": "node-001", "vars": {"role": role}}]
+    template = group(machines=members, user_data=data, **more)
+    if isinstance(data, list):
+        inner = {"parts": [{"config": SCRIPT}]}
+        template["resources"] |= {
+            "inner": {"type": "OS::Heat::MultipartMime", "properties": inner},
+            "boot": {"type": "OS::Heat::MultipartMime", "properties": {"parts": data}},
+        }
+        template["resources"]["box"]["properties"]["user_data"] = {"get_resource": "boot"}
+    return template
+
+
+FORMS = {
+    "utf_16": sent(SCRIPT, "utf-16"),
+    "utf_16_big_endian": sent("\ufeff" + SCRIPT, "utf-16-be"),
+    "byte_order_mark": sent(SCRIPT, "utf-8-sig"),
+    "base64_by_hand": base64.b64encode(SCRIPT.encode()).decode(),
+    "part_with_an_accent": [{"config": SCRIPT}],
+    "part_in_utf_16": [{"config": sent(SCRIPT, "utf-16")}],
+    "part_of_a_part": [{"config": {"get_resource": "inner"}, "type": "multipart"}],
+}
+
+
+@ddt.ddt
+class WhatCloudInitGets(UserDataTestCase):
+    def texts(self):
+        """Decoded in the way of cloud-init."""
+        [served] = self.served()
+        if not mime.is_message(served):
+            return [served]
+        parts = email.message_from_string(served).walk()
+        return [it.get_payload(decode=True).decode() for it in parts if not it.is_multipart()]
+
+    @ddt.data(*FORMS)
+    def test_the_text_is_as_it_was_written_with_its_placeholders_filled_in(self, form):
+        stack = self.create(with_role(FORMS[form]))
+        self.assertEqual(["#!/bin/sh\n# Zürich\necho primary 0\n"], self.texts())
+        changed = stack.update(with_role(FORMS[form], "standby"), insist=True)
+        self.assertFailed(changed, "changing user_data needs a reinstall")
+
+    @ddt.data(*FORMS.values(), sent(SCRIPT, "cp1252"), NO_SUCH_ID, "echo a\necho b\n")
+    def test_a_machine_that_got_it_undecoded_does_not_look_changed(self, data):
+        with self.without_decoding():
+            stack = self.create(with_role(data, on_change="REDEPLOY"))
+        self.assertComplete(stack.update(with_role(data, on_change="REDEPLOY", attempts=2)))
+        self.assertComplete(stack.check())
+        self.assertEqual(1, sum(self.column("installs")))
+
+    def test_a_value_is_filled_in_once_and_may_bring_the_first_accent(self):
+        parts = [{"config": "#!/bin/sh\n%role%\n"}, {"config": "#!/bin/sh\né %role%\n"}]
+        self.create(with_role(parts, "ü%index%"))
+        self.assertEqual(["#!/bin/sh\nü%index%\n", "#!/bin/sh\né ü%index%\n"], self.texts())
+
+    def test_a_gzip_file_needs_no_property(self):
+        self.create(deployment(user_data=files.as_sent(PACKED)))
+        self.assertEqual([PACKED], list(map(user_data.to_bytes, self.served())))
+
+    @ddt.data(
+        (sent(SCRIPT, "cp1252"), "save the file as UTF-8"),
+        (sent("#!/bin/sh\n", "utf-16-le"), "save the file as UTF-8"),
+        (NO_SUCH_ID, "there is no such software config"),
+        ("packages:\n  - chrony\n", "does not begin with #! or #cloud-config"),
+        ([{"config": SCRIPT}, {"config": sent(SCRIPT, "cp1252")}], "part 2 is not in the encoding"),
+        ([{"config": NO_SUCH_ID}], "part 1 is an id"),
+        ([{"config": "echo a\necho b\n"}], "part 1 does not begin with"),
+        ([{"config": SCRIPT, "filename": "setup.sh"}], "part 1 has a type that cloud-init ignores"),
+    )
+    @ddt.unpack
+    def test_what_it_would_ignore_is_refused_before_a_machine_is_taken(self, data, phrase):
+        self.assertFailed(self.heat.create(with_role(data)), "user_data", phrase)
+        self.assertEqual(0, sum(self.column("allocations")))
+
+    def test_it_is_refused_before_a_wipe_too(self):
+        stack = self.create(deployment(user_data=SCRIPT, on_change="REDEPLOY"))
+        broken = deployment(user_data=sent(SCRIPT, "cp1252"), on_change="REDEPLOY")
+        self.assertFailed(stack.update(broken, insist=True), "save the file as UTF-8")
+        self.assertEqual(0, self.wipes())
+
+    def test_a_part_with_a_subtype_needs_no_first_line(self):
+        self.create(with_role([{"config": "a: 1\nb: 2\n", "subtype": "cloud-config"}]))
+        self.assertEqual(["a: 1\nb: 2\n"], self.texts())
+
+    def test_the_signal_url_is_found_in_an_encoded_part(self):
+        props = {"user_data": cloud_init.with_agent("é %signal_url%".encode(), "u").decode()}
+        self.assertTrue(user_data.has_signal_url(props))
+
+
+@ddt.ddt
+class HiddenParameters(CareTestCase):
+    SECRET = {"get_param": "secret"}
+
+    @ddt.data(
+        {"count": 1, "user_data": SECRET},
+        {"machines": [{"machine": "node-001", "vars": {"word": SECRET}}]},
+        {"count": 1, "software_configs": [{"config": APP, "input_values": {"word": SECRET}}]},
+        {"count": 1, "before_release": {"config": APP, "input_values": {"word": SECRET}}},
+    )
+    def test_none_reaches_an_event(self, properties):
+        template = group(**properties, **AGENT)
+        template["resources"]["app"] = script("app")
+        template["parameters"] = {"secret": {"type": "string", "hidden": True}}
+        stack = self.create(template, parameters={"secret": "correct horse"})
+        self.assertComplete(stack.update(template, parameters={"secret": "correct horse"}))
+        self.assertComplete(stack.check())
+        events = str(stack.events_in_full())
+        self.assertIn("resource_properties", events)
+        self.assertNotIn("correct horse", events + self.heat.log)
 
 
 @ddt.ddt
