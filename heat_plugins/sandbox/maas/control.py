@@ -12,7 +12,15 @@ from typing import Any, Protocol
 
 from heat_plugins.sandbox.maas import journal, latency, metadata, request, routing, truth
 from heat_plugins.sandbox.maas.faults import Fault, Hold
-from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, lookup, networking, seed
+from heat_plugins.sandbox.maas.model import (
+    boots,
+    hardware,
+    images,
+    lifecycle,
+    lookup,
+    networking,
+    seed,
+)
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, MACHINE, Inventory, Node
 from heat_plugins.sandbox.maas.model.world import DURATIONS, VERSIONS, OrderedFailure, World
 from heat_plugins.sandbox.maas.replies import PREFIX
@@ -155,7 +163,9 @@ class Control:
             elif what == "imported":
                 images.finish_import(world)
             elif what in ("bmc-ok", "bmc-lags", "bmc-fails"):
-                _machine(world, machine).bmc = what.removeprefix("bmc-")
+                node = _machine(world, machine)
+                node.bmc = what.removeprefix("bmc-")
+                boots.expect_poll(world, node)
             else:
                 _check_choice("step", what, list(hardware.STEPS))
                 node, (step, statuses) = _machine(world, machine), hardware.STEPS[what]

@@ -28,6 +28,8 @@ class Install(TypedDict):
     addresses: list[str]
     powered: bool
     power_ons: int
+    #: Its power button has been pressed, and it has yet to halt.
+    shutting_down: bool
 
 
 def installs(world: World, secret: str) -> list[Install]:
@@ -39,7 +41,8 @@ def installs(world: World, secret: str) -> list[Install]:
             ephemeral=node.ephemeral_deploy,
             mac=node.boot_interface.mac,
             addresses=[_with_prefix(world, address) for address in node.addresses],
-            powered=node.power_state != "off",
+            powered=node.power != "off",
+            shutting_down=node.shutting_down,
             power_ons=node.power_ons,
         )
         for node in _deployed(world)

@@ -83,3 +83,9 @@ def unsaveable(name: str, message: str) -> Refusal:
 
 def database_conflict() -> Refusal:
     return Refusal(409, _CONFLICT_PAGE, HTML, {"Retry-After": "5"})
+
+
+def too_long_for_nginx() -> Reply:
+    title = "414 Request-URI Too Large"
+    page = f"<html><head><title>{title}</title></head><body><h1>{title}</h1></body></html>"
+    return Reply(414, page.encode(), "text/html")

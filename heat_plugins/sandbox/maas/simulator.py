@@ -20,14 +20,16 @@ from heat_plugins.sandbox.maas.request import Request
 
 LOG = logging.getLogger(__name__)
 
+#: The nginx in front of MAAS refuses a longer one.
+LONGEST_REQUEST_LINE = 8192
+
 api.load()
 
 
 class Simulator:
     """A MAAS region. Nothing runs by itself: each request first catches up with ``clock``.
 
-    ``durations`` are ``commission_seconds``, ``deploy_seconds``, ``release_seconds``,
-    ``erase_seconds``, ``import_seconds`` and ``index_seconds``.
+    ``durations`` are named in ``model.world.DURATIONS``.
     """
 
     world: World
@@ -84,6 +86,8 @@ class Simulator:
         body: bytes,
         on_hold: OnHold | None = None,
     ) -> Outcome:
+        if len(f"{method} {target} HTTP/1.1") > LONGEST_REQUEST_LINE:
+            return Outcome(replies.too_long_for_nginx())
         request = requests.decode(method, target, headers, body)
         with self.present() as world:
             fault = None if self.outage else self._due_fault(request)

@@ -6,12 +6,21 @@ from typing import Any
 from heat_plugins.sandbox.maas import routing
 from heat_plugins.sandbox.maas.model.nodes import MACHINE, Node
 from heat_plugins.sandbox.maas.model.region import User
+from heat_plugins.sandbox.maas.model.status import Status
 from heat_plugins.sandbox.maas.model.world import World
 from heat_plugins.sandbox.maas.replies import PREFIX
 from heat_plugins.sandbox.maas.request import Request
 from heat_plugins.sandbox.maas.views import region as views
 
-COUNTS = ("allocations", "installs", "commissionings", "releases", "erasures")
+COUNTS = (
+    "allocations",
+    "installs",
+    "commissionings",
+    "releases",
+    "erasures",
+    "shutdowns",
+    "power_cuts",
+)
 
 # Each collection, and the fields that name one of its objects.
 _COLLECTIONS = {
@@ -40,7 +49,7 @@ _COLLECTIONS = {
 _LEFT_OUT = frozenset(
     """id uuid resource_uri created updated history device_id fabric_id current_testing_result_id
     current_commissioning_result_id current_installation_result_id status_message status_action
-    error_description ephemeral_deploy enable_kernel_crash_dump
+    error_description ephemeral_deploy enable_kernel_crash_dump discovered
     resource_record_count boot_interface owner_data
     physicalblockdevice_set virtualblockdevice_set hardware_info""".split()  # noqa: SIM905
 )
@@ -62,6 +71,11 @@ def machine(node: Node) -> dict[str, Any]:
         "tags": [tag.name for tag in node.tags],
         "locked": node.locked,
         "power_state": node.power_state,
+        "power": node.power,
+        "bmc": node.bmc,
+        "works": node.status is Status.DEPLOYED
+        and node.booted
+        and not (node.fault or node.shutting_down),
         "power_parameters": dict(node.power_parameters),
         "distro_series": node.distro_series,
         "license_key": node.license_key,
@@ -93,6 +107,8 @@ def snapshot(world: World) -> dict[str, dict[str, Any]]:
     for node in world.fleet.of_type(MACHINE):
         hidden = {"agent_name": node.agent_name, "power_parameters": dict(node.power_parameters)}
         state["machines"][node.hostname] |= hidden
+        # A DHCP lease runs out by itself.
+        state["machines"][node.hostname]["ip_addresses"] = sorted(x.ip for x in node.links if x.ip)
     for script in world.scripts:
         state["scripts"].get(script.name, {})["script"] = script.history[0].text
     state["vlans"] = {

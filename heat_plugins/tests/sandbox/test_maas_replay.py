@@ -4,6 +4,7 @@ Status, content type, headers and body are compared, with numeric ids exact. Onl
 draws at random or reads from the clock is mapped, and the departures are listed below.
 """
 
+import hashlib
 import json
 import os
 import re
@@ -27,6 +28,9 @@ SCENARIOS = sorted(path.stem for path in FOLDER.glob("*.json") if path.stem != "
 # Recorded on a MAAS that had been in use, so that its ids do not start at 1.
 USED = FOLDER.with_name(f"{FOLDER.name}-more")
 USED_SCENARIOS = sorted(path.stem for path in USED.glob("*.json"))
+# Recorded on that MAAS too, with machines that have three NICs and a BMC that takes its time.
+HARDWARE = FOLDER.with_name(f"{FOLDER.name}-hardware")
+HARDWARE_SCENARIOS = sorted(path.stem for path in HARDWARE.glob("*.json"))
 
 ORIGIN = "http://maas.test"
 KEYS = {"admin": API_KEY, "user": USER_KEY, "other": OTHER_KEY}
@@ -57,6 +61,15 @@ FIRST_IDS = {
 OTHER_ADDRESSES = {"release-states": {"192.0.2.252": "192.0.2.251", "192.0.2.253": "192.0.2.251"}}
 # Steps whose recorded text goes on to list the columns of MAAS's own database.
 TEXT_ONLY_STARTS = {("machine-list-filters", 41)}
+NETWORK = ("interface_set", "boot_interface", "ip_addresses")
+AT_ONCE = (
+    "release_seconds",
+    "index_seconds",
+    "power_seconds",
+    "shutdown_seconds",
+    "lease_seconds",
+    "boot_seconds",
+)
 
 RANDOM = [
     (re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"), "UUID"),
@@ -107,7 +120,7 @@ class Replay:
         self.scenario = json.loads((self.folder / f"{name}.json").read_text())
         # Hardware does nothing until a step says so, except that a BMC obeys at once.
         # The first recordings had each boot source's index at once too.
-        durations = dict.fromkeys(DURATIONS) | {"release_seconds": 0, "index_seconds": 0}
+        durations = dict.fromkeys(DURATIONS) | dict.fromkeys(AT_ONCE, 0)
         self.simulator = Simulator(clock=lambda: RECORDED_AT, **durations)
         self.control = self.simulator.control
         self.control.set_inventory(nics=1)
@@ -177,11 +190,17 @@ class Replay:
             recorded = recorded or ""
         if (self.name, index) in TEXT_ONLY_STARTS:
             recorded = recorded.partition(" Choices are")[0]
+        if step["status"] == 414:  # The page is nginx's own.
+            return
+        recorded, body = self.comparable(recorded), self.comparable(body)
         self.learn(recorded, body)
         texts = self.translate(json.dumps(recorded)), json.dumps(body)
         recorded, body = (json.loads(without_randomness(text)) for text in texts)
         in_order = step["path"].endswith("/machines/")
         yield from differences(recorded, body, subset=step.get("abridged"), ordered=in_order)
+
+    def comparable(self, body):
+        return body
 
     def learn(self, recorded, actual):
         """Pair the random names of a node that is seen for the first time."""
@@ -265,6 +284,52 @@ class UsedReplay(Replay):
     def add(self, given):
         self.control.add_machines(hostname=given["hostname"], system_id=given["system_id"])
         return []
+
+
+class HardwareReplay(Replay):
+    """Ids, and which free address a link gets, depend on what that MAAS had done before."""
+
+    folder = HARDWARE
+
+    def __init__(self, name):
+        super().__init__(name)
+        self.control.set_durations(lease_seconds=None)
+        content = b"a disk"
+        upload = {"name": "windows/win2016", "architecture": "amd64/generic", "filetype": "ddtgz"}
+        digest = {"sha256": hashlib.sha256(content).hexdigest(), "size": len(content)}
+        self.control.call("POST", "boot-resources/", upload | digest)
+        for [file] in self.simulator.world.boot_resources[-1].sets.values():
+            file.received = file.size
+
+    def add(self, given):
+        self.control.add_machines(hostname=given["hostname"], system_id=given["system_id"], nics=3)
+        return []
+
+    def comparable(self, body):
+        if not (isinstance(body, dict) and "interface_set" in body):
+            return body
+        assigned = {link.get("ip_address") for it in body["interface_set"] for link in it["links"]}
+        return {
+            "status_name": body["status_name"],
+            "shown": [address in assigned for address in body["ip_addresses"]],
+            "interfaces": {
+                it["name"]: {
+                    "links": [[link["mode"], str("ip_address" in link)] for link in it["links"]],
+                    "leases": it["discovered"] and len(it["discovered"]),
+                    "parents": it["parents"],
+                }
+                for it in body["interface_set"]
+            },
+        } | {key: value for key, value in body.items() if key not in NETWORK}
+
+
+@unittest.skipUnless(HARDWARE_SCENARIOS, f"no recordings in {HARDWARE}")
+@ddt.ddt
+class HardwareReplayTest(base.BaseTestCase):
+    @ddt.data(*HARDWARE_SCENARIOS)
+    def test_simulator_answers_as_recorded(self, name):
+        if problems := list(HardwareReplay(name).problems()):
+            self.fail("\n".join(problems))
 
 
 @unittest.skipUnless(USED_SCENARIOS, f"no recordings in {USED}")

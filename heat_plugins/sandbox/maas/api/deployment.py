@@ -7,7 +7,7 @@ from heat_plugins.sandbox.maas import replies
 from heat_plugins.sandbox.maas.api import access, allocation
 from heat_plugins.sandbox.maas.api.machines import ONE, chosen_scripts
 from heat_plugins.sandbox.maas.forms import not_one_of, too_long
-from heat_plugins.sandbox.maas.model import hardware, images, lifecycle, results
+from heat_plugins.sandbox.maas.model import boots, hardware, images, lifecycle, results
 from heat_plugins.sandbox.maas.model.nodes import DEVICE, MACHINE, Node
 from heat_plugins.sandbox.maas.model.status import ACQUIRED, RELEASABLE, Status
 from heat_plugins.sandbox.maas.replies import Refusal, invalid, unsaveable
@@ -37,6 +37,9 @@ def deploy(call: Call) -> View:
     if license_key and osystem != "windows":
         raise invalid("license_key", "Invalid license key.")
     _check_deployable(call, node, ephemeral)
+    if ephemeral and not images.runs_in_memory(call.world, osystem, series):
+        text = f"Deployment to memory not supported for {osystem}/{series} on {node.architecture}"
+        raise Refusal(400, text)
     if node.status is Status.READY:
         allocation.take(call, node)
     node.osystem, node.distro_series, node.hwe_kernel = osystem, series, kernel
@@ -61,11 +64,13 @@ def power_on(call: Call) -> View:
     if node.status is Status.ALLOCATED:
         _check_deployable(call, node, node.ephemeral_deploy)
         return _start(call, node)
+    if node.status is Status.DEPLOYED and node.ephemeral_deploy:
+        return _start(call, node)
     # Whatever comes with the request takes the place of the user data, even nothing.
     node.user_data = call.form.raw("user_data") or None
     if node.status is Status.DEPLOYED:
         hardware.serve_user_data(node)
-    return access.reply_then(call, node, lambda: lifecycle.switch_power(call.world, node, "on"))
+    return access.reply_then(call, node, lambda: lifecycle.power_on(call.world, node))
 
 
 @route("POST", ONE, "power_off")
@@ -73,13 +78,15 @@ def power_off(call: Call) -> View | None:
     node = access.editable(call)
     if node.power_type == "manual":
         return None
-    return access.reply_then(call, node, lambda: lifecycle.switch_power(call.world, node, "off"))
+    soft = call.form.text("stop_mode") == "soft"
+    return access.reply_then(call, node, lambda: lifecycle.power_off(call.world, node, soft=soft))
 
 
 @route("GET", ONE, "query_power_state")
 def query_power_state(call: Call) -> View:
     node = access.viewable(call)
     lifecycle.reach_bmc(call.world, node)
+    boots.poll(call.world, node)
     return {"state": node.power_state}
 
 
@@ -150,12 +157,30 @@ def mark_broken(call: Call) -> View:
     world, node = call.world, access.editable(call)
     if node.owner is not call.user:
         raise Refusal(403)
-    if node.status in RELEASABLE:
-        hardware.begin_release(world, node)
-        hardware.released(world, node, decompose=False)
-    node.owner, node.error_description = None, call.form.text("comment")
-    world.set_status(node, Status.BROKEN)
-    return views.node(world, node)
+    node.error_description = call.form.text("comment")
+    lifecycle.mark_broken(world, node)
+    return access.reply_then(call, node, lambda: boots.switch(world, node, "off"))
+
+
+@route("POST", ONE, "rescue_mode")
+def rescue_mode(call: Call) -> View:
+    """Only for a deployed machine, and at once; MAAS allows it in more statuses."""
+    node = access.administrable(call)
+    if node.status is not Status.DEPLOYED:
+        raise Refusal(409, f"The simulator rescues no machine that is {node.status.label}.")
+    node.owner, node.earlier_status = call.user, node.status
+    call.world.set_status(node, Status.RESCUE_MODE)
+    return access.reply_then(call, node, lambda: lifecycle.switch_power(call.world, node, "on"))
+
+
+@route("POST", ONE, "exit_rescue_mode")
+def exit_rescue_mode(call: Call) -> View:
+    node = access.administrable(call)
+    if node.status is not Status.RESCUE_MODE:
+        raise Refusal(409, f"The machine is {node.status.label}, and not in rescue mode.")
+    call.world.set_status(node, node.earlier_status)
+    boots.restart(call.world, node)
+    return views.node(call.world, node)
 
 
 @route("POST", ONE, "mark_fixed")
@@ -163,8 +188,7 @@ def mark_fixed(call: Call) -> View:
     node = access.administrable(call)
     if node.status is not Status.BROKEN:
         raise Refusal(409, "Can't mark a non-broken node as 'Ready'.")
-    node.error_description = ""
-    call.world.set_status(node, Status.READY)
+    lifecycle.mark_fixed(call.world, node)
     return views.node(call.world, node)
 
 
@@ -208,21 +232,32 @@ def _image(call: Call, node: Node) -> tuple[str, str, str | None]:
         raise invalid("distro_series", not_one_of(asked, "distro_series", ["", *offered]))
     image = found[0]
     osystem = image.split("/")[0]
-    if osystem == "custom" and form.text("hwe_kernel"):
+    if osystem == "custom":
         image = next(it.base_image for it in world.boot_resources if it.name in (series, image))
     if not image.startswith("ubuntu/"):
-        return osystem, series, None
-    kernels = images.kernels(world, image, node.architecture)
-    kernel = form.text("hwe_kernel")
+        image = f"ubuntu/{world.config['commissioning_distro_series']}"
+    return osystem, series, _kernel(call, node, image)
+
+
+def _kernel(call: Call, node: Node, image: str) -> str:
+    kernels = images.kernels(call.world, image, node.architecture)
+    kernel, least = call.form.text("hwe_kernel"), node.min_hwe_kernel
+    recent = [each for each in kernels if images.age(each) >= images.age(least)]
     # A name that does not look like a kernel's is dropped without a word.
     if not kernel.startswith(("ga-", "hwe-")):
-        kernel = node.min_hwe_kernel if node.min_hwe_kernel in kernels else ""
-    kernel = kernel or f"ga-{images.UBUNTU.get(image.partition('/')[2])}"
+        if least and not recent:
+            text = f"has no kernels available which meet min_hwe_kernel({least})."
+            raise invalid("hwe_kernel", f"{image.partition('/')[2]} {text}")
+        default = f"ga-{images.UBUNTU.get(image.partition('/')[2])}"
+        kernel = min(recent, key=images.age) if least else default
     if kernel not in kernels:
         raise invalid(
             "hwe_kernel", f"{kernel} is not available for {image} on {node.architecture}."
         )
-    return osystem, series, kernel
+    if kernel not in recent:
+        text = f"is older than minimal kernel required by the machine ({least})."
+        raise invalid("hwe_kernel", f"chosen kernel ({kernel}) {text}")
+    return kernel
 
 
 def _check_deployable(call: Call, node: Node, ephemeral: bool) -> None:

@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable
 
-from heat_plugins.sandbox.maas.model import layouts, lookup, networking, results
+from heat_plugins.sandbox.maas.model import boots, layouts, lookup, networking, results
 from heat_plugins.sandbox.maas.model.nodes import Node
 from heat_plugins.sandbox.maas.model.region import Tag, User
 from heat_plugins.sandbox.maas.model.status import Status
@@ -25,16 +25,6 @@ def _happen(world: World, node: Node, epoch: int, step: Step) -> None:
         step(world, node)
 
 
-def set_power(node: Node, state: str) -> None:
-    if node.power_type != "manual":
-        node.power_ons += (node.power_state, state) == ("off", "on")
-        node.power_state = state
-
-
-def powered_on(world: World, node: Node) -> None:
-    set_power(node, "on")
-
-
 def testing(world: World, node: Node) -> None:
     _report_inventory(world, node)
     world.set_status(node, Status.TESTING)
@@ -47,7 +37,7 @@ def commissioned(world: World, node: Node) -> None:
     world.log(node, "INFO", "Ready")
     world.log(node, "DEBUG", "Powering off")
     node.owner = None
-    set_power(node, "off")
+    boots.switch(world, node, "off")
     world.set_status(node, Status.READY)
 
 
@@ -72,8 +62,10 @@ def serve_user_data(node: Node) -> None:
 
 
 def deployed(world: World, node: Node) -> None:
-    set_power(node, "on")
-    node.netboot, node.holds_data = False, True
+    boots.switch(world, node, "on")
+    node.netboot, node.holds_data, node.fault = False, True, ""
+    # MAAS says Deployed as the new system starts, and not once its services have.
+    boots.restart(world, node)
     serve_user_data(node)
     results.finish(world, node, "Installation", "Passed", "Installation finished.\n")
     image = f"{node.osystem}/{node.distro_series}/{node.architecture}"
@@ -83,7 +75,7 @@ def deployed(world: World, node: Node) -> None:
 
 
 def deployment_failed(world: World, node: Node) -> None:
-    set_power(node, "on")
+    boots.switch(world, node, "on")
     results.finish(world, node, "Installation", "Failed", "curtin: Installation failed\n")
     world.log(node, "ERROR", "Node installation failure", "'curtin' curtin command install")
     reason = "Installation failed (refer to the installation log for more information)."
@@ -129,7 +121,7 @@ def begin_release(world: World, node: Node) -> None:
 
 
 def released(world: World, node: Node, *, decompose: bool = True) -> None:
-    set_power(node, "off")
+    boots.switch(world, node, "off")
     networking.release_addresses(world, node)
     node.owner, node.annotations = None, {}
     node.freed_unerased |= node.holds_data
@@ -181,6 +173,10 @@ def _report_inventory(world: World, node: Node) -> None:
             node.cabled.append((f"eth{index}", f"52:54:01:{high:02x}:{low:02x}:{index:02x}"))
     if not node.skip_networking:
         networking.discover(world, node)
+        if (seconds := world.durations["lease_seconds"]) != 0:
+            networking.give_leases(world, node)
+        if seconds:
+            world.later(seconds, Lasting(networking.expire_leases, node))
     if not node.skip_storage:
         layouts.discover(world, node)
     results.finish(world, node, "Commissioning", "Passed")
@@ -205,7 +201,13 @@ STEPS: dict[str, tuple[Step, tuple[Status, ...]]] = {
     "deployment-timed-out": (deployment_timed_out, (Status.DEPLOYING,)),
     "erased": (erased, _BEING_RELEASED),
     "erase-failed": (erase_failed, _BEING_RELEASED),
-    "powered-on": (powered_on, tuple(Status)),
+    "powered-on": (boots.switched_on, tuple(Status)),
+    "powered-off": (boots.halted, tuple(Status)),
+    "loses-power": (boots.loses_power, tuple(Status)),
+    "booted": (boots.booted, (Status.DEPLOYED,)),
+    "hangs": (boots.hangs, (Status.DEPLOYED,)),
+    "corrupted": (boots.is_corrupted, (Status.DEPLOYED,)),
+    "recovers": (boots.recovers, tuple(Status)),
     "hardware-synced": (layouts.find_drives, (Status.DEPLOYED,)),
     "released": (released, (Status.RELEASING,)),
     "release-timed-out": (release_timed_out, (Status.RELEASING,)),

@@ -56,3 +56,20 @@ def kernels(world: World, image: str, architecture: str) -> list[str]:
     arch = architecture.split("/")[0]
     found = [each.architecture.split("/") for each in world.boot_resources if each.name == image]
     return [kernel for its_arch, kernel in found if its_arch == arch]
+
+
+def age(kernel: str) -> tuple[str, bool]:
+    """Newer kernels sort later: ga-22.04, hwe-22.04, ga-24.04."""
+    channel, _, rest = kernel.partition("-")
+    return rest[:5], channel == "hwe"
+
+
+def runs_in_memory(world: World, osystem: str, series: str) -> bool:
+    """A root filesystem does, and a disk image does not."""
+    return any(
+        file.filetype in ("squashfs", "root-tgz", "root-txz")
+        for each in world.boot_resources
+        if each.name in (f"{osystem}/{series}", series)
+        for files in each.sets.values()
+        for file in files
+    )

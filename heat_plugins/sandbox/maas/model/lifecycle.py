@@ -7,14 +7,17 @@ does the first part and returns the second, which may fail and leave the first p
 from collections.abc import Callable
 from functools import partial
 
-from heat_plugins.sandbox.maas.model import hardware, layouts, networking, results
+from heat_plugins.sandbox.maas.model import boots, hardware, layouts, networking, results
 from heat_plugins.sandbox.maas.model.nodes import CONTROLLER, Node
 from heat_plugins.sandbox.maas.model.region import Script, User
-from heat_plugins.sandbox.maas.model.status import Status
+from heat_plugins.sandbox.maas.model.status import RELEASABLE, Status
 from heat_plugins.sandbox.maas.model.world import World
 from heat_plugins.sandbox.maas.replies import Refusal
 
 FollowUp = Callable[[], None]
+
+#: Seconds for which MAAS waits for a machine's power to change.
+POWER_PATIENCE = 35
 
 FAILURES = (
     "commissioning",
@@ -49,7 +52,50 @@ def reach_bmc(world: World, node: Node) -> None:
 def switch_power(world: World, node: Node, state: str) -> None:
     reach_bmc(world, node)
     if state == "on" or node.bmc != "lags":
-        hardware.set_power(node, state)
+        boots.switch(world, node, state)
+
+
+def power_on(world: World, node: Node) -> None:
+    reach_bmc(world, node)
+    boots.after(world, node, "power_seconds", boots.switched_on)
+
+
+def power_off(world: World, node: Node, *, soft: bool) -> None:
+    """Only IPMI has a soft way. MAAS waits a short while for it, and then reports a failure."""
+    reach_bmc(world, node)
+    if soft and node.power_type == "ipmi":
+        boots.press_power_button(world, node)
+        slow = (world.durations["shutdown_seconds"] or 0) > POWER_PATIENCE
+        if node.power == "on" and (slow or not node.shutting_down):
+            text = f"Failed to power {node.system_id}. BMC never transitioned from on to off."
+            raise Refusal(500, text)
+    elif node.bmc != "lags":
+        boots.after(world, node, "power_seconds", boots.switched_off)
+
+
+def mark_broken(world: World, node: Node) -> None:
+    """It starts a release, which ends only for a machine that is off already."""
+    if node.status in RELEASABLE:
+        was = node.status
+        hardware.begin_release(world, node)
+        if node.power_state == "off" or node.power_type == "manual":
+            hardware.released(world, node, decompose=False)
+        node.earlier_status = was if node.owner else node.status
+    else:
+        node.owner, node.earlier_status = None, node.status
+    world.set_status(node, Status.BROKEN)
+
+
+def mark_fixed(world: World, node: Node) -> None:
+    """The annotations stay, even on a machine that is Ready again."""
+    node.error_description = ""
+    node.script_sets = [each for each in node.script_sets if each.type != "Installation"]
+    if node.earlier_status is Status.DEPLOYED:
+        world.set_status(node, Status.DEPLOYED)
+    else:
+        networking.release_addresses(world, node)
+        node.owner = None
+        world.set_status(node, Status.READY)
 
 
 def commission(
@@ -132,7 +178,7 @@ def deploy(world: World, node: Node, user: User, user_data: str | None) -> Follo
         for drive in [] if node.ephemeral_deploy else layouts.recorded_drives(node):
             drive.cleared += 1
         seconds = world.durations["deploy_seconds"]
-        hardware.expect(world, node, seconds and seconds / 10, hardware.powered_on)
+        hardware.expect(world, node, seconds and seconds / 10, boots.switched_on)
         failure = world.fails(node, "deployment", "deployment-hangs", "deployment-timeout")
         if failure != "deployment-hangs":
             ends = {None: hardware.deployed, "deployment": hardware.deployment_failed}

@@ -185,6 +185,16 @@ def discover(world: World, node: Node) -> None:
 def rediscover(world: World, node: Node) -> None:
     """Restoring reads the commissioning report again, which brings back its DHCP addresses."""
     discover(world, node)
+    give_leases(world, node)
+
+
+def expire_leases(node: Node) -> None:
+    for nic in node.interfaces:
+        if nic.lease:
+            nic.lease.ip = None
+
+
+def give_leases(world: World, node: Node) -> None:
     for index, nic in enumerate(node.interfaces):
         if nic.lease and (
             pool := lookup.first(world.ranges, subnet=nic.lease.subnet, type="dynamic")

@@ -168,6 +168,14 @@ class Node:
     cabled: list[tuple[str, str]] = field(default_factory=list)
     bmc: str = "ok"
     bmc_reached: bool = False
+    #: The true power. ``power_state`` is what MAAS last read.
+    power: str = "unknown"
+    booted: bool = False
+    shutting_down: bool = False
+    #: Why a machine that has booted does not work.
+    fault: str = ""
+    #: The status that it returns to after Broken, or after rescue mode.
+    earlier_status: Status = Status.NEW
     power_ons: int = 0
     skip_networking: bool = False
     skip_storage: bool = False

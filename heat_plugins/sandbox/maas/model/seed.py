@@ -99,6 +99,7 @@ def add_machine(world: World, status: str, owner: str, agent_name: str, **values
     world.log(node, "DEBUG", "Powering on")
     node.bmc_reached = True
     hardware.commissioned(world, node)
+    networking.expire_leases(node)
     if status == "Broken":
         world.set_status(node, Status.BROKEN)
     elif status != "Ready":

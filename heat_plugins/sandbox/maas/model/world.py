@@ -25,6 +25,11 @@ DURATIONS: Durations = {
     "erase_seconds": 2,
     "import_seconds": 2,
     "index_seconds": 2,
+    "boot_seconds": 0,
+    "shutdown_seconds": 0,
+    "power_seconds": 0,
+    "power_poll_seconds": 0,
+    "lease_seconds": 600,
 }
 
 #: Each series that can be simulated, and the release that it reports.
