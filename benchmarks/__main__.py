@@ -6,7 +6,10 @@ import sys
 #: Those in one tuple run side by side. A roll only waits, and disturbs nothing.
 BENCHMARKS = (
     ("fleet", "roll"),
-    *((name,) for name in ("rack", "plan", "supervise", "signals", "nodes", "joining", "cycles")),
+    *(
+        (name,)
+        for name in ("rack", "plan", "supervise", "looks", "signals", "nodes", "joining", "cycles")
+    ),
 )
 
 

@@ -6,6 +6,8 @@ import time
 from heatclient import exc
 from keystoneauth1 import exceptions as keystone_exceptions
 
+from heat_plugins.core.protocol import STATUS_KEY
+
 REAL_MAAS = bool(os.environ.get("HEAT_PLUGINS_WIPE_MAAS"))
 # One operation may erase and install in turn, and MAAS allows an hour for an install alone.
 TIMEOUT = 4 * 3600 if REAL_MAAS else 300
@@ -80,6 +82,23 @@ class Stack:
 
     def signal(self, resource, data=None):
         self.heat.resources.signal(self.path, resource, data)
+
+    def wait_for_request(self, resource):
+        """Wait for the end of the resource's last request, and return it as the metadata has it."""
+
+        def ended():
+            request = self.heat.resources.metadata(self.path, resource)[STATUS_KEY]["request"]
+            return request if request["result"] != "running" else None
+
+        return wait_for(ended, f"the request of {resource} to end")
+
+    def refusal(self, template=None, **fields):
+        """Assert that the update is refused at validation, and return the message."""
+        try:
+            self.update(template, wait=False, **fields)
+        except exc.HTTPBadRequest as error:
+            return error.error["error"]["message"]
+        raise AssertionError("Heat accepted the update")
 
     def wait(self, status=None, *, fails=False, timeout=TIMEOUT):
         """Wait for the end of the last operation, which must be ``status``. Return its reason."""

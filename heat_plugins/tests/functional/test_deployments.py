@@ -31,7 +31,7 @@ class Lifecycle(base.FunctionalTest):
         self.assertIn(outputs["first_address"], machine["ip_addresses"])
         self.assertEqual(stack.id, machine["workload_annotations"]["heat-stack"])
 
-        self.assertIn("user_data", stack.update(template(user_data="other"), fails=True))
+        self.assertIn("user_data", stack.refusal(template(user_data="other")))
         stack.update(template(user_data="#cloud-config\n", annotations={"role": "web"}))
         updated = self.read(outputs["system_id"])
         self.assertEqual("web", updated["workload_annotations"]["role"])

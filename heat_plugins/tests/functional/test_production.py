@@ -4,7 +4,10 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from heat_plugins.core.permit import Permit
+from heat_plugins.core.protocol import PERMIT_FILE
 from heat_plugins.sandbox.services.heat import Heat
+from heat_plugins.sandbox.services.rabbitmq import RabbitMQ
 from heat_plugins.tests.functional import base
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.stack import hot
@@ -67,6 +70,41 @@ class Production(base.FunctionalTest):
         )
         stack.delete()
         self.assertEqual(12, len(self.simulator.machines("Ready")))
+
+    @base.needs_simulator("to keep an install going")
+    def test_a_worker_that_wakes_after_the_other_took_over_changes_nothing(self):
+        def fleet(text, **more):
+            return group(count=3, user_data=text, on_change="REDEPLOY", **more)
+
+        # So that the broker soon gives up on the frozen worker, and sends it no more work.
+        self.configure_heat({"oslo_messaging_rabbit": {"heartbeat_timeout_threshold": 10}})
+        stack = self.create_stack(fleet("a"))
+        self.sandbox.restart("heat")
+        self.simulator.set_durations(deploy_seconds=None)
+        # With a permit there is no plan at validation, so only the worker of the roll calls MAAS.
+        permit = Permit.for_plan(it["system_id"] for it in self.simulator.machines("Deployed"))
+        stack.update(fleet("b"), files={PERMIT_FILE: permit.dump()}, wait=False)
+        self.wait_for(self.deploying, "the first reinstall")
+        [worker] = self.workers_talking_to_maas()
+        worker.suspend()
+        try:
+            broker = self.sandbox.get(RabbitMQ)
+            self.wait_for(
+                lambda: broker.consumers("engine") == broker.consumers("engine_worker") == 1,
+                "the broker to drop the frozen worker",
+            )
+            self.simulator.set_durations(deploy_seconds=0)
+            self.finish(self.deploying())
+            stack.update()
+            data = self.admin.heat.stacks.export(stack.path)["resources"]["box"]["resource_data"]
+        finally:
+            worker.resume()
+        self.wait_for(lambda: "has taken box over" in self.engine_log(), "the woken work to end")
+        exported = self.admin.heat.stacks.export(stack.path)
+        self.assertEqual(data, exported["resources"]["box"]["resource_data"])
+        stack.update(fleet("b", annotations={"rack": "a"}))
+        deployed = self.simulator.machines("Deployed")
+        self.assertEqual([("b", 2)] * 3, [(m["user_data"], m["installs"]) for m in deployed])
 
     def test_watches_and_batches_are_right_with_a_stack_spread_over_both_workers(self):
         count = len(self.region.reserve(4, 10))

@@ -1,5 +1,7 @@
 """A roll stops on a real engine: with one process, and with two workers that share a stack."""
 
+from heat_plugins.core.permit import Permit
+from heat_plugins.core.protocol import PERMIT_FILE
 from heat_plugins.tests.functional import base
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.stack import hot
@@ -78,7 +80,11 @@ class Stopping(base.FunctionalTest):
         self.count = len(self.region.reserve(3, 5)) - 1
         stack = self.create_stack(template("a"))
         self.prolong_installs()
-        self.assertIn("This resource was not changed", stack.update(template("b"), fails=True))
+        self.assertIn("Nothing was changed", stack.refusal(template("b")))
+        # An update that brings a permit is not planned again at validation.
+        permit = Permit.for_plan(it["system_id"] for it in self.region.machines("Deployed"))
+        reason = stack.update(template("b"), files={PERMIT_FILE: permit.dump()}, fails=True)
+        self.assertIn("This resource was not changed", reason)
         self.finish(stack)
         self.assertLessEqual(self.region.total("releases"), 1)
         self.assertEqual(self.count + 1, len(self.region.machines("Deployed")))
