@@ -12,10 +12,9 @@ parameters:
   count:
     type: number
     description: How many workers.
-    default: 6
   series:
     type: string
-    default: jammy
+    description: The workers' release of Ubuntu, such as jammy.
   version:
     type: string
     description: A setting of the workers, which changes with no reinstall.

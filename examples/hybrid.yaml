@@ -4,7 +4,8 @@ description: |
   Bare-metal machines and a Nova server behind one load balancer. Each installs nginx and reports
   to one signal handle, and none joins the pool before it serves.
 
-    heat-plugins stack present web -t hybrid.yaml --parameter pool=POOL
+    heat-plugins stack present web -t hybrid.yaml --parameter pool=POOL \
+      --parameter machines=2 --parameter image_name=ubuntu-24.04
 
 parameters:
   pool:
@@ -12,12 +13,10 @@ parameters:
     description: An Octavia pool, by name or id, whose balancer can reach both kinds of server.
   machines:
     type: number
-    default: 2
     description: How many bare-metal machines.
   image_name:
     type: string
-    default: ubuntu-24.04
-    description: Part of the name of the Nova server's image.
+    description: Part of the name of the Nova server's image, such as ubuntu-24.04.
   network:
     type: string
     default: private

@@ -7,10 +7,10 @@ description: |
 parameters:
   series:
     type: string
-    default: jammy
+    description: The release of Ubuntu, such as jammy.
   count:
     type: number
-    default: 12
+    description: How many servers.
   pool:
     type: string
     description: An Octavia pool, by name or id.

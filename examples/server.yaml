@@ -1,14 +1,13 @@
 heat_template_version: 2021-04-16
 
 description: >
-  A Nova server with the newest Ubuntu image, the smallest flavor that has enough memory, and a
+  A Nova server with the newest image of a name, the smallest flavor that has enough memory, and a
   floating IP.
 
 parameters:
   image_name:
     type: string
-    default: ubuntu
-    description: Part of the image's name.
+    description: Part of the image's name, such as ubuntu.
   ram:
     type: number
     default: 2048

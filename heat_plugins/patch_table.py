@@ -148,6 +148,13 @@ PATCHES = (
         ),
     ),
     Patch(
+        "forms",
+        f"{_OURS}.forms:show_constrained_parameters_as_text",
+        does="Leaves the names of `maas.*` constraints out of a template's validation.",
+        without="Horizon's Launch Stack offers an empty list for such a parameter.",
+        needs=(Need("heat.engine.api:format_validate_parameter"),),
+    ),
+    Patch(
         "large values",
         f"{_OURS}.database:decode_large_values_once",
         does="Decodes a large group's properties once for a plan.",

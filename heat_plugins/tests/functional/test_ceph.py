@@ -190,7 +190,7 @@ class ThroughTheApiTest(base.FunctionalTest):
         machines.start()
         self.addCleanup(machines.join)
         self.addCleanup(machines.stop.set)
-        parameters = {"pool": pool.id, "drain": 1, "count": 4}
+        parameters = {"pool": pool.id, "drain": 1, "count": 4, "series": "jammy"}
         stack = self.create_stack(
             (EXAMPLES / "rolling-fleet.yaml").read_text(), parameters=parameters
         )

@@ -42,6 +42,7 @@ class Cluster(guests.GuestTest):
         return said
 
     def present(self, **parameters):
+        parameters = {"count": WORKERS, "series": "jammy"} | parameters
         parameters |= {"pool": self.pool.id, "patience": 3}
         options = [f"--parameter={name}={value}" for name, value in parameters.items()]
         return self.command("stack", "present", "k8s", "-t", EXAMPLES / "cluster.yaml", *options)

@@ -250,6 +250,7 @@ class Servers(base.FunctionalTest):
         before, pool = simulator.snapshot(), self.create_pool(self.member)
         containers = self.member.swift.get_account()[1]
         present = ("present", name, "-t", EXAMPLES / "hybrid.yaml", f"--parameter=pool={pool.id}")
+        present += ("--parameter=machines=2", "--parameter=image_name=ubuntu-24.04")
         self.addCleanup(lambda: self.result(self.start_command("absent", name)))
 
         def addresses():

@@ -19,7 +19,7 @@ class Rolling(base.FunctionalTest):
         machines.start()
         self.addCleanup(machines.join)
         self.addCleanup(machines.stop.set)
-        parameters = {"pool": pool.id, "drain": 1}
+        parameters = {"pool": pool.id, "drain": 1, "count": 12, "series": "jammy"}
         stack = self.create_stack(
             (EXAMPLES / "rolling-fleet.yaml").read_text(), parameters=parameters
         )

@@ -122,6 +122,16 @@ class Pools(FleetTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_a_form_gets_text_for_our_constraints_and_the_names_of_others(self):
+        parameters = {
+            name: {"type": "string", "constraints": [{"custom_constraint": name}]}
+            for name in ("maas.zone", "ip_addr")
+        }
+        template = hot({}, parameters=parameters)
+        described = self.heat.call("validate_template", MEMBER, template=template)["Parameters"]
+        names = {name: each.get("CustomConstraint") for name, each in described.items()}
+        self.assertEqual({"maas.zone": None, "ip_addr": "ip_addr"}, names)
+
     def test_a_parameter_constraint_keeps_to_the_pools(self):
         template = hot(
             {},
