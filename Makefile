@@ -14,14 +14,14 @@ RECORD ?=
 
 BIN := $(VENV)/bin
 STESTR := env -u PYTHON -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
-EXTRAS := sandbox,nova,test,lint,bench
+EXTRAS := sandbox,nova,test,tempest,lint,bench
 export PATH := $(abspath $(BIN)):$(PATH)
 
 # uv is several times faster, but does not read pip's configuration of mirrors.
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
 	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
 
-.PHONY: docs check-install demo demo-live venv test lint test-quick test-functional sweep soak bench clean
+.PHONY: docs check-install demo demo-live venv test lint test-quick test-functional test-tempest sweep soak bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.sandbox
@@ -47,6 +47,9 @@ test-quick: $(INSTALLED)
 test-functional: $(INSTALLED)
 	$(STESTR) --test-path heat_plugins/tests/functional --group-regex '(\w+\.){4}' \
 		run --concurrency $(WORKERS) --slowest $(if $(ONLY),'$(ONLY)')
+
+test-tempest: $(INSTALLED)
+	HEAT_PLUGINS_TEMPEST=all $(BIN)/python -m testtools.run heat_plugins.tests.functional.test_tempest
 
 sweep: $(INSTALLED)
 	HEAT_PLUGINS_SWEEP=full $(STESTR) run \

@@ -122,8 +122,7 @@ class Host:
         conf = configparser.RawConfigParser(default_section="none")
         conf.read(self.sandbox.get(Heat).etc / "heat.conf")
         conf.remove_section("maas")
-        for option in ("plugin_dirs", "reauthentication_auth_method"):
-            conf.remove_option("DEFAULT", option)
+        conf.remove_option("DEFAULT", "plugin_dirs")
         self.etc.mkdir()
         with (self.etc / "heat.conf").open("w") as file:
             conf.write(file)

@@ -11,7 +11,16 @@ from collections.abc import Callable
 from oslo_config import cfg
 
 from heat_plugins.cli import arguments, cloud, output
-from heat_plugins.cli.checks import engine, installation, maas, policy, rackspace, running, swift
+from heat_plugins.cli.checks import (
+    engine,
+    installation,
+    maas,
+    patches,
+    policy,
+    rackspace,
+    running,
+    swift,
+)
 from heat_plugins.cli.checks.finding import Check, Finding, Findings, Result
 from heat_plugins.cli.checks.site import Site
 from heat_plugins.core import http
@@ -24,6 +33,7 @@ OF_HEAT: dict[str, Examination] = {
     "heat version": installation.heat_version,
     "plugin path": installation.plugin_path,
     "client plugins": installation.client_plugins,
+    "patches": patches.every_patch,
     "policy": policy.registration,
     "convergence": engine.convergence,
     "thread pool": engine.thread_pool,
@@ -49,7 +59,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=arguments.whole("a whole number", 1, 999_999),
         default=64,
         metavar="N",
-        help="resources that this host should be able to work on at once (default: 64)",
+        help="resources of one project to work on at once on this host (default: 64)",
     )
     parser.add_argument(
         "--send-signal",

@@ -2,11 +2,12 @@
 
 from pathlib import Path
 
-from tools.docs import phases, samples, statuses, types
+from tools.docs import patches, phases, samples, statuses, types
 
 ROOT = Path(__file__).resolve().parents[2]
 REFERENCE = Path("docs/reference")
 CONFIGURATION = Path("docs/configuration.md")
+INSTALL = Path("docs/install.md")
 ARCHITECTURE = Path("docs/develop/architecture.md")
 
 
@@ -17,6 +18,7 @@ def generate(root: Path = ROOT) -> dict[Path, str]:
         Path("etc/heat/heat-plugins.conf.sample"): samples.configuration(),
         Path("etc/heat/policy.yaml.sample"): samples.policy(),
         CONFIGURATION: samples.with_tables((root / CONFIGURATION).read_text("utf-8")),
+        INSTALL: patches.with_table((root / INSTALL).read_text("utf-8")),
         ARCHITECTURE: phases.with_diagram((root / ARCHITECTURE).read_text("utf-8")),
     }
 

@@ -7,11 +7,12 @@ from typing import Any
 from oslo_config import cfg
 
 from heat_plugins import catalog
+from heat_plugins.core.engine import options as engine
 from heat_plugins.loadbalancer.rackspace import config as rackspace
 from heat_plugins.maas import config as maas
 from tools.docs import markdown
 
-SECTIONS = dict([*maas.list_opts(), *rackspace.list_opts()])
+SECTIONS = dict([*engine.list_opts(), *maas.list_opts(), *rackspace.list_opts()])
 _KINDS = {
     cfg.StrOpt: "text",
     cfg.MultiStrOpt: "list",

@@ -9,6 +9,7 @@ from oslo_config import cfg
 from heat_plugins.cli.checks.finding import Check, Findings
 from heat_plugins.cli.checks.site import RESTART, TIMEOUT, Site
 from heat_plugins.core import http
+from heat_plugins.core.engine import options
 
 #: oslo.messaging registers it only when a server starts.
 _HEATS_POOL_SIZE = 64
@@ -34,15 +35,22 @@ def thread_pool(site: Site, check: Check) -> Findings:
     conf.register_opt(_POOL)
     size = conf.executor_thread_pool_size
     workers = conf.num_engine_workers or max(4, os.cpu_count() or 1)
-    detail = f"{size} threads x {workers} workers: {size * workers} resources in progress at once"
-    enough = max(-(-wanted // workers), _HEATS_POOL_SIZE)
-    remedy = f"set executor_thread_pool_size = {enough} or more in [DEFAULT], and {RESTART}"
+    bound = options.threads_per_project(conf)
+    yield from site.review(check, options.SECTION, options.OPTIONS)
+    detail = (
+        f"{bound} threads x {workers} workers: {bound * workers} resources of one project in "
+        f"progress at once, beside Heat's pool of {size}"
+    )
     if size < 1:
-        yield check.fail(f"executor_thread_pool_size is {size}", remedy)
-    elif size * workers < wanted:
+        yield check.fail(
+            f"executor_thread_pool_size is {size}",
+            f"remove it from [DEFAULT], or set it to {_HEATS_POOL_SIZE} or more, and {RESTART}",
+        )
+    elif bound * workers < wanted:
         yield check.warn(
-            f"{detail}, fewer than {wanted}; beyond that every stack waits",
-            f"{remedy}; or use OS::MAAS::DeploymentGroup, which takes one for all its machines",
+            f"{detail}; that is fewer than {wanted}, and the rest wait their turn",
+            f"set threads_per_project = {-(-wanted // workers)} or more in [{options.SECTION}], "
+            f"and {RESTART}; or use OS::MAAS::DeploymentGroup, which takes one thread in all",
         )
     else:
         yield check.ok(detail)
@@ -50,13 +58,13 @@ def thread_pool(site: Site, check: Check) -> Findings:
 
 def trusts(site: Site, check: Check) -> Findings:
     conf = site.heat_options
-    if conf.reauthentication_auth_method != "trusts":
+    if conf.reauthentication_auth_method == "trusts":
         yield check.warn(
-            "Heat does not renew tokens, so a stack that outlasts its user's token (an hour at "
-            "most, by default) fails at its next call to Swift, Octavia or Nova",
-            f"set reauthentication_auth_method = trusts in [DEFAULT], and {RESTART}",
+            "reauthentication_auth_method = trusts is not needed, and breaks Heat for everyone: "
+            "stack adopt becomes a create and leaks the machines, OS::Heat::Stack gets 403, and an "
+            "admin's update of another project's stack gets 404",
+            f"remove reauthentication_auth_method from [DEFAULT], and {RESTART}",
         )
-        return
     if getattr(conf, "deferred_auth_method", "trusts") != "trusts":
         yield check.fail(
             "deferred_auth_method = password leaves Heat no trust to renew tokens with",
@@ -77,6 +85,6 @@ def trusts(site: Site, check: Check) -> Findings:
             yield check.fail("heat.conf names no trustee", remedy)
         else:
             trustee.get_token(session.Session(timeout=TIMEOUT, **site.tls("keystone")))
-            yield check.ok("Heat renews tokens through trusts, and its trustee can log in")
+            yield check.ok("the trustee can log in, so work goes on when a token expires")
     except keystone_errors.ClientException as error:
         yield check.fail(f"the trustee cannot log in: {http.readable(str(error))}", remedy)

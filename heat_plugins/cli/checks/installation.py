@@ -9,7 +9,8 @@ from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.cli.checks.finding import Check, Findings
 from heat_plugins.cli.checks.site import RESTART, Site
 
-OLDEST_HEAT, NEWEST_HEAT = 22, 27
+TESTED_HEATS = (22, 24, 27)
+OLDEST_HEAT, NEWEST_HEAT = min(TESTED_HEATS), max(TESTED_HEATS)
 CLIENTS = ("maas", "rackspace")
 _INSTALL = "install heat-plugins with the pip of the Python that runs heat-engine"
 
@@ -32,7 +33,8 @@ def heat_version(site: Site, check: Check) -> Findings:
             "upgrade heat-plugins, or run its tests against this Heat",
         )
     else:
-        yield check.ok(f"Heat {version} in {sys.prefix}")
+        tested = ", ".join(map(str, TESTED_HEATS))
+        yield check.ok(f"Heat {version} in {sys.prefix}; the tested versions are {tested}")
 
 
 def plugin_path(site: Site, check: Check) -> Findings:

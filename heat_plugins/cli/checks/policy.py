@@ -1,6 +1,5 @@
 """Whether Heat knows our policy rules, and what the operator's policy makes of them."""
 
-import contextlib
 import difflib
 import importlib.metadata
 
@@ -12,12 +11,15 @@ from heat_plugins.cli.checks.site import Site
 
 
 def registration(site: Site, check: Check) -> Findings:
-    with contextlib.suppress(Exception):  # The comparison below shows it.
+    try:
         catalog.register_rules()
+        loaded = True
+    except Exception:
+        loaded = False
     (source,) = importlib.metadata.entry_points(group="oslo.policy.policies", name="heat")
     registered = {rule.name for rule in source.load()()}
     ours = {rule.name for rule in catalog.policy_rules()}
-    if not ours or ours - registered:
+    if not loaded or ours - registered:
         yield check.fail(
             "this Heat does not take the policy rules, so the types are disabled",
             "use a version of Heat that this heat-plugins supports, or upgrade heat-plugins",

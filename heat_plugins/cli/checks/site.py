@@ -90,7 +90,7 @@ class Site:
                 f"[{section}] has an unknown option" + (f", {name}" if near else ""),
                 f"spell it {near[0]}" if near else f"its options are {', '.join(known)}",
             )
-        holder = self.conf[section].api_key_file or written.get("api_key")
+        holder = getattr(self.conf[section], "api_key_file", None) or written.get("api_key")
         if holder and _open_to_all(Path(holder)):
             yield check.warn(
                 f"every user of this host can read the key in {holder}",

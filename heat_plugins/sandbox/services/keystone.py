@@ -30,7 +30,7 @@ class Keystone(Service):
             "database": sqlite(self.data / "keystone.db"),
             "cache": {"enabled": True, "backend": "dogpile.cache.memory_pickle"},
             "identity": {"password_hash_rounds": 4, "max_password_length": 72},
-            "token": {"expiration": 24 * 3600},
+            "token": {"expiration": self.sandbox.setting("token_seconds", 24 * 3600)},
             "fernet_tokens": keys,
             "fernet_receipts": keys,
             "credential": {"key_repository": self.etc / "credential-keys"},

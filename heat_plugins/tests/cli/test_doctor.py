@@ -13,11 +13,13 @@ from pathlib import Path
 import ddt
 import fixtures
 import mock
+from heat.common import grouputils
 from heat.engine import clients, resources
 
 from heat_plugins import catalog
 from heat_plugins.catalog import PLUGIN_DIR
 from heat_plugins.core import clock
+from heat_plugins.patch_table import PATCHES
 from heat_plugins.sandbox.maas import API_KEY, USER_KEY, Server
 from heat_plugins.sandbox.service import ini
 from heat_plugins.tests.harness import network
@@ -39,7 +41,7 @@ class DoctorTestCase(CommandTestCase):
         self.directory = Path(self.useFixture(fixtures.TempDir()).path)
         (self.directory / "conf.d").mkdir()
         self.conf = {
-            "DEFAULT": {"plugin_dirs": PLUGIN_DIR, "reauthentication_auth_method": "trusts"},
+            "DEFAULT": {"plugin_dirs": PLUGIN_DIR},
             "trustee": {
                 "auth_type": "v3password",
                 "auth_url": AUTH_URL,
@@ -100,6 +102,9 @@ class SoundInstallationTest(DoctorTestCase):
 
     def test_every_check_passes_and_nothing_is_written(self):
         found = {each["check"]: each["detail"] for each in self.findings("--strict")}
+        listed = [found.pop(f"patch {patch.name}") for patch in PATCHES]
+        self.assertIn("Tells a resource who has sent a signal.", listed)
+        self.assertIn("the tested versions are 22, 24, 27", found["heat version"])
         self.assertEqual(
             "heat.conf, heat version, plugin path, client plugins, policy, convergence, "
             "thread pool, trusts, running engine, swift, maas tls, maas version, maas clock, "
@@ -120,14 +125,8 @@ class HeatTest(DoctorTestCase):
         ("fail", "plugin path", "not this", {"plugin_dirs": PLUGIN_DIR.parent}),
         ("fail", "convergence", "remove convergence_engine", {"convergence_engine": False}),
         ("fail", "convergence", "convergence_engine", {"convergence_engine": SECRET}),
-        ("fail", "thread pool", "= 64 or more", {"executor_thread_pool_size": 0}),
-        (
-            "warn",
-            "thread pool",
-            "x 1 workers",
-            {"rpc_thread_pool_size": 8, "num_engine_workers": 1},
-        ),
-        ("warn", "trusts", "method = trusts", {"reauthentication_auth_method": ""}),
+        ("fail", "thread pool", "to 64 or more", {"executor_thread_pool_size": 0}),
+        ("warn", "trusts", "adopt becomes a create", {"reauthentication_auth_method": "trusts"}),
         ("fail", "trusts", "deferred_auth_method", {"deferred_auth_method": "password"}),
     )
     @ddt.unpack
@@ -145,13 +144,21 @@ class HeatTest(DoctorTestCase):
         self.assertFinds("fail", "trusts", phrase, trustee=options)
 
     def test_the_pool_is_held_against_the_expected_load(self):
-        options = {"num_engine_workers": 2}
-        self.assertFinds("warn", "thread pool", "= 250 or", "--in-progress=500", DEFAULT=options)
+        sections = {
+            "DEFAULT": {"num_engine_workers": 2},
+            "heat_plugins": {"threads_per_project": 100},
+        }
+        self.assertFinds("warn", "thread pool", "= 250 or", "--in-progress=500", **sections)
 
     def test_a_drop_in_counts_and_the_table_shows_the_remedy(self):
-        (self.directory / "conf.d/x.conf").write_text("[DEFAULT]\nreauthentication_auth_method =")
+        text = "[DEFAULT]\nreauthentication_auth_method = trusts"
+        (self.directory / "conf.d/x.conf").write_text(text)
         table = self.command(*self.words(), "--strict", status=1)
-        self.assertRegex(table, r"\nWARN +trusts +Heat does not .*\n +Remedy: set reauth")
+        self.assertRegex(table, r"\nWARN +trusts +reauth.* not needed.*\n +Remedy: remove reauth")
+
+    def test_a_name_that_a_guard_needs_is_missing(self):
+        self.patch(grouputils, "get_size", lambda group: 0)
+        self.assertFinds("fail", "patch scaling groups", "has no include_failed. Nothing is wiped")
 
     def test_a_module_of_another_plugin_that_hides_ours(self):
         (self.directory / "mapping.py").touch()

@@ -102,7 +102,7 @@ class DevStackTest(testtools.TestCase):
         heat_conf, proxy_conf = configparser.ConfigParser(), configparser.ConfigParser()
         heat_conf.read(self.heat_conf)
         proxy_conf.read(proxy)
-        self.assertEqual("trusts", heat_conf["DEFAULT"]["reauthentication_auth_method"])
+        self.assertNotIn("reauthentication_auth_method", heat_conf["DEFAULT"])
         self.assertEqual("true", proxy_conf["filter:versioned_writes"]["allow_object_versioning"])
 
     def test_a_real_maas_is_configured_and_its_key_kept_private(self):
