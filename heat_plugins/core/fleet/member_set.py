@@ -11,8 +11,8 @@ from heat_plugins.core import clock, retry, tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.history import History
 from heat_plugins.core.fleet.members import MemberStore, S
+from heat_plugins.core.fleet.reporting import Reporting
 from heat_plugins.core.listing import summarize
-from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Steps
 
 LOG = log.getLogger(__name__)
@@ -32,7 +32,7 @@ class MemberSet(Generic[S]):
 
     def __init__(
         self,
-        resource: Reconciler,
+        resource: Reporting,
         store: MemberStore[S],
         width: int,
         on_saved: Callable[[], None] = lambda: None,
@@ -65,12 +65,13 @@ class MemberSet(Generic[S]):
 
     def save(self, gathering: int = 0) -> None:
         """Names wait for others while a group of ``gathering`` members is at work."""
-        if self.store.flush():
+        if changed := self.store.flush():
             self._on_saved()
         if self._unanswered:
             self._resource.note_unanswered()
             self._unanswered = False
         self._events.extend(self._history.events(gathering))
+        self._resource.note_progress(self.store, changed=changed, urgent=bool(self._events))
         while self._events:
             self._resource.report(self._events.popleft())
 

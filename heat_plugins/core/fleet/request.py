@@ -16,7 +16,7 @@ from heat_plugins.core.engine.operation import RequestOperation, Stopped
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet.resource import FleetResource
-from heat_plugins.core.protocol import STATUS_KEY
+from heat_plugins.core.protocol import STALLED_ATTRIBUTE, STATUS_KEY
 from heat_plugins.core.requests import NotApplicable
 from heat_plugins.core.steps import Run, Steps, pause
 
@@ -206,6 +206,7 @@ class Requestable(FleetResource):
         with self.writing():
             self._note_result(request, result, reason)
             gates.forget_all(self)
+            self.show_status(at_work=False)
             self.data_delete(lease.KEY)
 
     def _note_result(self, request: Request, result: Result, reason: str) -> None:
@@ -243,12 +244,21 @@ class Requestable(FleetResource):
         if (request := self.last_request) and request.result == Result.RUNNING:
             self._note_result(request, Result.STOPPED, "its engine died")
 
+    # What clients are shown.
+
+    @property
+    def is_at_work(self) -> bool:
+        return super().is_at_work or lease.KEY in self.data()
+
+    def _resolve_attribute(self, name: str) -> Any:
+        if name == STALLED_ATTRIBUTE and self.status != self.IN_PROGRESS:
+            held = Lease.load(self.data().get(lease.KEY))
+            return held is not None and not held.is_live(self.context)
+        return super()._resolve_attribute(name)
+
     def metadata_get(self, refresh: bool = False) -> Any:
-        """Heat's own clients show metadata, and reading it costs MAAS nothing."""
-        metadata = {
-            k: v for k, v in (super().metadata_get(refresh) or {}).items() if k != STATUS_KEY
-        }
+        metadata = super().metadata_get(refresh)
         if self.id is not None and (request := self.last_request):
             shown = dataclasses.asdict(request) | {"not_done": self.members_not_done()}
-            metadata[STATUS_KEY] = {"request": shown}
+            metadata.setdefault(STATUS_KEY, {})["request"] = shown
         return metadata

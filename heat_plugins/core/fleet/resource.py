@@ -11,15 +11,15 @@ from typing import Any
 
 from heat_plugins.core.digests import digest
 from heat_plugins.core.engine import past
+from heat_plugins.core.fleet.reporting import Reporting
 from heat_plugins.core.fleet.wiping import Wiping
-from heat_plugins.core.resource import Reconciler
 from heat_plugins.core.steps import Run, Steps, nothing
 
 #: Unfinished operations whose installs an update back to the last complete template undoes.
 MOST_UNDONE = 50
 
 
-class FleetResource(Reconciler, Wiping):
+class FleetResource(Reporting, Wiping):
     """The ledger keys specs, complete, operations, protect and retain belong to this class."""
 
     @property

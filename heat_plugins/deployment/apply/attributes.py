@@ -1,16 +1,14 @@
 """What attributes say of a machine. It is saved with the member, so showing costs MAAS nothing."""
 
-import contextlib
 import ipaddress
 from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan.observation import assumed
+from heat_plugins.deployment.plan import standing
 from heat_plugins.deployment.plan.phases import phase_of
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api.models import DHCP, Interface, Link, Machine
-from heat_plugins.maas.api.status import Status
 
 
 def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
@@ -36,10 +34,7 @@ def summary(state: MemberState) -> dict[str, Any]:
         *("system_id", "index", "hostname", "fqdn", "status", "ip_addresses", "first_address"),
         *("zone", "mac_address", "distro_series", "signal_data"),
     )
-    status = Status.ALLOCATED
-    with contextlib.suppress(ValueError):
-        status = Status.parse(state.status or "")
-    phase = phase_of(state, assumed(state, status))
+    phase = phase_of(state, standing.as_stored(state))
     entries = state.configs_in_order.values()
     outputs = {name: it for entry in entries for name, it in entry.get("outputs", {}).items()}
     derived = {"phase": phase.value, "config_outputs": outputs}

@@ -84,8 +84,8 @@ class Context:
         self._explained += 1
         if self._explained > EXPLAINED:
             return f"{machine} is {machine.status_name}"
-        story = machines.explain(self.maas, machine)
         failed = with_log and machine.status is Status.FAILED_DEPLOYMENT
         if failed and (lines := logs.why_install_failed(self.maas, machine.system_id)):
-            return f"{story.rstrip('.')}. Its log (`heat-plugins members log`) says: {lines}"
-        return story
+            story = machines.explain(self.maas, machine, f"Its log says: {lines}")
+            return f"{story.rstrip('.')}. `heat-plugins members log` has the rest"
+        return machines.explain(self.maas, machine)

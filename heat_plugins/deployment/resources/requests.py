@@ -10,7 +10,7 @@ from heat_plugins.core import clock, ledger, protocol, requests, retry
 from heat_plugins.core.engine import gates, nesting
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action, Change
-from heat_plugins.core.fleet.request import STOP, Busy, Request, Requestable
+from heat_plugins.core.fleet.request import STOP, Busy, Request
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.requests import NotApplicable
@@ -24,7 +24,7 @@ from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import Asked
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.deployment.resources import naming, preview, watching
-from heat_plugins.deployment.resources.base import GroupResource
+from heat_plugins.deployment.resources.status import ReportingGroup
 from heat_plugins.maas.api.status import Status
 
 STEPS = ("reboot", "reinstall", "replace")
@@ -36,7 +36,7 @@ MOST_NAMED = 1000
 Assignment = Mapping[str, str]
 
 
-class RequestableGroup(Requestable, GroupResource):
+class RequestableGroup(ReportingGroup):
     #: A member can wait for approval during a delete, and a refusal names a suspension.
     no_signal_actions = ()
 
@@ -222,20 +222,17 @@ class RequestableGroup(Requestable, GroupResource):
         self.begin_preview()
         return retry.read(lambda: readers[prefix](name.removeprefix(prefix)))
 
-    def _leaving(self) -> list[MemberState]:
-        """Those that wait in ``before_release`` in a resource that this one replaces."""
-        own = {member.state.system_id for member in self._store().members}
-        waiting = watching.in_before_release(self) if self.SINGLE else []
-        return [state for state in waiting if state.system_id not in own]
-
     def _read_members(self, _: str) -> Any:
-        return watching.members(self._watching(), self._leaving())
+        context, situation = self._watching(), self.situation(at_work=self.is_at_work)
+        leaving = self.leaving([member.state for member in context.store.members])
+        return [row.as_json() for row in watching.members(context, leaving, situation)]
 
     def _read_log(self, system_id: str) -> Any:
         return watching.install_log(self._context(deleting=True), system_id)
 
     def _read_names(self, names: str) -> Any:
-        states = [it.state for it in self._store().members if it.state.system_id] + self._leaving()
+        states = [it.state for it in self._store().members if it.state.system_id]
+        states += self.leaving(states)
         found = naming.members_named(self.maas, names.split(",")[:MOST_NAMED], states)
         return {name: [state.system_id for state in each] for name, each in found.items()}
 

@@ -1,44 +1,52 @@
 """What ``heat-plugins members`` shows. MAAS is asked only about machines that are still ours."""
 
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from heat_plugins.core import clock
+from heat_plugins.core import retry
 from heat_plugins.core.engine import database
+from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.members import states_in
+from heat_plugins.core.status import MemberStatus
 from heat_plugins.deployment.apply import health, observe
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan.health import Health
-from heat_plugins.deployment.plan.observation import assumed
-from heat_plugins.deployment.plan.phases import phase_of
+from heat_plugins.deployment.plan import standing
+from heat_plugins.deployment.plan.standing import Situation
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api import logs
 
 
-def members(context: Context, leaving: Sequence[MemberState]) -> list[dict[str, Any]]:
+def members(
+    context: Context, leaving: Sequence[MemberState], situation: Situation
+) -> list[MemberStatus]:
     """``leaving`` are the members of a resource that this one replaces."""
+    states = [member.state for member in context.store.members if member.state.system_id]
+    try:
+        rows = retry.read(lambda: _as_seen(context, situation))
+    except PluginError as error:
+        unknown: dict[str, Any] = {"health": None, "health_reason": None, "power_state": None}
+        rows = as_stored([dataclasses.replace(it, **unknown) for it in states], situation)
+        rows = [dataclasses.replace(row, error=str(error)) for row in rows]
+    return rows + rows_of_leaving(leaving, situation)
+
+
+def _as_seen(context: Context, situation: Situation) -> list[MemberStatus]:
     seen = observe.differing(context).members
     sights = health.look(context, [it for it in context.store.members if it.key in seen], seen)
     listed = [(it.member.state, it.seen) for it in sights.values()]
     events = logs.last_events(context.maas, [state.system_id for state, it in listed if it.ours])
-    return [
-        {
-            "index": state.index,
-            "hostname": str(state),
-            "system_id": state.system_id,
-            "phase": phase_of(state, observation).value,
-            "seconds": state.since and max(round(clock.now() - state.since), 0),
-            "first_address": state.first_address,
-            "last_event": events.get(state.system_id),
-            "adopted": state.adopted,
-            "health": state.health or Health.UNKNOWN.value,
-            "health_reason": state.health_reason and f"it {state.health_reason}",
-            "power_state": state.power_state,
-            "held": bool(state.held or observation.hold),
-            "held_reason": state.held or observation.hold,
-        }
-        for state, observation in [*listed, *((state, assumed(state)) for state in leaving)]
-    ]
+    return [standing.row(state, it, situation, events.get(state.system_id)) for state, it in listed]
+
+
+def as_stored(states: Sequence[MemberState], situation: Situation) -> list[MemberStatus]:
+    return [standing.row(it, standing.as_stored(it), situation) for it in states if it.system_id]
+
+
+def rows_of_leaving(states: Sequence[MemberState], situation: Situation) -> list[MemberStatus]:
+    return as_stored(
+        states, dataclasses.replace(situation, acting=True, is_current=lambda _: False)
+    )
 
 
 def in_before_release(resource: Any) -> list[MemberState]:

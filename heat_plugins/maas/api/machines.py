@@ -112,11 +112,14 @@ def erase_params(options: Iterable[str]) -> dict[str, bool]:
     return chosen and chosen | {"erase": True}
 
 
-def explain(maas: Maas, machine: Machine) -> str:
-    """Which machine, in what status, and what MAAS last said of it."""
-    story = f"{machine} is {machine.status_name}"
+def explain(maas: Maas, machine: Machine, cause: str = "") -> str:
+    """Which machine, in what status, and what MAAS last said of it.
+
+    Heat cuts an event short, so a ``cause`` that the caller has found comes before MAAS's words.
+    """
+    story = f"{machine} is {machine.status_name}" + (cause and f". {cause.rstrip('.')}")
     if machine.status.failed and (description := machine.error_description):
-        story += f": {http.readable(description).rstrip('.')}"
+        story += f"{'. MAAS says' if cause else ''}: {http.readable(description).rstrip('.')}"
     try:
         query = {"id": machine.system_id, "limit": EVENTS_SHOWN}
         events = maas.get("events", query, op="query")["events"]

@@ -91,7 +91,6 @@ def finish(maas: Maas, machine: Machine, deadline: float) -> Steps[Machine]:
 
 
 def explain(maas: Maas, machine: Machine) -> str:
-    story = machines.explain(maas, machine)
     testing = machine.status in (Status.TESTING, Status.FAILED_TESTING)
     current = "current-testing" if testing else "current-commissioning"
     try:
@@ -102,6 +101,6 @@ def explain(maas: Maas, machine: Machine) -> str:
             if result["status_name"].startswith(("Failed", "Timed out", "Running"))
         ]
     except (PluginError, KeyError, TypeError):
-        return story
+        notable = []
     scripts = http.readable(first_few(notable, SCRIPTS_SHOWN))
-    return f"{story.rstrip('.')}. Scripts: {scripts}" if notable else story
+    return machines.explain(maas, machine, scripts and f"Scripts: {scripts}")

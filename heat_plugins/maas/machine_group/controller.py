@@ -55,10 +55,11 @@ class Controller:
         members.save()
 
     def _store(self, line: Line) -> Member:
+        state = dataclasses.replace(line.state, due=line.action is not Action.KEEP)
         if line.key is None:
-            return self._members.store.add(line.state)
+            return self._members.store.add(state)
         member = self._members.store[line.key]
-        member.replace(line.state)
+        member.replace(state)
         return member
 
     def apply(self, needed: int) -> Steps[None]:
@@ -165,7 +166,7 @@ class Controller:
             self._failed[member.key] = error
             member.note(failure=f"{row} (row {row.number}): {error}"[:LONGEST_FAILURE])
             return False
-        member.note(ready=True, failure=None)
+        member.note(ready=True, due=False, failure=None)
         return True
 
     def _take_down(self, line: Line) -> Steps[None]:

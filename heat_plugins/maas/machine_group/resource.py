@@ -3,8 +3,8 @@
 import contextlib
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar
 
 from heat_plugins.core import clock, pending
 from heat_plugins.core.errors import PluginError
@@ -14,13 +14,15 @@ from heat_plugins.core.fleet.plan import Action, Change, causes_among
 from heat_plugins.core.fleet.resource import FleetResource
 from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.ledger import Ledger
+from heat_plugins.core.protocol import MEMBERS_ATTRIBUTE
+from heat_plugins.core.status import FleetStatus, Kind
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.inventory.rows import Row
-from heat_plugins.maas.machine_group import interfaces, outlook, planner
+from heat_plugins.maas.machine_group import interfaces, outlook, planner, status
 from heat_plugins.maas.machine_group.controller import Controller
 from heat_plugins.maas.machine_group.observe import Observed, observe
 from heat_plugins.maas.machine_group.plan import Plan
@@ -147,6 +149,20 @@ class EnlistingResource(FleetResource, MaasResource):
                 key = "cidr" if made["cidr"] else "name"
                 if all(each.get(key) != made[key] for each in listing):
                     listing.append(made)
+
+    # The status.
+
+    def fleet_status(self, states: Sequence[RowState], *, at_work: bool) -> FleetStatus:
+        rows = [status.stored(state, at_work=at_work) for state in states]
+        return FleetStatus(Kind.MACHINE, len(rows), rows, at_work)
+
+    def _resolve_attribute(self, name: str) -> Any:
+        if name != MEMBERS_ATTRIBUTE:
+            return super()._resolve_attribute(name)
+        if self.external_id is not None or self.ledger.get("adopting"):
+            return []
+        rows = self.fleet_status(self._states(), at_work=self.is_at_work).members
+        return [row.as_json() for row in status.with_maas(self.maas, self.access, rows)]
 
     # Adoption.
 

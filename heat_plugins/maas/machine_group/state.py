@@ -20,6 +20,8 @@ class RowState:
     hostname: str | None = None
     #: The attributes list it. A later edit that fails does not take that back.
     ready: bool = False
+    #: A plan has work for it, which is not done yet.
+    due: bool = False
     #: Why the last work on it failed.
     failure: str | None = None
     #: The id of the operation that added the row.

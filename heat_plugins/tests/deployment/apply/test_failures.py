@@ -10,7 +10,7 @@ from heat_plugins.sandbox.maas import API_KEY
 from heat_plugins.tests.harness.deployment.base import SUBNET, FleetTestCase, deployment, group
 
 HOSTILE = "../bystander/?op=release&erase=true '\"\r\n узел%00"
-EXPLAINED = ("state changed", "PluginError", "InvalidProperty", "NoSuchObject")
+EXPLAINED = ("1 of 1 in service", "PluginError", "InvalidProperty", "NoSuchObject")
 
 
 def text_paths(schemas, path=()):

@@ -46,7 +46,7 @@ class Members(MachineCommandTestCase):
         self.log_in(MEMBER)
         self.simulator.fail("deployment")
         self.command(*self.present(deployment(attempts=1)), status=1)
-        telling = self.stderr.rpartition("says: ")[2].strip().split(" | ")[-1]
+        telling = re.search(r"Its log says: (.*?)\. MAAS says", self.stderr)[1]
         self.assertIn(telling, self.command("members", "log", "web", "NODE-002"))
         self.command("members", "log", "web", "node-001", status=1)
         self.assertIn("no member node-001", self.stderr)

@@ -1,0 +1,18 @@
+"""Setting a resource's status reason, which Heat itself sets only with a new status."""
+
+from typing import Any
+
+from heat.db import api as db_api
+from heat.db import models
+
+#: The reason that Heat gives when it has nothing to say.
+PLAIN = "state changed"
+
+
+def replace(resource: Any, reason: str) -> None:
+    """It does nothing if the resource has left the state that this copy of it has."""
+    with db_api.context_manager.writer.using(resource.context) as session:
+        rows = session.query(models.Resource)
+        rows = rows.filter_by(id=resource.id, action=resource.action, status=resource.status)
+        rows.update({"status_reason": reason}, synchronize_session=False)
+    resource.status_reason = reason
