@@ -126,8 +126,10 @@ class Soak(Mishaps):
             if stack.status.startswith("DELETE") and stack.status != "DELETE_FAILED":
                 break
             tenant.untouched, tenant.deleting = None, False
-            if stack.status.startswith(("SUSPEND", "RESUME_FAILED")):
-                stack.resume()
+            # A check makes Heat forget that a stack is suspended, but not that those inside it are.
+            for each in tenant.stacks:
+                if each.status.startswith(("SUSPEND", "RESUME_FAILED")):
+                    each.resume()
             if attempt:
                 self.follow_advice(tenant, said[-1])
             held = [len(self.held_in(holder.id)) for holder in tenant.holders]
