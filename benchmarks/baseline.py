@@ -10,7 +10,7 @@ from benchmarks.deployment import DEPLOY_SECONDS, Figures, load_on_maas
 from heat_plugins.core.errors import RemoteError
 from heat_plugins.maas.api.client import Maas, Settings
 from heat_plugins.maas.api.status import Status
-from heat_plugins.sandbox.maas import Server, Simulator
+from heat_plugins.sandbox.maas import API_KEY, USER_KEY, Server, Simulator
 
 #: Other tools read each machine this often.
 INTERVAL = 10
@@ -19,10 +19,10 @@ WIDTH = 8
 
 
 @contextlib.contextmanager
-def _region(size: int, latency: str) -> Iterator[tuple[Simulator, Maas]]:
+def _region(size: int, latency: str, ordinary: bool) -> Iterator[tuple[Simulator, Maas]]:
     simulator = Simulator(size, latency=latency, deploy_seconds=DEPLOY_SECONDS)
     with Server(simulator) as server:
-        yield simulator, Maas(Settings(server.url, simulator.api_key))
+        yield simulator, Maas(Settings(server.url, USER_KEY if ordinary else API_KEY))
 
 
 def _allocate(maas: Maas) -> str:
@@ -34,16 +34,18 @@ def _allocate(maas: Maas) -> str:
                 raise
 
 
-def least_seconds(size: int) -> float:
+def least_seconds(size: int, ordinary: bool = False) -> float:
     """What MAAS needs for the allocations and deploys alone, each at the width that suits it."""
-    with _region(size, "real") as (_, maas), concurrent.futures.ThreadPoolExecutor(WIDTH) as pool:
+    # An administrator's deploys take longer when they overlap.
+    pool = concurrent.futures.ThreadPoolExecutor(WIDTH if ordinary else 1)
+    with _region(size, "real", ordinary) as (_, maas), pool:
         started = time.monotonic()
         system_ids = [_allocate(maas) for _ in range(size)]
         list(pool.map(lambda it: maas.post(("machines", it), op="deploy"), system_ids))
         return round(time.monotonic() - started, 1)
 
 
-def polling(size: int, latency: str) -> Figures:
+def polling(size: int, latency: str, ordinary: bool = False) -> Figures:
     """Allocate, annotate and deploy each machine, and then read it until it is deployed."""
     waiting: queue.SimpleQueue[tuple[float, str | None]] = queue.SimpleQueue()
     for _ in range(size):
@@ -62,7 +64,7 @@ def polling(size: int, latency: str) -> Figures:
                     continue
                 waiting.put((time.monotonic() + INTERVAL, system_id))
 
-    with _region(size, latency) as (simulator, maas):
+    with _region(size, latency, ordinary) as (simulator, maas):
         started = time.monotonic()
         with concurrent.futures.ThreadPoolExecutor(WIDTH) as pool:
             list(pool.map(work, [maas] * WIDTH))
@@ -70,5 +72,5 @@ def polling(size: int, latency: str) -> Figures:
         if len(control.machines("Deployed")) != size:
             raise RuntimeError("the baseline did not deploy every machine")
         figures = load_on_maas(control.journal(), control.timeline())
-    case = {"form": "baseline", "size": size, "latency": latency}
+    case = {"form": "baseline", "size": size, "latency": latency, "ordinary": ordinary}
     return case | figures | {"over_floor": round(seconds - DEPLOY_SECONDS, 1)}

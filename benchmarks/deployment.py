@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import psutil
 
+from heat_plugins.sandbox.maas import USER_KEY
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.sandbox.services.maas import Maas
@@ -31,6 +32,8 @@ class Case:
     latency: str = "none"
     #: Time a one-resource stack alone, and while this one allocates and while it waits.
     neighbour: bool = False
+    #: With an ordinary user's key in ``deploy_key_file``.
+    ordinary: bool = False
 
     def template(self) -> dict[str, Any]:
         if self.form == "group":
@@ -57,6 +60,13 @@ def engine_processes(sandbox: Sandbox) -> list[psutil.Process]:
     return [psutil.Process(pid) for pid in sandbox.get(Heat).engine_pids()]
 
 
+def set_deploy_key(sandbox: Sandbox, wanted: bool) -> None:
+    """It takes effect when Heat next starts."""
+    etc = sandbox.get(Heat).etc
+    (key := etc / "deploy.key").write_text(USER_KEY)
+    (etc / "heat.conf.d/deploy-key.conf").write_text(f"[maas]\ndeploy_key_file = {key}\n" * wanted)
+
+
 def neighbour_seconds(user: User) -> float:
     """A stack of one resource that needs the same MAAS."""
     zone = {"type": "OS::MAAS::Zone", "properties": {"name": f"z{uuid.uuid4().hex[:8]}"}}
@@ -72,6 +82,7 @@ def neighbour_seconds(user: User) -> float:
 def measure(sandbox: Sandbox, case: Case) -> Figures:
     """On a freshly started engine that has run one small deployment, so that imports are done."""
     sandbox.up(["maas"], reload=True)
+    set_deploy_key(sandbox, case.ordinary)
     sandbox.restart("heat")
     maas = sandbox.get(Maas).control()
     with contextlib.closing(User(sandbox, sandbox.identity.admin)) as user:

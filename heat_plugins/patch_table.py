@@ -155,11 +155,18 @@ PATCHES = (
         needs=(Need("heat.engine.api:format_validate_parameter"),),
     ),
     Patch(
-        "large values",
-        f"{_OURS}.database:decode_large_values_once",
-        does="Decodes a large group's properties once for a plan.",
-        without="The plan of a large group is slower.",
-        needs=(Need("heat.db.types:loads"),),
+        "large groups",
+        f"{_OURS}.wide_rows:install",
+        does="Reads a group's members apart from its properties.",
+        without="What Heat reads from its database grows with the square of a group's size.",
+        needs=(
+            Need("heat.db.api:_resource_get", ("context",), ("joinedload",)),
+            Need("heat.db.api:resource_get_by_name_and_stack", ("context",)),
+            Need("heat.db.api:resource_get_all_by_stack", ("context",)),
+            Need("heat.db.api:resource_get_all_active_by_stack", ("context",)),
+            Need("heat.db.api:resource_get_all_by_root_stack", ("context",)),
+            Need("heat.db.models:Resource.data.and_"),
+        ),
     ),
     Patch(
         "admission",

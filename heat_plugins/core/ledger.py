@@ -8,6 +8,8 @@ from heat_plugins.core.steps import Steps, nothing
 
 FORMAT = 1
 KEY = "heat_plugins"
+#: How the keys start under which a group keeps its members.
+MEMBERS_PREFIX = "heat_plugins.members."
 #: MariaDB holds 64 KB in a value; SQLite would hide the overflow.
 LARGEST_VALUE = 60_000
 

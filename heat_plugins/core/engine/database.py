@@ -4,20 +4,17 @@ import collections
 import contextlib
 import dataclasses
 import re
-import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from heat.common import context as heat_context
 from heat.common import identifier
 from heat.db import api as db_api
-from heat.db import models, types
+from heat.db import models
 from heat.engine import resource, template_files
 from heat.objects import event as event_objects
 from heat.objects import resource as resource_objects
 from heat.objects import stack as stack_objects
-
-from heat_plugins.core.engine import patches
 
 #: Heat ends the name of what a resource makes in a short id.
 _MADE_BY_A_RESOURCE = re.compile(r"-[a-z2-7]{12}$")
@@ -130,38 +127,7 @@ def files_of(template_id: int) -> Mapping[str, str]:
         return template_files.TemplateFiles(templates.filter_by(id=template_id).scalar())
 
 
-_reading = threading.local()
-#: Characters of JSON from which decoding costs more than comparing.
-_LARGE = 50_000
-
-
-@contextlib.contextmanager
-def reading_only() -> Iterator[None]:
-    """Decode a large value once, for resources that are loaded here and never changed.
-
-    Heat's query repeats a resource's properties beside each data value, and decodes every copy.
-    """
-    _reading.decoded = {}
-    try:
-        yield
-    finally:
-        _reading.decoded = None
-
-
-def decode_large_values_once() -> None:
-    patches.wrap(types, "loads", _loads)
-
-
-def _loads(original: Any, text: str) -> Any:
-    decoded = getattr(_reading, "decoded", None)
-    if decoded is None or len(text) < _LARGE:
-        return original(text)
-    if text not in decoded:
-        decoded[text] = original(text)
-    return decoded[text]
-
-
-# For the same reason, these read only the columns that they need.
+# A group's properties and data are large, so these read only the columns that they need.
 
 
 @contextlib.contextmanager

@@ -3,7 +3,6 @@
 Every stored resource here is a copy of our own, so changing one in memory affects nothing.
 """
 
-import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -32,13 +31,7 @@ def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], N
             extend(stored, new, attach)
         return actions
 
-    def load(begin: Any, task: Any, stored: Any, *args: Any, **kwargs: Any) -> None:
-        # Under convergence Heat makes a StackUpdate only for a dry run.
-        with database.reading_only() if stored.convergence else contextlib.nullcontext():
-            begin(task, stored, *args, **kwargs)
-
     patches.wrap(update.StackUpdate, "preview", preview)
-    patches.wrap(update.StackUpdate, "__init__", load)
 
 
 def on_create_preview(extend: Callable[[Any], dict[str, Any]]) -> None:
@@ -79,10 +72,9 @@ class Stored:
     def _load(self, row: Any) -> Any:
         if row.action == "INIT" or (row.action, row.status) == ("DELETE", "COMPLETE"):
             return None
-        with database.reading_only():
-            found, definition, stack = resource.Resource.load(
-                self._stack.context, row.id, None, False, {}
-            )
+        found, definition, stack = resource.Resource.load(
+            self._stack.context, row.id, None, False, {}
+        )
         self._stacks += [stack, definition]
         return found
 

@@ -12,11 +12,11 @@ from typing_extensions import Self
 from heat_plugins.core import ledger
 from heat_plugins.core.steps import Steps
 
-PREFIX = "heat_plugins.members."
+PREFIX = ledger.MEMBERS_PREFIX
 MEMBERS_PER_SHARD = 50
 #: A change to one member writes its whole shard again, so a full one is halved above this many
-#: bytes. Named members are spared that: whenever Heat loads a resource, it reads the properties
-#: once for each shard, and those hold every name.
+#: bytes. Named members are spared that: without ``wide_rows``, Heat reads the properties once for
+#: each shard, and those hold every name.
 USUAL_SHARD = 12_000
 #: Any shard above this many bytes is split.
 LARGEST_SHARD = 28_000

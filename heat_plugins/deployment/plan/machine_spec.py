@@ -1,18 +1,16 @@
 """What is to be installed on one machine, and how that differs from what is."""
 
 import base64
-import collections
 import dataclasses
-import functools
 import ipaddress
 import json
-import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from heat_plugins.core.digests import digest
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import cloud_init, user_data
+from heat_plugins.deployment.plan.placeholders import substitute, user_data_digest
 from heat_plugins.deployment.plan.state import Revision
 from heat_plugins.maas.api import images
 from heat_plugins.maas.api.models import Machine
@@ -27,42 +25,6 @@ INSTALLED = (
     *("distro_series", "hwe_kernel", "ephemeral", "interfaces", *OPTIONS),
     *("user_data", "user_data_encoding", "placeholders", TRANSPORT),
 )
-
-#: The most bytes that each built-in placeholder can stand for.
-_LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
-
-
-def substitute(value: Any, names: Mapping[str, str]) -> Any:
-    """Replace each known ``%name%`` in one pass, so that a value is never read as a template."""
-    if isinstance(value, str) and "%" in value and names:
-        return re.sub(_pattern(names), lambda match: names[match[1]], value)
-    if isinstance(value, list):
-        return [substitute(item, names) for item in value]
-    if isinstance(value, dict):
-        return {key: substitute(item, names) for key, item in value.items()}
-    return value
-
-
-def _pattern(names: Iterable[str]) -> str:
-    return "%({})%".format("|".join(map(re.escape, names)))
-
-
-class Measure:
-    """The size of a text after substitution, without building it."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._size = len(user_data.to_bytes(text))
-        self._counts = functools.cache(self._count)
-
-    def _count(self, names: frozenset[str]) -> Mapping[str, int]:
-        return collections.Counter(re.findall(_pattern(names), self._text))
-
-    def at_most(self, index: int, variables: Mapping[str, str]) -> int:
-        sizes = _LONGEST | {"index": len(str(index))}
-        sizes |= {name: len(value.encode(errors="replace")) for name, value in variables.items()}
-        counts = self._counts(frozenset(sizes)).items()
-        return self._size + sum(count * (sizes[name] - len(name) - 2) for name, count in counts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,13 +45,14 @@ class MachineSpec:
             "distro_series": series and images.series_name(series),
             "hwe_kernel": self.props["hwe_kernel"],
             "ephemeral": self.props["ephemeral"],
-            "user_data": user_data.without_boundary(self._user_data(names)),
             "interfaces": substitute(self.props["interfaces"], names),
             **{name: self.props[name] for name in (*OPTIONS, TRANSPORT)},
             # False differs from MAAS's default, which may be true.
             "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),
         }
-        return {name: digest(value) for name, value in values.items() if value}
+        digests = {name: digest(value) for name, value in values.items() if value}
+        of_user_data = user_data_digest(self.props, names)
+        return digests | ({"user_data": of_user_data} if of_user_data else {})
 
     def _stable_names(self) -> dict[str, str]:
         """A placeholder that stays as it is must differ from one that is filled in later."""

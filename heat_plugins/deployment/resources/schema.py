@@ -10,7 +10,8 @@ from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import user_data
-from heat_plugins.deployment.plan.machine_spec import MachineSpec, Measure
+from heat_plugins.deployment.plan.machine_spec import MachineSpec
+from heat_plugins.deployment.plan.placeholders import Measure
 from heat_plugins.deployment.plan.spec import OnChange
 from heat_plugins.deployment.resources import fleet_schema
 from heat_plugins.loadbalancer import membership

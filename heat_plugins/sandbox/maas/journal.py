@@ -41,6 +41,7 @@ class Journal:
             "reads": reads,
             "writes": len(entries) - reads,
             "records": sum(entry["records"] for entry in entries),
+            "records_read": sum(it["records"] for it in entries if it["method"] == "GET"),
             "faults": sum(entry["fault"] is not None for entry in entries),
             "by_op": dict(Counter(entry["op"] or entry["method"] for entry in entries)),
         }

@@ -16,7 +16,7 @@ import yaml
 from hypothesis import strategies
 
 from heat_plugins.cli.importing.terraform import variables
-from heat_plugins.deployment.plan.machine_spec import substitute
+from heat_plugins.deployment.plan.placeholders import substitute
 from heat_plugins.tests.harness.import_command import run_import
 from heat_plugins.tests.harness.terraform_state import EXAMPLE, State
 

@@ -9,7 +9,7 @@ import ddt
 import mock
 
 from heat_plugins.core import files
-from heat_plugins.deployment.plan import cloud_init, mime, user_data
+from heat_plugins.deployment.plan import cloud_init, mime, placeholders, user_data
 from heat_plugins.deployment.resources import software
 from heat_plugins.tests.harness.deployment.agents import AGENT, script
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, deployment, group
@@ -43,6 +43,8 @@ class UserDataTestCase(PlanTestCase):
         with (
             mock.patch.multiple(user_data, _as_written=str, prove=mock.DEFAULT),
             mock.patch.object(mime, "edit", lambda text, *args, **options: text),
+            # What an earlier release would work out must not be kept for this one.
+            mock.patch.object(placeholders, "_digests_of", placeholders._Digests),
         ):
             yield
 
