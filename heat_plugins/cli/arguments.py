@@ -1,8 +1,16 @@
-"""Types for the numbers that options take."""
+"""What several commands take: the cloud, and numbers."""
 
 import argparse
 import contextlib
 from collections.abc import Callable
+
+
+def add_cloud_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--os-cloud",
+        metavar="NAME",
+        help="an entry of clouds.yaml (default: OS_CLOUD, or else the other OS_* variables)",
+    )
 
 
 def whole(what: str, least: int, most: int) -> Callable[[str], int]:

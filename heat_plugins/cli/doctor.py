@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from oslo_config import cfg
 
-from heat_plugins.cli import arguments, cloud, output
+from heat_plugins.cli import arguments, output
 from heat_plugins.cli.checks import (
     engine,
     installation,
@@ -69,7 +69,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--strict", action="store_true", help="also fail on warn and skip")
     output.add_format_option(parser)
-    cloud.add_options(parser)
+    arguments.add_cloud_option(parser)
 
 
 def run(args: argparse.Namespace) -> int:

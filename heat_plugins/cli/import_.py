@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from heat_plugins.cli import cloud, maas_login, output
+from heat_plugins.cli import arguments, cloud, maas_login, output
 from heat_plugins.cli.importing import stacks, writer
 from heat_plugins.cli.importing.draft import Draft
 from heat_plugins.cli.importing.live import held, selection
@@ -61,7 +61,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="TAG",
         help="a group for each of these tags, or for each machine's first if none is given",
     )
-    cloud.add_options(maas)
+    arguments.add_cloud_option(maas)
 
     summary = "write the maas:region pillar of salt-formula-maas as a template"
     salt = sources.add_parser("salt", help=summary, description=summary)

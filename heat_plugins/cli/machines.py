@@ -90,7 +90,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     for name, meaning in ERASE.items():
         orphans.add_argument(f"--{name.replace('_', '-')}", action="store_true", help=meaning)
-    cloud.add_options(orphans)
+    arguments.add_cloud_option(orphans)
     for command in (wait, orphans):
         command.add_argument(
             "--timeout",

@@ -10,9 +10,9 @@ from typing import Any
 import prettytable
 
 
-def add_format_option(parser: argparse.ArgumentParser) -> None:
+def add_format_option(parser: argparse.ArgumentParser, *more: str) -> None:
     parser.add_argument(
-        "-f", "--format", choices=("table", "json"), default="table", help="default: table"
+        "-f", "--format", choices=("table", "json", *more), default="table", help="default: table"
     )
 
 

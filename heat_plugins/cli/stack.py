@@ -2,103 +2,14 @@
 
 import argparse
 import dataclasses
-import re
 import sys
 from typing import Any
 
-from heat_plugins.cli import arguments, cloud, output, terminal
+from heat_plugins.cli import cloud, output, terminal
 from heat_plugins.client import documents, inputs
 from heat_plugins.client.consent import Consent, SavedPlan
 from heat_plugins.client.operations import Operator, Outcome
 from heat_plugins.client.plan import Plan
-
-
-def _name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_.-]{0,254}", text):
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is not a stack name: a letter, then up to 254 letters, digits, _ . or -"
-        )
-    return text
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not (name and equals):
-        # What was typed may be a password, so it is not repeated.
-        raise argparse.ArgumentTypeError("expected NAME=VALUE")
-    return name, value
-
-
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "state",
-        choices=("present", "absent", "stop", "continue"),
-        help="present creates or updates the stack; absent deletes it; stop cancels a create or "
-        "an update without rollback, and ends requests; continue lets a roll past its canary",
-    )
-    parser.add_argument("name", type=_name, metavar="NAME")
-    parser.add_argument(
-        "-t", "--template", metavar="FILE", help="a path or a URL; present needs it"
-    )
-    parser.add_argument(
-        "-e",
-        "--environment",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="may be repeated; later files win",
-    )
-    for option, value in (("--parameter", "VALUE"), ("--parameter-file", "FILE")):
-        parser.add_argument(
-            option,
-            action="append",
-            default=[],
-            type=_assignment,
-            metavar=f"NAME={value}",
-            help="may be repeated; wins over environment files",
-        )
-    parser.add_argument("--rollback", action="store_true", help="undo a failed create or update")
-    parser.add_argument(
-        "--timeout",
-        type=arguments.whole("a whole number of minutes", 1, 999_999),
-        metavar="MINUTES",
-        help="the stack's timeout (default: as it is, or Heat's own)",
-    )
-    parser.add_argument(
-        "--poll",
-        type=arguments.seconds(0.1, 3600),
-        nargs="?",
-        default=2.0,
-        const=2.0,
-        metavar="SECONDS",
-        help="the longest pause between looks at the stack (default: 2)",
-    )
-    parser.add_argument(
-        "--converge",
-        action="store_true",
-        help="update even if nothing has changed, and mend what differs from the template",
-    )
-    parser.add_argument("--dry-run", action="store_true", help="only say what would change")
-    parser.add_argument(
-        "--max-wipes",
-        type=arguments.whole("a number of machines", 0, 999_999_999),
-        metavar="N",
-        help="send nothing if the plan wipes more machines than this",
-    )
-    parser.add_argument("--confirm", action="store_true", help="show the plan, and ask")
-    parser.add_argument(
-        "-y", "--yes", action="store_true", help="agree to the plan, and do not ask"
-    )
-    parser.add_argument("--out", metavar="FILE", help="with --dry-run: save the plan for --plan")
-    parser.add_argument(
-        "--plan",
-        metavar="FILE",
-        help="send nothing unless the inputs and the wipes are those of this saved plan",
-    )
-    parser.add_argument("-q", "--quiet", action="store_true", help="print no events")
-    output.add_format_option(parser)
-    cloud.add_options(parser)
-    parser.set_defaults(usage_error=parser.error)
 
 
 def _inputs(args: argparse.Namespace) -> dict[str, Any] | None:
@@ -122,7 +33,7 @@ def _inputs(args: argparse.Namespace) -> dict[str, Any] | None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, connect: cloud.Connect = cloud.heat) -> int:
     body = _inputs(args)
     planned = body and body | {"converge": args.converge}
     if saved := args.plan and SavedPlan.read(args.plan):
@@ -131,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
     if args.timeout:
         options["timeout_mins"] = args.timeout
 
-    heat = cloud.heat(args)
+    heat = connect(args)
     progress = terminal.PrintedProgress(heat, args.quiet)
     consent = Consent(
         args.max_wipes,

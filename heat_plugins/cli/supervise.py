@@ -10,7 +10,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from heat_plugins.cli import arguments, cloud, output
+from heat_plugins.cli import cloud, output
+from heat_plugins.cli.metrics import Metrics
 from heat_plugins.client import api, resources
 from heat_plugins.core import clock
 from heat_plugins.core.errors import PluginError, RemoteError
@@ -23,20 +24,13 @@ REST_AFTER_LOOK = 2.5
 _RESUMABLE = ("CREATE_IN_PROGRESS", "UPDATE_IN_PROGRESS")
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--once", action="store_true", help="look at every stack once, and end")
-    parser.add_argument(
-        "--interval",
-        type=arguments.whole("a number of seconds", 1, 86400),
-        default=30,
-        metavar="SECONDS",
-        help="the pause between rounds (default: 30)",
-    )
-    cloud.add_options(parser)
-
-
 def run(args: argparse.Namespace) -> int:
-    supervisor = Supervisor(cloud.heat(args), args.interval)
+    heat = cloud.heat(args)
+    metrics = Metrics(heat) if args.metrics else None
+    if metrics:
+        host, port = args.metrics[0], metrics.serve(*args.metrics)
+        print(f"serving metrics on port {port} of {host}", flush=True)
+    supervisor = Supervisor(heat, args.interval, metrics)
     # Wrong credentials end the command here, and later outages do not.
     supervisor.round()
     while not args.once:
@@ -47,8 +41,8 @@ def run(args: argparse.Namespace) -> int:
 
 
 class Supervisor:
-    def __init__(self, heat: api.Heat, interval: float) -> None:
-        self._heat, self._interval = heat, interval
+    def __init__(self, heat: api.Heat, interval: float, metrics: Metrics | None = None) -> None:
+        self._heat, self._interval, self._metrics = heat, interval, metrics
         self.failed = False
         #: For stacks with nothing to repair as of their last update, one resource that takes
         #: requests, if they have any. It only saves requests.
@@ -62,6 +56,8 @@ class Supervisor:
             yield
         except PluginError as error:
             self.failed = True
+            if self._metrics:
+                self._metrics.errors.inc()
             output.warn(f"{subject}: {error}")
 
     def round(self) -> None:
@@ -73,6 +69,8 @@ class Supervisor:
                 self._look_after(version, stack)
             if clock.now() - resumed_at >= self._interval:
                 _, resumed_at = self._resume_all(), clock.now()
+        if self._metrics:
+            self._metrics.refresh(stacks, self.going_on)
 
     def _resume_all(self) -> list[Stack]:
         stacks: list[Stack] = self._heat.get("/stacks", "stacks")
@@ -88,6 +86,8 @@ class Supervisor:
         try:
             if resources.offer(self._heat, resource, {"action": "resume"}):
                 print(f"resumed {name}", flush=True)
+                if self._metrics:
+                    self._metrics.resumes.inc()
         except RemoteError as error:
             if error.status not in (400, 404):
                 raise

@@ -6,9 +6,9 @@ import json
 from typing import Any
 
 from heat_plugins.client import resources
-from heat_plugins.client.api import Heat
+from heat_plugins.client.api import Heat, path_of
 from heat_plugins.client.plan import Plan
-from heat_plugins.core import clock
+from heat_plugins.core import clock, status
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.protocol import (
@@ -18,9 +18,13 @@ from heat_plugins.core.protocol import (
     MEMBERS_ATTRIBUTE,
     REQUEST_PLAN_ATTRIBUTE,
 )
+from heat_plugins.core.status import Kind
 
 Row = dict[str, Any]
 Resource = dict[str, Any]
+
+#: The keys of a row.
+COLUMNS = ("resource", *status.COLUMNS)
 
 #: An engine notices an approval within a few seconds.
 APPROVAL_SECONDS, APPROVAL_POLL = 60, 2.0
@@ -52,12 +56,22 @@ class Members:
     path: str
     #: Only this resource, or those inside it.
     only: str | None = None
+    #: The resources of which the last ``rows`` had no members, or not MAAS's word on them.
+    unread: list[str] = dataclasses.field(default_factory=list)
 
-    def resources(self) -> dict[str, Resource]:
-        """Heat's record of each resource that has members, by its name."""
+    @classmethod
+    def of(cls, heat: Heat, stack: str, only: str | None = None) -> "Members":
+        return cls(heat, path_of(heat.require(stack)), only)
+
+    def resources(self, *, machines: bool = False) -> dict[str, Resource]:
+        """Heat's record of each resource that has members, by its name.
+
+        ``machines`` adds each MachineGroup, and a Machine if ``only`` is given.
+        """
+        also = (*resources.ENLISTING, *[resources.MACHINE] * bool(self.only)) if machines else ()
         found = {
             name: resource
-            for name, resource in resources.deployments(self.heat, self.path)
+            for name, resource in resources.deployments(self.heat, self.path, also=also)
             if self.only is None or f"{name}/".startswith(f"{self.only}/")
         }
         if self.only is not None and not found:
@@ -65,14 +79,22 @@ class Members:
             raise PluginError(cause)
         return found
 
-    def rows(self) -> list[Row]:
-        return [row for each in self.resources().items() for row in self.rows_of(*each)]
+    def rows(self, *, machines: bool = False) -> list[Row]:
+        self.unread.clear()
+        found = self.resources(machines=machines)
+        return [row for each in found.items() for row in self.rows_of(*each)]
 
     def rows_of(self, name: str, resource: Resource) -> list[Row]:
         rows = resources.attribute(self.heat, resource, MEMBERS_ATTRIBUTE)
-        known = resource["resource_type"] in resources.DEPLOYMENTS
+        known = resource["resource_type"] in (*resources.DEPLOYMENTS, *resources.ENLISTING)
         if rows is None and known and not resource["resource_status"].startswith("DELETE"):
             self.heat.warn(f"the engine could not read the members of {name}")
+            self.unread.append(name)
+        if rows and "kind" not in rows[0]:
+            raise PluginError("the engine's heat-plugins is older than this one; upgrade it")
+        if error := next((row["error"] for row in rows or () if row["error"]), None):
+            self.heat.warn(f"{name} is shown as Heat has stored it: {error}")
+            self.unread.append(name)
         return [{"resource": name, **row} for row in rows or ()]
 
     def named(self, names: list[str]) -> list[Chosen]:
@@ -106,7 +128,11 @@ class Members:
         return [
             Chosen(name, found[name], {it["system_id"]: it["hostname"] for it in own}, True)
             for name, rows in listed.items()
-            if (own := [row for row in rows if not row.get("adopted")])
+            if (
+                own := [
+                    row for row in rows if row["kind"] == Kind.DEPLOYMENT and not row["adopted"]
+                ]
+            )
         ]
 
     def log(self, name: str) -> str:

@@ -1,7 +1,7 @@
 """The resources of a stack and of its nested stacks, through Heat's API."""
 
 import urllib.parse
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from oslo_utils import uuidutils
@@ -9,12 +9,14 @@ from oslo_utils import uuidutils
 from heat_plugins.client.api import Heat, path_of
 from heat_plugins.core.errors import RemoteError, unless_gone
 from heat_plugins.core.protocol import NOT_APPLICABLE, STALLED_ATTRIBUTE, STATUS_KEY
+from heat_plugins.core.status import Need
 
 #: Heat lowers this to its own max_nested_stack_depth.
 ALL_LEVELS = 100
 #: Resources that are asked whether their engine lives.
 MOST_ASKED = 4
 DEPLOYMENTS = ("OS::MAAS::Deployment", "OS::MAAS::DeploymentGroup")
+ENLISTING, MACHINE = ("OS::MAAS::MachineGroup",), "OS::MAAS::Machine"
 REMOTE = "OS::Heat::Stack"
 
 
@@ -80,24 +82,25 @@ def stalled(heat: Heat, path: str) -> Iterator[dict[str, Any]]:
 
 
 def deployments(
-    heat: Heat, path: str, *, in_other_stacks: bool = True
+    heat: Heat, path: str, *, in_other_stacks: bool = True, also: Collection[str] = ()
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Deployments and groups, and others of our types that go by a name of the environment's.
 
     Heat lists the stack of an ``OS::Heat::Stack`` as one of its own, and not as a nested one.
+    ``also`` names further types.
     """
     for name, resource in listed(heat, path):
         kind, physical_id = resource["resource_type"], resource["physical_resource_id"]
         mapped = not kind.startswith(("OS::", "AWS::")) and not link(resource, "nested")
         if not physical_id:
             continue
-        if kind in DEPLOYMENTS or (
+        if kind in (*DEPLOYMENTS, *also) or (
             mapped and attribute(heat, resource, STALLED_ATTRIBUTE) is not None
         ):
             yield name, resource
         elif in_other_stacks and (kind == REMOTE or mapped) and uuidutils.is_uuid_like(physical_id):
             if other := heat.find(physical_id):
-                inner = deployments(heat, path_of(other))
+                inner = deployments(heat, path_of(other), also=also)
                 yield from ((f"{name}/{inner_name}", it) for inner_name, it in inner)
             elif kind == REMOTE:
                 heat.warn(f"{name} is a stack in another region or cloud; ask there")
@@ -120,13 +123,29 @@ def offer(heat: Heat, resource: dict[str, Any], request: dict[str, Any]) -> bool
 
 def last_request(heat: Heat, resource: dict[str, Any]) -> dict[str, Any] | None:
     """None if the resource has had none, or is gone."""
+    return _told(heat, resource).get("request")
+
+
+def status(heat: Heat, resource: dict[str, Any]) -> dict[str, Any] | None:
+    """How far the resource is, and what it needs of a person. None if it has nothing to tell."""
+    told = _told(heat, resource)
+    if (found := told.get("status")) is None:
+        return None
+    if found["at_work"] and attribute(heat, resource, STALLED_ATTRIBUTE) is True:
+        # What else it waits for would not be heard.
+        need = Need.RESUME.asking("Its engine has died; go on with", "supervise", "--once")
+        found |= {"needs": [need], "summary": f"{need['text']} `{need['command']}`"}
+    return found | {"request": told.get("request")}
+
+
+def _told(heat: Heat, resource: dict[str, Any]) -> dict[str, Any]:
     try:
         metadata = heat.get(f"{_path(resource)}/metadata", "metadata")
     except RemoteError as error:
         if error.status == 404:
-            return None
+            return {}
         raise
-    return metadata.get(STATUS_KEY, {}).get("request")
+    return metadata.get(STATUS_KEY, {})
 
 
 def attribute(heat: Heat, resource: dict[str, Any], name: str) -> Any:
