@@ -49,6 +49,13 @@ OPTIONS = [
         help="The most machines that a project's deployments may hold, as <project id>:<number>. "
         "Separate pairs with commas, or repeat the option. Other projects have no limit.",
     ),
+    cfg.StrOpt(
+        "erase_shared_pools",
+        default="quick",
+        choices=["quick", "secure", "none"],
+        help="How a machine of a pool in project_pools is erased when it leaves a stack, if its "
+        "template asks for no more: quick, secure or none.",
+    ),
     cfg.ListOpt(
         "previous_logins",
         default=[],
@@ -139,6 +146,16 @@ def pools_by_project(region: str | None, conf: Any = cfg.CONF) -> dict[str, froz
 
 def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> frozenset[str]:
     return pools_by_project(region, conf).get(project_id, frozenset())
+
+
+def shared_erase(region: str | None, pool: str | None, conf: Any = cfg.CONF) -> str | None:
+    """``quick`` or ``secure``, if the next holder of a machine in this pool may be a stranger."""
+    how = _configured(conf, region).erase_shared_pools
+    try:
+        is_shared = any(pool in pools for pools in pools_by_project(region, conf).values())
+    except NotConfigured:
+        is_shared = True  # A mistake in the option must neither block a delete nor leak a disk.
+    return how if is_shared and how != "none" else None
 
 
 def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:

@@ -25,6 +25,7 @@ from heat_plugins.maas.api.status import Status
 
 #: Constraints that the machine list also takes as filters.
 _FILTERS = ("arch", "cpu_count", "mem", "tags", "not_tags", "zone", "not_in_zone", "pool")
+_PASSING = [it.filter_name for it in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
 #: Seconds between looks at members that are being released.
 POLL_INTERVAL = 5.0
 
@@ -95,6 +96,9 @@ class Allocator:
         self._leaked: collections.deque[Machine] = collections.deque()
         self._candidates: list[Machine] | None = None
         self._releasing = False
+        #: What ``look`` has kept out, and the answer about reinstalls that has been acted on.
+        self._kept_out: set[str] = set()
+        self._avoided: Mapping[str, str] | None = None
         #: The members that ``fill`` has allocated, and why other slots stay open.
         self.allocated: list[Line] = []
         self.shortfall: list[str] = []
@@ -132,7 +136,7 @@ class Allocator:
                 yield from pause(POLL_INTERVAL)
                 yield from self._context.operation.require_current()
                 self.look()
-            return self._pick(member)
+            return (yield from self._pick_unclaimed(member))
 
         yield from self._one_at_a_time.acquire()
         member, deadline = self._context.store.add(MemberState(index)), self._context.deadline()
@@ -154,6 +158,9 @@ class Allocator:
 
         def attempt() -> Steps[Observation]:
             yield from context.store.flushed()
+            yield from context.returning.look()
+            if context.returning.is_another_stacks(member.state.system_id):
+                raise Lost(f"another stack is reinstalling {member}")
             # For a named machine a repeat is safe: MAAS refuses it, and we then look.
             return MemberMachine(context, member).allocate_for_install(self._params)
 
@@ -173,7 +180,7 @@ class Allocator:
             try:
                 yield from self._context.operation.require_current()
                 if not errors:
-                    self.allocated.append(self._pick(member))
+                    self.allocated.append((yield from self._pick_unclaimed(member)))
             except PluginError as error:
                 errors.append(error)
 
@@ -193,9 +200,8 @@ class Allocator:
         # Allocate cannot exclude a machine, so while an excluded one is free we choose ourselves.
         # That includes every member's, as one that was released by hand still stands in its place.
         excluded |= {m.state.system_id for m in members if m.state.system_id}
-        passing = [s.filter_name for s in (Status.READY, Status.RELEASING, Status.DISK_ERASING)]
-        self._candidates = None
-        found = next(machines.by_ids(maas, sorted(excluded), status=passing), None)
+        self._candidates, self._kept_out, self._avoided = None, excluded, None
+        found = next(machines.by_ids(maas, sorted(excluded), status=_PASSING), None)
         between = {m.state.system_id for m in members if m.state.may_be_free} - self._excluded
         self._releasing = found is not None and found.system_id in between
         if found:
@@ -203,6 +209,31 @@ class Allocator:
         if self._spread:
             constraints = self._context.spec.props["constraints"]
             self._spread.reopen(spread.permitted_zones(maas, constraints))
+
+    def _pick_unclaimed(self, member: Member) -> Steps[Line]:
+        """Never a machine that another resource is reinstalling."""
+        context, returning = self._context, self._context.returning
+        while True:
+            yield from returning.look()
+            self._avoid(returning.machines)
+            line = self._pick(member)
+            yield from returning.look()
+            if (system_id := member.state.system_id) not in returning.machines:
+                return line
+            member.note(system_id="", hostname=None, owner=None, status=None)
+            machines.act(context.maas, system_id, "release", {"comment": "Taken by mistake"})
+
+    def _avoid(self, returning: Mapping[str, str]) -> None:
+        """Choose for ourselves while MAAS could pick one of these."""
+        if not returning or returning is self._avoided:
+            return
+        maas = self._context.maas
+        with self._lock:
+            if self._candidates is None and returning is not self._avoided:
+                free = machines.by_ids(maas, sorted(returning), status=_PASSING)
+                if any(map(self._access.reaches, free)):
+                    self._candidates = free_machines(maas, self._context.spec, self._kept_out)
+            self._avoided = returning
 
     def _pick(self, member: Member) -> Line:
         with self._lock:
@@ -228,7 +259,8 @@ class Allocator:
     def _next_candidate(self, zone: str | None) -> str | None:
         with self._lock:
             for at, machine in enumerate(candidates := self._candidates or []):
-                if zone in (None, machine.zone):
+                is_claimed = machine.system_id in self._context.returning.machines
+                if zone in (None, machine.zone) and not is_claimed:
                     return candidates.pop(at).system_id
         return None
 

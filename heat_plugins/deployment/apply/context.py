@@ -10,9 +10,11 @@ from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.agent import Agent
+from heat_plugins.deployment.apply.blame import Blame
 from heat_plugins.deployment.apply.hook import Hook
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.quota import Quota
+from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.maas.api import logs, machines
@@ -42,6 +44,10 @@ class Context:
     release: dict[str, Any]
     stack_deadline: float
     quota: Quota
+    returning: Returning
+    #: From a machine's pool to ``erase_shared_pools``, or None where that does not apply.
+    shared_erase: Callable[[str | None], str | None]
+    blame: Blame = dataclasses.field(default_factory=Blame)
     #: In the order in which they run on the way into service.
     hooks: Sequence[Hook[Any]] = ()
     #: From an install's nonce to its URL. Set where the user data has a %signal_url%.

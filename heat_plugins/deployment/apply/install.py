@@ -50,6 +50,7 @@ class Install:
         asked = self._member.state.asked
         if context.spec.request and not context.spec.requested(self._member.state):
             asked = None
+        self._member.note(after_failure=False)
         yield from self._member.save(stage=Stage.IN_SERVICE, served=True, asked=asked)
         if self._line.action is Action.CONFIGURE:
             yield from context.operation.require_current()
@@ -98,6 +99,7 @@ class Install:
         if seen.status is Status.DEPLOYING:
             self._insist_on_kernel(seen.machine)
             self.not_started = False
+            member.note(returning=False)
             member.note(installation=seen.machine.installation, status=seen.machine.status_name)
             deadline = self._context.deadline()
             yield from self._annotate_last(seen.machine, deadline)
@@ -107,7 +109,7 @@ class Install:
         if seen.status is not Status.DEPLOYED:
             member.note(status=seen.machine.status_name)
             raise PluginError(self._context.explain(seen.machine, with_log=True))
-        member.note(installation=seen.machine.installation)
+        member.note(installation=seen.machine.installation, returning=False)
         return seen.machine
 
     def _follow_if_exists(self, seen: Observation) -> Steps[Observation]:
@@ -131,6 +133,7 @@ class Install:
         releasing = seen.ours and Transition.RELEASE.progress(seen.status) is not Progress.FOREIGN
         released = seen.holder is Holder.NOBODY and member.state.may_be_free
         if self._line.action is Action.REINSTALL or releasing or released:
+            member.note(returning=True)
             seen = yield from release.release(machine, self._line, seen)
             self._line = self._line.but(Action.RESUME, *self._line.reasons)
             self.may_retry, self.deleted = True, seen.holder is Holder.GONE

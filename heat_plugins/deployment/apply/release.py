@@ -7,12 +7,12 @@ from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import hook, hooks, takeover
+from heat_plugins.deployment.apply import hook, hooks, strays, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line
 from heat_plugins.deployment.plan.observation import GONE, Holder, Lost, Observation
 from heat_plugins.deployment.plan.phases import Phase, require_transition
-from heat_plugins.deployment.plan.state import RELEASED, Stage
+from heat_plugins.deployment.plan.state import RELEASED, MemberState, Stage
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
@@ -44,7 +44,7 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
             yield from context.operation.while_current(drain)
             seen = yield from _request(machine, line, seen)
         except (Stopped, hook.HeldBack):
-            member.note(repair=False)
+            member.note(repair=False, returning=False)
             # A release that an earlier try has sent may still land.
             if (
                 before.stage in (Stage.IN_SERVICE, Stage.DRAINING)
@@ -90,10 +90,9 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     machine.require_permit(seen)
     require_transition(machine.state, seen, Phase.RELEASING)
     params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
-    if machine.state.revision is not None or found.status is not Status.ALLOCATED:
-        params |= machines.erase_params(
-            key for key in machines.ERASE_OPTIONS if context.release.get(key)
-        )
+    is_leaving = line.action not in (Action.REINSTALL, Action.RESUME)
+    if _has_data(machine.state, found) or (is_leaving and _is_left_unerased(machine, found)):
+        params |= machines.erase_params(_erase_options(machine, found, is_leaving=is_leaving))
         params["scripts"] = ",".join(context.release.get("scripts") or []) or None
     try:
         # If the release fails halfway, the annotations are all that shows the machine is ours.
@@ -119,9 +118,29 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
         what = "Releasing" if seen.holds_install else what
     context.members.record(what, found.hostname, found.system_id, line.words)
     machine.member.note(status=reply.status_name)
+    if is_leaving:
+        machine.member.note(returning=False)
     if reply.status in Transition.RELEASE.working:
         return Observation(Holder.US, reply.without_record())
     return context.ownership.after_change(machine.member, reply)
+
+
+def _has_data(state: MemberState, found: Machine) -> bool:
+    return state.revision is not None or found.status is not Status.ALLOCATED
+
+
+def _is_left_unerased(machine: MemberMachine, found: Machine) -> bool:
+    """Whether it was released for a reinstall, and must be erased before a stranger gets it."""
+    return machine.state.returning and machine.context.shared_erase(found.pool) is not None
+
+
+def _erase_options(machine: MemberMachine, found: Machine, *, is_leaving: bool) -> list[str]:
+    """The template's, or the operator's where those ask for more. Any erase is at least quick."""
+    own = [key for key in machines.ERASE_OPTIONS if machine.context.release.get(key)]
+    least = machine.context.shared_erase(found.pool) if is_leaving else None
+    if least == "secure":
+        return ["secure_erase"]
+    return own or (["quick_erase"] if least else [])
 
 
 def _await_release(machine: MemberMachine, deadline: float) -> Steps[Observation]:
@@ -168,11 +187,11 @@ def _free(machine: MemberMachine, line: Line) -> Steps[None]:
     seen = yield from machine.look()
     marks_broken = machine.context.spec.props["failed_machines"] == "MARK_BROKEN"
     if marks_broken and (line.gives_up or seen.status is Status.FAILED_DEPLOYMENT) and seen.ours:
-        reason = line.gives_up or "its install failed"
-        machine.member.note(broken=machine.state.broken or reason[:200])
+        _blame(machine, line.gives_up or "its install failed")
     if not (seen.ours and seen.status is Status.ALLOCATED):
         seen = yield from release(machine, line, seen)
-    if (network.pending(machine.member) or machine.state.broken) and seen.status is Status.READY:
+    needs_more = network.pending(machine.member) or machine.state.broken
+    if seen.status is Status.READY and (needs_more or _is_left_unerased(machine, seen.machine)):
         try:
             seen = machine.allocate()
         except Lost:
@@ -185,11 +204,33 @@ def _free(machine: MemberMachine, line: Line) -> Steps[None]:
         yield from release(machine, line, seen)
 
 
+def _blame(machine: MemberMachine, reason: str) -> None:
+    """Have the machine marked Broken, unless its failure is the template's."""
+    context, state = machine.context, machine.state
+    if state.broken or context.blame.is_hardware(state, context.store):
+        machine.member.note(broken=state.broken or reason[:200])
+        return
+    context.members.report(f"Not marking {machine} Broken: other machines have failed too")
+    _acquit(machine)
+
+
+def _acquit(machine: MemberMachine) -> None:
+    context = machine.context
+    for system_id in context.blame.take_acquitted():
+        try:
+            machines.act(context.maas, system_id, "mark_fixed")
+        except RemoteError as error:
+            context.members.report(f"Could not mark {system_id} fixed again: {error}")
+
+
 def _mark_broken(machine: MemberMachine, allocated: Machine, reason: str) -> Steps[None]:
     """Only its owner may, and MAAS then skips the erase. So it has been released once before."""
     context = machine.context
     yield from hooks.withdraw(machine)
-    machine.act("mark_broken", {"comment": f"Given up by Heat, {context.provenance}: {reason}"})
+    comment = f"{strays.broken_by(context.provenance.project)}{context.provenance}: {reason}"
+    machine.act("mark_broken", {"comment": comment})
+    context.blame.note_marked(allocated.system_id)
+    _acquit(machine)
     context.members.record("Marked broken", allocated.hostname, allocated.system_id)
 
 

@@ -151,7 +151,9 @@ class Rollout:
         state = self._member(line).state
         self._failures.machines.add(state.system_id)
         successor = yield from self._allocator.successor(state.index, for_vm=deleted)
-        self._member(successor).note(served=state.served, asked=state.asked)
+        self._member(successor).note(
+            served=state.served, asked=state.asked, after_failure=bool(fault)
+        )
         yield from self._noting_failure(self._give_back(line, "its install failed", fault))
         return successor
 

@@ -114,6 +114,10 @@ class MemberState:
     rebooted: int | None = None
     #: The step that the last request has for it, until that is done.
     asked: str | None = None
+    #: It is to be released for a reinstall, or has been, and the next install has not begun.
+    returning: bool = False
+    #: It has the place of a machine that failed, and has yet to work.
+    after_failure: bool = False
     #: Why it is to be marked broken once it is released.
     broken: str | None = None
     #: The annotations that a take-over wrote over.

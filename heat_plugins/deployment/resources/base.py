@@ -26,6 +26,7 @@ from heat_plugins.deployment.apply import allocator, controller, observe, takeov
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.quota import Quota
+from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.apply.rollout import Failures
 from heat_plugins.deployment.hooks import chain
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
@@ -45,7 +46,7 @@ from heat_plugins.deployment.resources import (
     upkeep,
 )
 from heat_plugins.loadbalancer import balancers
-from heat_plugins.maas import provenance
+from heat_plugins.maas import config, provenance
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.grants import ANY_POOL, access_of
 from heat_plugins.maas.resource import MaasResource
@@ -428,6 +429,8 @@ class GroupResource(FleetResource, MaasResource):
             release=self._release_options() if deleting else self.wanted["release"] or {},
             stack_deadline=self.deadline(),
             quota=Quota(self, store),
+            returning=Returning(self),
+            shared_erase=functools.partial(config.shared_erase, self.region),
         )
 
     def _provenance(self) -> provenance.Provenance:

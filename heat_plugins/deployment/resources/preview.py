@@ -81,10 +81,10 @@ def shortage(context: Context, plan: Plan, observed: Observed) -> list[Change]:
     slots = sum(not line.state.system_id for line in plan.having(Action.ADD))
     spare = any(not line.successor for line in plan.having(Action.REPLACE))
     needed = max(slots - (plan.size - plan.needed), 0) + spare
-    taken = len(plan.having(Action.TAKE_OVER))
+    taken = [line.state.system_id for line in plan.having(Action.TAKE_OVER)]
     named = len(plan.having(Action.ADD)) - slots
-    growth = max(slots + named - (plan.size - plan.needed), 0) + spare + taken
-    if growth and (room := context.quota.room()) is not None and growth > room:
+    growth = max(slots + named - (plan.size - plan.needed), 0) + spare + len(taken)
+    if growth and (room := context.quota.room(taken)) is not None and growth > room:
         cause = f"it needs {growth} more machines, and has room for {room}: {context.quota}"
         return [Change.refusal(Unavailable(cause), TO_BE_PICKED)]
     if not needed:

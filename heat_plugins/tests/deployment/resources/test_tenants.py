@@ -1,0 +1,166 @@
+"""Projects that share a pool leave each other no data, and cannot keep machines from each other."""
+
+import ddt
+
+from heat_plugins.deployment.apply import returning
+from heat_plugins.tests.harness.deployment.base import FleetTestCase, deployment, group, op
+from heat_plugins.tests.harness.identity import MEMBER, User
+
+OTHER = User("other", "c" * 32)
+POOLS = [f"{user.project_id}:default" for user in (MEMBER, OTHER)]
+BREAKING = {"failed_machines": "MARK_BROKEN"}
+
+
+class SharedPoolTestCase(FleetTestCase):
+    def setUp(self):
+        super().setUp()
+        self.heat.configure("maas", project_pools=POOLS)
+
+    def as_tenant(self, template, **options):
+        return self.heat.create(template, user=MEMBER, **options)
+
+    def in_the_gap(self, **properties):
+        """A stack whose machine is Ready between its release and its next install."""
+        first, second = (
+            deployment(user_data=it, on_change="REDEPLOY", **properties) for it in "ab"
+        )
+        stack = self.assertComplete(self.as_tenant(first))
+        stack.update(second, wait=False)
+        self.heat.run_until(lambda: self.hosts("Releasing"))
+        self.heat.kill()
+        self.heat.advance(15)
+        self.assertAllFree()
+        return stack
+
+
+@ddt.ddt
+class Erasing(SharedPoolTestCase):
+    def asked(self):
+        """For each release, the ways of erasing that it named."""
+        return [
+            {
+                key
+                for key, value in entry["params"].items()
+                if "erase" in key and "rue" in str(value)
+            }
+            for entry in self.simulator.journal()
+            if entry["op"] == "release"
+        ]
+
+    @ddt.data(
+        (None, {}, {"erase", "quick_erase"}),
+        ("secure", {}, {"erase", "secure_erase"}),
+        ("none", {}, set()),
+        ("quick", {"erase": True}, {"erase"}),
+        ("secure", {"erase": True, "quick_erase": True}, {"erase", "secure_erase"}),
+        ("quick", {"erase": False}, {"erase", "quick_erase"}),
+    )
+    @ddt.unpack
+    def test_a_machine_that_leaves_is_erased_at_least_as_the_operator_says(self, how, own, asked):
+        self.heat.configure("maas", erase_shared_pools=how)
+        self.assertComplete(self.as_tenant(deployment(release=own)).delete())
+        self.assertEqual(([asked], int(bool(asked))), (self.asked(), sum(self.column("erasures"))))
+
+    def test_it_goes_by_the_pool_and_not_by_the_user(self):
+        self.simulator.add_machines(hostname="own", pool="private")
+        self.assertComplete(self.create(group(machines=["node-001", "own"])).delete())
+        self.assertEqual([1, 0, 0, 0], self.column("erasures"))
+
+    def test_a_reinstall_erases_nothing_and_a_shrink_does(self):
+        stack = self.as_tenant(group(count=2, user_data="a", on_change="REDEPLOY"))
+        self.assertComplete(stack.update(group(count=2, user_data="b", on_change="REDEPLOY")))
+        self.assertEqual(0, sum(self.column("erasures")))
+        self.assertComplete(stack.update(group(count=1, user_data="b", on_change="REDEPLOY")))
+        self.assertEqual([0, 1, 0], self.column("erasures"))
+
+    def test_a_delete_in_the_gap_of_a_reinstall_erases_too(self):
+        self.assertComplete(self.in_the_gap().delete())
+        self.assertEqual([1, 0, 0], self.column("erasures"))
+        self.assertAllFree()
+
+
+class TheGapOfAReinstall(SharedPoolTestCase):
+    def test_no_other_stack_picks_the_machine(self):
+        stack = self.in_the_gap()
+        self.create(group(count=2), user=OTHER)
+        self.assertFailed(self.heat.create(deployment(), user=OTHER), "no free machine")
+        self.assertEqual(["node-001"], self.hosts("Ready"))
+        self.assertComplete(stack.update())
+        self.assertEqual([2, 1, 1], self.column("installs"))
+
+    def test_nor_takes_it_by_name(self):
+        self.in_the_gap()
+        other = self.heat.create(deployment(machine="node-001"), user=OTHER)
+        self.assertFailed(other, "another stack is reinstalling")
+        self.assertEqual([1, 0, 0], self.column("allocations"))
+
+    def test_one_that_maas_hands_over_in_a_race_goes_back_untouched(self):
+        self.in_the_gap()
+        read, late = returning.Returning._read, []
+
+        def slow(request, send):
+            if op("allocate")(request):
+                late.append(self.heat.timeline.sleep(2))
+            return send()
+
+        self.patch(returning.Returning, "_read", lambda it: late and read(it))
+        self.heat.network.intercept(slow)
+        self.create(deployment(), user=OTHER)
+        self.assertEqual(["Ready", "Deployed", "Ready"], self.column("status"))
+        self.assertEqual(
+            ([2, 1, 0], [1, 1, 0]), (self.column("allocations"), self.column("installs"))
+        )
+
+
+@ddt.ddt
+class Hoarding(SharedPoolTestCase):
+    machines = 6
+
+    def limit(self, number):
+        self.heat.configure("maas", project_quotas=f"{MEMBER.project_id}:{number}")
+
+    def break_installs(self, count):
+        for name in self.column("hostname")[:count]:
+            self.simulator.fail("deployment", name)
+
+    @ddt.data(deployment(attempts=5, **BREAKING), group(count=3, attempts=2, **BREAKING))
+    def test_the_same_failure_on_several_machines_is_not_the_hardwares(self, template):
+        self.break_installs(6)
+        stack = self.assertFailed(self.as_tenant(template))
+        self.assertEqual([], self.hosts("Broken"))
+        self.assertComplete(stack.delete())
+        self.assertAllFree()
+
+    def test_it_is_where_the_same_template_works_on_others(self):
+        self.break_installs(2)
+        stack = self.assertComplete(self.as_tenant(group(count=4, min_count=2, **BREAKING)))
+        self.assertComplete(stack.delete())
+        self.assertEqual(["node-001", "node-002"], self.hosts("Broken"))
+
+    def test_the_quota_counts_what_the_project_has_marked_broken(self):
+        self.limit(2)
+        self.break_installs(6)
+        for _ in range(4):
+            stack = self.as_tenant(deployment(**BREAKING))
+            refusal = stack.reason
+            self.assertComplete(stack.delete())
+        self.assertIn("lets this project hold 2", refusal)
+        self.assertEqual(["node-001", "node-002"], self.hosts("Broken"))
+        self.by_hand("node-001", "mark_fixed")
+        self.assertNotIn("lets this project hold", self.as_tenant(deployment()).reason)
+
+    def test_and_what_it_has_left_running_whether_or_not_it_adopts_that(self):
+        self.limit(2)
+        self.assertComplete(self.as_tenant(group({"deletion_policy": "Retain"}, count=2)).delete())
+        self.assertFailed(self.as_tenant(deployment()), "lets this project hold 2")
+        names = self.hosts("Deployed")
+        stack = self.assertComplete(self.as_tenant(group(machines=names, if_exists="ADOPT")))
+        self.assertFailed(self.as_tenant(deployment()), "lets this project hold 2")
+        self.create(deployment(), user=OTHER)
+
+        self.heat.set_policy({"maas:take_over": "role:member"})
+        taking = group(machines=names, if_exists="TAKE_OVER")
+        self.assertIsNone(stack.plan(taking).refusal)
+        self.assertComplete(stack.update(taking))
+        self.assertComplete(stack.delete())
+        self.assertComplete(self.as_tenant(group(count=2)))
