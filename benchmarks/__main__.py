@@ -10,6 +10,7 @@ BENCHMARKS = (
         (name,)
         for name in ("rack", "plan", "supervise", "looks", "signals", "nodes", "joining", "cycles")
     ),
+    ("sharing",),
 )
 
 

@@ -50,14 +50,20 @@ SERVER = hot(
             "properties": {"machine": {"get_resource": "machine"}},
         },
     }
-) | {"parameters": {"index": {"type": "string"}, "macs": {"type": "json"}}}
+) | {"parameters": {"index": {"type": "string"}, "macs": {"type": "json", "default": {}}}}
 
 
-def rack(size: int) -> dict[str, Any]:
+def start_rack(user: User, size: int) -> Stack:
     macs = {str(n): f"52:54:00:aa:{n // 256:02x}:{n % 256:02x}" for n in range(size)}
-    server = {"type": "server.yaml", "properties": {"index": "%index%", "macs": macs}}
+    server = {"type": "server.yaml", "properties": {"index": "%index%"}}
     properties = {"count": size, "resource_def": server}
-    return hot({"rack": {"type": "OS::Heat::ResourceGroup", "properties": properties}})
+    return Stack(
+        user.heat,
+        "rack",
+        hot({"rack": {"type": "OS::Heat::ResourceGroup", "properties": properties}}),
+        files={"server.yaml": json.dumps(SERVER)},
+        environment={"parameter_defaults": {"macs": macs}},
+    )
 
 
 def rolling(user_data: str) -> dict[str, Any]:
@@ -131,7 +137,7 @@ def nested(sandbox: Sandbox, admin: User, other: User, size: int) -> Figures:
     visit(other)  # Each worker has imports to make.
     figures: Figures = {"size": size, "neighbour_idle": visit(other)}
     began, cpu = time.monotonic(), cpu_seconds(engines)
-    stack = Stack(admin.heat, "rack", rack(size), files={"server.yaml": json.dumps(SERVER)})
+    stack = start_rack(admin, size)
     await_machines(maas, stack, "Commissioning", size // 2)
     figures["neighbour_starting"] = visit(other)
     await_machines(maas, stack, "Commissioning", size)

@@ -31,8 +31,8 @@ def run(args: argparse.Namespace) -> int:
         host, port = args.metrics[0], metrics.serve(*args.metrics)
         print(f"serving metrics on port {port} of {host}", flush=True)
     supervisor = Supervisor(heat, args.interval, metrics)
-    # Wrong credentials end the command here, and later outages do not.
-    supervisor.round()
+    with supervisor.going_on("listing the stacks", only_outages=True):
+        supervisor.round()
     while not args.once:
         clock.sleep(args.interval)
         with supervisor.going_on("listing the stacks"):
@@ -51,10 +51,13 @@ class Supervisor:
         self._held_back: dict[str, str] = {}
 
     @contextlib.contextmanager
-    def going_on(self, subject: str) -> Iterator[None]:
+    def going_on(self, subject: str, *, only_outages: bool = False) -> Iterator[None]:
+        """At the start only an outage is waited out, so that wrong credentials end the command."""
         try:
             yield
         except PluginError as error:
+            if only_outages and not error.transient:
+                raise
             self.failed = True
             if self._metrics:
                 self._metrics.errors.inc()
