@@ -5,8 +5,9 @@
 
 import dataclasses
 import functools
+import importlib
 import inspect
-import pkgutil
+import operator
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -16,6 +17,18 @@ from oslo_log import log
 from heat_plugins.core import shared
 
 LOG = log.getLogger(__name__)
+
+
+def resolve(name: str) -> Any:
+    """As ``from package import module`` finds it.
+
+    Heat's loader keeps its types' modules out of ``sys.modules``. Importing one by its full name
+    would make a second copy of its classes, which no resource is an instance of.
+    """
+    module, _, path = name.partition(":")
+    package, _, last = module.rpartition(".")
+    loaded = getattr(importlib.import_module(package), last, None)
+    return operator.attrgetter(path)(loaded or importlib.import_module(module))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +42,7 @@ class Need:
 
     def lack(self) -> str | None:
         try:
-            found = pkgutil.resolve_name(self.name)
+            found = resolve(self.name)
             if not (self.takes or self.uses):
                 return None
             function = inspect.unwrap(found)
@@ -86,7 +99,7 @@ def install(patches: Iterable[Patch]) -> None:
 def _try(function: Callable[[], None] | str | None) -> str | None:
     try:
         if function is not None:
-            (pkgutil.resolve_name(function) if isinstance(function, str) else function)()
+            (resolve(function) if isinstance(function, str) else function)()
     except Exception as error:
         return f"it failed with {error!r}"
     return None

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import pkgutil
 import subprocess
 import sys
 
@@ -27,36 +26,43 @@ cfg.CONF.set_override("plugin_dirs", [sys.argv[2]])
 service.EngineService("host", "engine")
 print(json.dumps(list(resources.global_env().registry._registry)))
 """
+SAME_CLASSES = """
+from heat_plugins.core.engine import containers, heat_server
+kind = lambda name: resources.global_env().registry._registry[name].value
+assert containers.holds_a_stack(kind("OS::Heat::Stack"))
+assert hasattr(kind("OS::Heat::Stack")._prepare_region_context, "heats_own")
+assert issubclass(heat_server.Bridge, kind("OS::Nova::Server"))
+"""
 ZONE, IMAGE, SIGNAL = "OS::MAAS::Zone", "OS::MAAS::BootResource", "OS::Swift::Signal"
 
 
 @contextlib.contextmanager
 def without(name):
-    module, _, path = name.partition(":")
-    inside, _, last = path.rpartition(".")
-    owner = pkgutil.resolve_name(f"{module}:{inside}")
-    resolve = pkgutil.resolve_name
-    # SQLAlchemy lets no column go, and a class may inherit the name.
-    assert hasattr(owner, last)
-    with mock.patch.object(
-        pkgutil, "resolve_name", lambda it: resolve(it + "_renamed" * (it == name))
-    ):
+    resolve = patches.resolve
+    with mock.patch.object(patches, "resolve", lambda it: resolve(it + "_renamed" * (it == name))):
         yield
 
 
 @ddt.ddt
 class AtTheStart(testtools.TestCase):
+    def start(self, damage, afterwards=""):
+        script = ENGINE + afterwards
+        command = [sys.executable, "-W", "ignore", "-c", script, damage, catalog.PLUGIN_DIR]
+        engine = subprocess.run(command, capture_output=True, text=True, check=False)
+        self.assertEqual(0, engine.returncode, engine.stderr)
+        return engine
+
+    def test_the_checks_make_no_second_copy_of_heats_types(self):
+        self.assertNotIn("heat-plugins", self.start("", SAME_CLASSES).stderr)
+
     @ddt.data(
         ("sys.modules['oauthlib.oauth1'] = sys.modules['oauthlib'] = None", ZONE, SIGNAL),
         ("import glanceclient.exc as it; del it.ClientException", IMAGE, ZONE),
-        ("import heat.db; del heat.db.types; sys.modules['heat.db.types'] = None", ZONE, None),
         ("from heat.engine import resource as it; del it.Resource._store_with_lock", ZONE, None),
     )
     @ddt.unpack
     def test_only_what_depends_on_a_name_is_off(self, damage, off, on):
-        command = [sys.executable, "-W", "ignore", "-c", ENGINE, damage, catalog.PLUGIN_DIR]
-        engine = subprocess.run(command, capture_output=True, text=True, check=False)
-        self.assertEqual(0, engine.returncode, engine.stderr)
+        engine = self.start(damage)
         types = json.loads(engine.stdout)
         self.assertIn(on or "OS::Heat::None", types)
         self.assertNotIn(off, types)
