@@ -176,7 +176,8 @@ def _erasing(check: Check, maas: Maas) -> Findings:
         yield check.warn(
             f"{setting} is on: MAAS erases at every release, in its own way whatever a template's "
             "release says, and twice where a deployment has interfaces",
-            "turn it off, and ask for erase in each template's release",
+            "keep it only if MAAS has other users too; erase_shared_pools already erases the "
+            "machines of project_pools, and a template's release can ask for more",
         )
 
 
