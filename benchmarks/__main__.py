@@ -6,6 +6,8 @@ import sys
 #: Those in one tuple run side by side. A roll only waits, and disturbs nothing.
 BENCHMARKS = (
     ("fleet", "roll"),
+    ("keys",),
+    ("width",),
     *(
         (name,)
         for name in ("rack", "plan", "supervise", "looks", "signals", "nodes", "joining", "cycles")

@@ -48,7 +48,9 @@ MOST_RECORDS_FOR_ONE, MOST_CPU_FOR_ONE = 20, 2.0
 MOST_RECORDS_EACH = {"create": 2.2, "roll": 4}
 
 
-def run(shapes: Sequence[str], clients: Sequence[str], sizes: Sequence[int]) -> Iterator[Figures]:
+def run(
+    shapes: Sequence[str], clients: Sequence[str], sizes: Sequence[int], until: str | None
+) -> Iterator[Figures]:
     hooks = ["swift", "octavia"] * any(shape.endswith("serving") for shape in shapes)
     with Sandbox.temporary() as sandbox:
         sandbox.up(["maas", "production", *hooks])
@@ -71,6 +73,8 @@ def run(shapes: Sequence[str], clients: Sequence[str], sizes: Sequence[int]) -> 
                 with contextlib.closing(story(shape, way, size)) as steps:
                     for action, step in steps:
                         yield case | {"action": action} | meter.measure(step)
+                        if action == until:
+                            break
 
 
 def misses(rows: Sequence[Figures]) -> Iterator[str]:
@@ -97,10 +101,13 @@ def main() -> int:
     parser.add_argument("sizes", nargs="*", type=int, default=SIZES, help="at least 5")
     parser.add_argument("--shape", action="append", choices=SHAPES, help="default: all")
     parser.add_argument("--client", action="append", choices=CLIENTS, help="default: both")
+    parser.add_argument("--until", metavar="ACTION", help="end each story after this action")
     arguments = parser.parse_args()
     print(f"| {' | '.join(COLUMNS.values())} |\n{'|---' * len(COLUMNS)}|")
     rows = []
-    for row in run(arguments.shape or SHAPES, arguments.client or CLIENTS, arguments.sizes):
+    for row in run(
+        arguments.shape or SHAPES, arguments.client or CLIENTS, arguments.sizes, arguments.until
+    ):
         rows.append(row)
         print(f"| {' | '.join(str(row[name]) for name in COLUMNS)} |", flush=True)
     for target in (missed := list(misses(rows))):

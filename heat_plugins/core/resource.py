@@ -63,6 +63,8 @@ class Reconciler(bridge.Bridge):
     unhealthy = False
     #: During ``reconcile``: a scaling group repeats a definition that its template has dropped.
     stale = False
+    #: During ``reconcile``: an edit of its properties is the only reason for the update.
+    is_only_edited = False
     _replacement_unknown = False
     _has_begun = False
     #: During an action: an earlier create or update did not complete.
@@ -70,6 +72,8 @@ class Reconciler(bridge.Bridge):
     _operation: Operation | None = None
     _after: Any = None
     _wanted: Properties | None = None
+    #: With the stored properties that it was made from.
+    _last_complete: tuple[object, Properties] | None = None
 
     # What a type fills in.
 
@@ -140,8 +144,12 @@ class Reconciler(bridge.Bridge):
     @property
     def last_complete(self) -> Properties:
         """The properties of the last update that completed, or else of the create."""
-        stored = self.frozen_definition().properties(self.properties_schema, self.context)
-        return self._values(stored)
+        # Heat walks every entry of a list several times, and a group can name thousands.
+        source, known = self._stored_properties_data, self._last_complete
+        if source is None or known is None or known[0] is not source:
+            stored = self.frozen_definition().properties(self.properties_schema, self.context)
+            known = self._last_complete = source, self._values(stored)
+        return dict(known[1])
 
     @property
     def operation(self) -> Operation:
@@ -353,14 +361,14 @@ class Reconciler(bridge.Bridge):
             or (not self.is_previewing and asks_to_converge(self.stack))
             or cfg.CONF.observe_on_update
         )
-        due = bool(
-            changed
-            or self.status != self.COMPLETE
+        due_anyway = bool(
+            self.status != self.COMPLETE
             # A resume that failed elsewhere in the stack has not reached this resource.
             or self.action == self.SUSPEND
             or after.deletion_policy() != self.t.deletion_policy()
             or worth_a_look
         )
+        due, self.is_only_edited = changed or due_anyway, not due_anyway
         if due and self.stack.owner_id and after == self.t:
             self.stale = scaling.is_stale_in_scaling_group(self.stack, self.name)
         if due and not self.stale and self._must_replace(after_props):

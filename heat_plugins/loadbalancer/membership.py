@@ -17,7 +17,17 @@ from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.steps import Steps, pause_until
 from heat_plugins.loadbalancer import goals, targets
-from heat_plugins.loadbalancer.backend import DRAINING, Broken, Endpoint, Gone, Node, canonical
+from heat_plugins.loadbalancer.backend import (
+    DISABLED,
+    DRAINING,
+    Broken,
+    Change,
+    Endpoint,
+    Gone,
+    Node,
+    Settings,
+    canonical,
+)
 from heat_plugins.loadbalancer.balancers import Balancer, balancer_for
 from heat_plugins.loadbalancer.targets import TARGET, vet_target
 
@@ -26,6 +36,7 @@ __all__ = [
     "Balancer",
     "balancer_for",
     "differences",
+    "disable",
     "foreign_node",
     "health",
     "join",
@@ -120,6 +131,32 @@ def leave(
         with contextlib.suppress(Gone):
             yield from _withdraw(balancer, props, endpoint, mark, ledger, deadline)
     yield from _save(ledger, **dict.fromkeys(_KEYS))
+
+
+def disable(
+    balancer: Balancer, props: Props, mark: str, ledger: Ledger, deadline: float
+) -> Steps[bool]:
+    """Drain the node, and take it out of all traffic, where many can share that write but not a
+    removal. ``leave`` must follow: at once if this returns false, and else at any time.
+    """
+    backend, owner = balancer.backend, _owner(mark, ledger)
+    if not (owner.node_id and ledger.get("address")):
+        return False
+    endpoint = Endpoint(ledger.get("address"), props["port"])
+    node = Node(owner.node_id, endpoint, Settings(DISABLED))
+    with contextlib.suppress(Gone):
+        writes = (Change(endpoint, node, settings, mark) for settings in (node.settings, None))
+        disabled_together, removed_together = (backend.batch_kind(it).most > 1 for it in writes)
+        if removed_together or not disabled_together:
+            return False
+        if timeout := props.get("draining_timeout"):
+            drain = goals.Drain(backend, endpoint, owner)
+            yield from _drain(balancer, drain, timeout, ledger, deadline)
+        goal = goals.Disable(backend, endpoint, owner)
+        yield from _reach_timed(balancer, goal, "disabled", ledger, deadline)
+        # The provider may still send traffic to a node in ERROR, or an unanswered write may.
+        return goal.node is not None and not (goal.node.failed or ledger.get("late"))
+    return False
 
 
 def _withdraw(

@@ -89,7 +89,7 @@ class Controller:
         work = (
             self._rollout.bring_up(line)
             for line in (*others, *self._allocator.allocated)
-            if line.state.index not in failures.by_index
+            if line.state.index not in failures.by_index and not line.observation.assumed
         )
         yield from context.members.run(work, "deployed")
         serving = len(self._places_in_service() | {line.state.index for line in rolling})

@@ -37,6 +37,10 @@ class Hook(Generic[M]):
     def after_release(self, machine: M) -> None:
         """The state still describes the install that has gone."""
 
+    def before_forgetting(self, machine: M) -> Steps[None]:
+        """Finish what ``withdraw`` put off. The machine may be someone else's by now."""
+        yield from nothing()
+
     def reconfigure(self, machine: M, deployed: Machine) -> Steps[None]:
         """It is the turn of a member in service to take a change in place."""
         yield from nothing()

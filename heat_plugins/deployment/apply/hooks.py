@@ -33,6 +33,11 @@ def drain(machine: MemberMachine, found: Machine, before: Action) -> Steps[None]
         yield from hook.after_drain(machine, found, before)
 
 
+def before_forgetting(machine: MemberMachine) -> Steps[None]:
+    for hook in reversed(machine.context.hooks):
+        yield from machine.context.retry(functools.partial(hook.before_forgetting, machine))
+
+
 def put_back(machine: MemberMachine, deployed: Machine) -> Steps[None]:
     yield from after_deploy(machine, deployed)
     yield from machine.member.save(stage=Stage.IN_SERVICE)

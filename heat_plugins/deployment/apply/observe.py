@@ -26,6 +26,8 @@ from heat_plugins.maas.provenance import Provenance
 LARGEST_LISTING = 1000
 #: MAAS takes about 35 ms for each record.
 MOST_READ_AT_ONCE = 200
+#: MAAS's web server takes a URL of 8 KB.
+MOST_LEFT_OUT = 500
 
 
 def held(context: Context, *, leaks: bool, adopted: bool = True) -> Observed:
@@ -41,6 +43,31 @@ def differing(context: Context) -> Observed:
 
     MAAS's filters are silent about a machine that has been deleted, so that is not noticed.
     """
+    return reread(context, *_filtered(context))
+
+
+def sampled(context: Context, count: int) -> Observed:
+    """Like ``differing``, but it also reads any that are powered off, and ``count`` others."""
+    observed, unusual = _filtered(context, {"agent_name": context.mark, "power_state": "off"})
+    keys = list(observed.members)
+    sample = [context.store[key] for key in keys[:: max(len(keys) // count, 1)][:count]]
+    seen = context.ownership.survey([*unusual, *sample])
+    # The filters do not tell whose a stranger is, as another resource may have taken it over.
+    leaked = context.ownership.ours_among(observed.leaked or ())
+    return Observed({**observed.members, **seen}, leaked)
+
+
+def unlisted(context: Context) -> list[Machine]:
+    """Running machines under our mark that no member has. Like ``held``, it has a limit."""
+    members = context.store.members
+    if len(members) > LARGEST_LISTING:
+        return []
+    known = [member.state.system_id for member in members if member.state.system_id]
+    return context.ownership.leaked(members, Status.DEPLOYED, not_id=known[:MOST_LEFT_OUT])
+
+
+def _filtered(context: Context, *more: dict[str, object]) -> tuple[Observed, list[Member]]:
+    """Every member as it is stored, and those of which that is in doubt."""
     members = [member for member in context.store.members if member.state.system_id]
     ids = {
         marked: [
@@ -52,6 +79,7 @@ def differing(context: Context) -> Observed:
     }
     deployed = Status.DEPLOYED.filter_name
     questions: list[dict[str, object]] = [{"agent_name": context.mark, "not_status": deployed}]
+    questions += more
     questions += [{"id": it, "not_agent_name": context.mark} for it in machines.chunks(ids[True])]
     questions += [{"id": it, "not_status": deployed} for it in machines.chunks(ids[False])]
     found: dict[str, Machine] = {}
@@ -64,7 +92,7 @@ def differing(context: Context) -> Observed:
     unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
     if context.spec.spreads:
         unusual += [m for m in members if m.state.zone is None and m.state.in_service]
-    return reread(context, Observed(seen, list(found.values())), unusual)
+    return Observed(seen, list(found.values())), unusual
 
 
 def requested(context: Context) -> Observed:

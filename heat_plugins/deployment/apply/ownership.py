@@ -52,14 +52,20 @@ class OwnershipCheck:
                     leaked += self._if_ours(machine, asked)
         return seen
 
-    def leaked(self, members: Sequence[Member], status: Status | None = None) -> list[Machine]:
+    def leaked(
+        self, members: Sequence[Member], status: Status | None = None, **filters: Any
+    ) -> list[Machine]:
         """Machines under our mark that no member has, such as one whose allocation got no reply."""
         asked, known = clock.now(), {member.state.system_id for member in members}
         name = status and status.filter_name
-        found = machines.select(self._maas, agent_name=self._mark, status=name)
+        found = machines.select(self._maas, agent_name=self._mark, status=name, **filters)
         return [
             m for each in found if each.system_id not in known for m in self._if_ours(each, asked)
         ]
+
+    def ours_among(self, marked: Sequence[Machine]) -> list[Machine]:
+        """Of machines that have our ``agent_name``, and that no member has."""
+        return [machine for each in marked for machine in self._if_ours(each, -math.inf)]
 
     def _if_ours(self, machine: Machine, asked: float) -> list[Machine]:
         seen = self._judge(MemberState(UNLISTED), machine, True, asked)

@@ -160,6 +160,7 @@ def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
     context, member = machine.context, machine.member
     if line.action is Action.RETAIN:
         yield from context.retry(lambda: _leave_running(machine))
+        yield from hooks.before_forgetting(machine)
     elif not (line.seen and line.seen.has_moved(member.state)):
         try:
             yield from context.retry(lambda: _free(machine, line))
@@ -170,6 +171,7 @@ def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
             machine.read()
             yield from context.retry(lambda: hooks.withdraw(machine))
             context.members.report(f"Abandoned {member}: {error}")
+        yield from hooks.before_forgetting(machine)
     context.store.remove(member)
     yield from context.store.flushed()
 

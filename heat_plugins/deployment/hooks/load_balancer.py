@@ -26,6 +26,8 @@ _FOR_LEAVING = ("pool", "load_balancer", "port", "draining_timeout")
 #: Seconds between questions to a monitor, and for which a rebooted machine may stay down.
 HEALTH_INTERVAL = 2.0
 REBOOT_TIMEOUT = 900
+#: In the delete of a group with more members, no machine waits for the removal of its node.
+FEW = 8
 
 
 class LoadBalancers(Hook[MemberMachine]):
@@ -37,6 +39,7 @@ class LoadBalancers(Hook[MemberMachine]):
     def __init__(self, resource: Any, context: Context, *, leaving: bool = False) -> None:
         self._mark = context.mark
         self._deadline = context.stack_deadline
+        self._removes_last = False
         self._balancers: dict[str, membership.Balancer] = {}
         self._wanted: dict[str, dict[str, Any]] = {}
         for target in context.spec.props["load_balancers"] or []:
@@ -126,8 +129,21 @@ class LoadBalancers(Hook[MemberMachine]):
             Health.UNHEALTHY if fails else Health.UNKNOWN, f"is {node.health} in {title}"
         )
 
+    def remove_last(self, members: int) -> None:
+        """For a delete: disable each node, and remove it only after its machine has gone.
+
+        Octavia removes one node with each write. In an update, a newcomer could get the address
+        of a node that is still there.
+        """
+        self._removes_last = members > FEW
+
     def withdraw(self, machine: MemberMachine) -> Steps[None]:
-        yield from self._leave_all(machine.member)
+        member, step = machine.member, self._disable if self._removes_last else self._leave
+        yield from tasks.interleave([step(member, key) for key in member.get("balancers", {})])
+
+    def before_forgetting(self, machine: MemberMachine) -> Steps[None]:
+        if self._removes_last:
+            yield from self._leave_all(machine.member)
 
     def health(self, machine: MemberMachine, deployed: Machine) -> Steps[list[str]]:
         found, address = [], machine.state.first_address or ""
@@ -208,6 +224,12 @@ class LoadBalancers(Hook[MemberMachine]):
     def _leave_all(self, member: Member, but: Iterable[str] = ()) -> Steps[None]:
         keys = [key for key in member.get("balancers", {}) if key not in but]
         yield from tasks.interleave([self._leave(member, key) for key in keys])
+
+    def _disable(self, member: Member, key: str) -> Steps[None]:
+        node, mark = self._node(member, key)
+        balancer, target = self._balancers[key], self._wanted.get(key) or node.get("target")
+        if not (yield from membership.disable(balancer, target, mark, node, self._deadline)):
+            yield from self._leave(member, key)
 
     def _leave(self, member: Member, key: str) -> Steps[None]:
         node, mark = self._node(member, key)

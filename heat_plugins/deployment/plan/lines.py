@@ -61,6 +61,8 @@ class Line(plan.Line[MemberState]):
         return self.action in (Action.ADD, Action.RESUME, Action.REINSTALL, Action.REPLACE)
 
     def with_state(self, **changes: Any) -> "Line":
+        if all(getattr(self.state, name) == value for name, value in changes.items()):
+            return self
         return dataclasses.replace(self, state=dataclasses.replace(self.state, **changes))
 
 
