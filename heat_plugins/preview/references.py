@@ -29,7 +29,9 @@ class Unknowns:
             return False
         name, *rest = function.resolve(snippet.args)
         outlook = None if name in self.made else self.changed.get(name)
-        return bool(outlook and len(rest) == 1 and outlook(rest[0]) is Outlook.GROWING)
+        # by_tag is a map of such lists.
+        is_list = bool(rest) and len(rest) == (2 if rest[0] == "by_tag" else 1)
+        return bool(outlook and is_list and outlook(rest[0]) is Outlook.GROWING)
 
     def among(self, snippets: Any) -> dict[str, str]:
         """By property, the first reference in it whose value is not known."""

@@ -1,6 +1,10 @@
-"""Naming the machine that has our BMC settings already, which MAAS reports as a bare conflict."""
+"""Telling which machine a BMC belongs to. MAAS objects only if the password is the same too."""
 
+import collections
 import contextlib
+import dataclasses
+import hashlib
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,6 +15,59 @@ from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.enlistment import entry
 
 _PREFIX = "power_parameters_"
+#: Drivers for which MAAS refuses a machine without a power_address.
+ADDRESSED = ("ipmi", "redfish", "openbmc", "amt", "virsh")
+#: Power parameters that tell the machines behind one address apart.
+SLOTS = (
+    *("power_id", "node_id", "node_outlet", "outlet_id", "blade_id", "instance_name", "lpar"),
+    *("power_vm_name", "power_uuid", "power_port", "power_partition_name"),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Bmc:
+    """Where a machine's power is switched, without any login."""
+
+    host: str
+    slots: tuple[tuple[str, str], ...]
+
+    @classmethod
+    def of(cls, power: Mapping[str, Any] | None) -> "Bmc | None":
+        power = power or {}
+        address = str(power.get("power_address") or "").strip().lower()
+        host = re.sub(r"^[\w+]+://|.*@|/.*", "", address)
+        host = re.sub(r"^(\[.*\]|[^:]*):(443|623)$", r"\1", host).strip("[].")
+        slots = tuple((key, str(power[key])) for key in SLOTS if power.get(key))
+        return cls(host, slots) if host else None
+
+    def may_be(self, other: "Bmc | None") -> bool:
+        """MAAS fills in a slot that was left out, so only two different ones tell them apart."""
+        if other is None or other.host != self.host:
+            return False
+        return all(dict(other.slots).get(key, value) == value for key, value in self.slots)
+
+    def parked(self, system_id: str) -> dict[str, str]:
+        """Fields that point a machine at nothing, so that another can have its BMC."""
+        if self.slots:
+            return {_PREFIX + self.slots[0][0]: f"heat-{system_id}"}
+        # Routers drop whatever is sent to 100::/64.
+        own = hashlib.sha256(system_id.encode()).digest()[:8].hex(":", 2)
+        return {_PREFIX + "power_address": f"100::{own}"}
+
+
+class Directory:
+    """The BMC of every machine. No filter reads them, so this is one request for the fleet."""
+
+    def __init__(self, maas: Maas | None = None) -> None:
+        found = maas.get("machines", op="power_parameters") if maas else {}
+        self.by_id = {key: bmc for key, power in found.items() if (bmc := Bmc.of(power))}
+        self._by_host = collections.defaultdict(list)
+        for system_id, bmc in self.by_id.items():
+            self._by_host[bmc.host].append(system_id)
+
+    def machines_at(self, bmc: Bmc | None) -> list[str]:
+        found = self._by_host.get(bmc.host, []) if bmc else []
+        return [system_id for system_id in found if self.by_id[system_id].may_be(bmc)]
 
 
 @contextlib.contextmanager

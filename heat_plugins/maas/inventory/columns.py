@@ -7,18 +7,14 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
-from heat_plugins.core.secrets import names_a_secret
+from heat_plugins.core.secrets import may_name_a_secret, names_a_secret
 from heat_plugins.core.spelling import plain
-from heat_plugins.maas.inventory import sheet
+from heat_plugins.maas.enlistment.bmc import SLOTS
+from heat_plugins.maas.inventory import cells, dialects, sheet
 
 FIELDS = (
     *("hostname", "pxe_mac", "power_type", "zone", "pool", "tags", "architecture"),
     "description",
-)
-#: Power parameters that tell the machines behind one address apart.
-SLOTS = (
-    *("power_id", "node_id", "node_outlet", "outlet_id", "blade_id", "instance_name", "lpar"),
-    *("power_vm_name", "power_uuid", "power_port", "power_partition_name"),
 )
 _LOGIN = ("power_address", "power_user", "power_pass")
 _POWER = (
@@ -42,6 +38,10 @@ _OTHER_NAMES = {
     "pool": "resourcepool",
     "zone": "availabilityzone",
 }
+_PASSWORD = re.compile("passw|pwd|kennwort|motdepasse")
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
+#: The placeholders that a deployment fills in by itself.
+_RESERVED = ("hostname", "index", "signal_url", "system_id")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,12 +64,27 @@ class Column:
     def placeholders(self) -> set[str]:
         return {plain(self.name), plain(self.heading)}
 
+    @property
+    def variable(self) -> str | None:
+        """Its name among a deployment's ``vars``, such as rack_no for the heading Rack No."""
+        if self.is_ours or any(map(may_name_a_secret, (self.name, self.heading))):
+            return None
+        name = self.name
+        if name == self.heading or not _VARIABLE.fullmatch(name):
+            name = re.sub(r"[^\w.-]+", "_", name.lower()).strip("_.")
+        return name if _VARIABLE.fullmatch(name) and name not in _RESERVED else None
+
 
 class Headings:
-    """``renamed`` is the property ``columns``; ``used`` the template's placeholders, made plain."""
+    """``renamed`` is the property ``columns``; ``used`` the template's placeholders, made plain;
+    and ``filled`` the columns for which the template has such a placeholder."""
 
     def __init__(
-        self, renamed: Mapping[Any, Any], power_keys: Iterable[str], used: Collection[str]
+        self,
+        renamed: Mapping[Any, Any],
+        power_keys: Iterable[str],
+        used: Collection[str],
+        filled: Collection[str],
     ) -> None:
         for heading, name in renamed.items():
             if not isinstance(name, str) or not plain(name):
@@ -78,20 +93,24 @@ class Headings:
         self._renamed = {plain(key): (str(key), name) for key, name in renamed.items()}
         self._power = {plain(key): key for key in (*_POWER, *power_keys)}
         self._used = used
+        self._filled = filled
 
     def is_heading(self, text: str) -> bool:
         if re.search("[,;\t]", text) and plain(text) not in self._renamed:
             return False
         column = self._column(0, text)
         wanted = plain(text) in self._renamed or plain(text) in self._used
-        return column.is_ours or wanted or bool(_nearest(text))
+        return column.is_ours or wanted or text in dialects.HEADINGS or bool(_nearest(text))
 
-    def resolve(self, headings: list[str], *, complete: bool) -> list[Column]:
+    def resolve(self, table: sheet.Table, *, complete: bool) -> list[Column]:
         """Unless ``complete``, the template has placeholders that are not known yet."""
+        headings = table.headings
         found = [self._column(at, text) for at, text in enumerate(headings) if plain(text)]
         for key in sorted(self._renamed.keys() - set(map(plain, headings))):
             cause = f"the sheet has no such heading; it has {', '.join(filter(None, headings))}"
             raise InvalidProperty(f"columns.{self._renamed[key][0]}", cause)
+        if complete:
+            found = self._translated(found)
         present = {column.name for column in found if column.is_ours}
         first: dict[str, Column] = {}
         mistakes = []
@@ -100,14 +119,49 @@ class Headings:
             other = first.setdefault(plain(column.name), column)
             if other is not column and (column.is_ours or used):
                 mistakes.append(f"columns {other.heading} and {column.heading} are the same")
-            if complete and not used and (meant := self._meant(column, present)):
+            if not complete or used:
+                continue
+            if meant := self._meant(column, present) or self._holds(column, table, present):
                 mistakes.append(
                     f"column {column.heading}: is it {meant}? Say so with columns: "
                     f"{{{column.heading}: {meant}}}, or map it to a name of your own, such as note"
                 )
+        if complete and "pxe_mac" not in present:
+            mistakes += [
+                f"column {at + 1} holds MAC addresses, and has no heading; head it pxe_mac"
+                for at, text in enumerate(headings)
+                if not plain(text) and all(cells.holds_a_mac(it[at]) for it in table.rows.values())
+            ]
         if mistakes:
             raise sheet.refusal(*mistakes)
         return found
+
+    def _translated(self, found: list[Column]) -> list[Column]:
+        """Another tool's column is ours, unless the template or the sheet says otherwise."""
+        known = dialects.translations([column.heading for column in found])
+        taken = {*self._filled, *(column.name for column in found if column.is_ours)}
+        translated = list(found)
+        for at, column in enumerate(found):
+            name, heading = known.get(column.heading), plain(column.heading)
+            if (
+                name
+                and name not in taken
+                and not (heading in self._renamed or heading in self._used)
+            ):
+                taken.add(name)
+                translated[at] = Column(column.position, column.heading, name, name in _LOGIN)
+        return translated
+
+    def _holds(self, column: Column, table: sheet.Table, present: Collection[str]) -> str | None:
+        """The column of ours that the sheet lacks, and whose kind of cells this one has."""
+        if column.is_ours or plain(column.heading) in self._renamed:
+            return None
+        values = [value for row in table.rows.values() if (value := row[column.position])]
+        if "pxe_mac" not in present and sum(map(cells.holds_a_mac, values)) * 2 > len(values):
+            return "pxe_mac"
+        has_password = "power_pass" in present or "power_pass" in self._filled
+        is_password = values and _PASSWORD.search(plain(column.heading))
+        return "power_pass" if is_password and not has_password else None
 
     def _column(self, position: int, heading: str) -> Column:
         _, name = self._renamed.get(plain(heading), ("", heading))
@@ -136,6 +190,9 @@ def _nearest(text: str) -> str | None:
         if re.fullmatch(pattern, word):
             return name
     known = {plain(name): name for name in (*FIELDS, *_LOGIN, "power_parameters")}
+    # The server's own "IP address" is nearly power_address, and must never be taken for it.
+    if not re.match("[power]{3}", word):
+        known = {key: name for key, name in known.items() if not key.startswith("power")}
     # Every power parameter starts alike, so the rest must be nearer.
     cutoff = 0.85 if word.startswith("power") else 0.75
     close = difflib.get_close_matches(word[:100], known, 1, cutoff)

@@ -1,5 +1,6 @@
 """Each row of an inventory as the properties of one Machine, checked without asking MAAS."""
 
+import contextlib
 import dataclasses
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -8,11 +9,12 @@ from typing import Any
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
-from heat_plugins.core.secrets import names_a_secret
+from heat_plugins.core.secrets import holds_a_secret, names_a_secret
 from heat_plugins.core.spelling import plain
 from heat_plugins.maas.enlistment import properties, tags
+from heat_plugins.maas.enlistment.bmc import ADDRESSED, SLOTS, Bmc
 from heat_plugins.maas.enlistment.settings import MAC_IS_NEEDED, Settings, needs_mac
-from heat_plugins.maas.inventory import cells, columns, sheet
+from heat_plugins.maas.inventory import cells, columns, dialects, sheet
 from heat_plugins.maas.inventory.columns import Column
 from heat_plugins.maas.network import spec as network_spec
 from heat_plugins.maas.storage import spec as storage_spec
@@ -22,6 +24,8 @@ TEMPLATED = (
     *("hostname", "domain", "architecture", "power_type", "power_parameters", "zone", "pool"),
     *("tags", "description", "min_hwe_kernel", "storage", "interfaces"),
 )
+#: The properties without which the rows cannot be read.
+READ_WITH = ("inventory", "columns", "inventory_encoding", "inventory_worksheet")
 #: Two hex digits between percent signs are part of a URL.
 _PLACEHOLDER = re.compile(r"%(?![0-9A-F]{2}%)([^\W\d][\w.-]*)%")
 _QUOTED = re.compile(r"""(?<!\w)('.*'|".*")""")
@@ -38,6 +42,8 @@ class Row:
     sources: Mapping[str, str]
     #: Its password cell is empty, so the password may have slipped into another.
     is_suspect: bool
+    #: Its other cells, for a deployment's ``vars``.
+    variables: Mapping[str, str] = dataclasses.field(default_factory=dict, repr=False)
 
     def __str__(self) -> str:
         return self.hostname or self.mac or (f"row {self.number}" if self.number else "a machine")
@@ -55,8 +61,14 @@ class Row:
         """Its BMC's address and its place behind it, without any login."""
         power = self.wanted["power_parameters"] or {}
         address = re.sub(r"^\w+://|.*@|/+$", "", str(power.get("power_address") or "")).lower()
-        slots = [f"{key}={power[key]}" for key in columns.SLOTS if power.get(key)]
+        slots = [f"{key}={power[key]}" for key in SLOTS if power.get(key)]
         return " ".join([address, *slots]) if address else None
+
+    @property
+    def power_at(self) -> Bmc | None:
+        """For the drivers whose address and slots are known to name one server."""
+        known = self.wanted["power_type"] in ADDRESSED
+        return Bmc.of(self.wanted["power_parameters"]) if known else None
 
     def mistake(self, name: str, cause: str) -> str:
         """``name`` is a property, with or without the path into it, or a power parameter."""
@@ -84,11 +96,16 @@ def parse(props: Properties, given: Collection[str] = ()) -> list[Row]:
     """
     complete = props.keys() >= set(TEMPLATED)
     used = {plain(name): (where, name) for where, name in _placeholders(props)}
-    headings = columns.Headings(props["columns"] or {}, props.get("power_parameters") or {}, used)
-    table = sheet.read(props["inventory"], headings.is_heading)
+    filled = {where.removeprefix("power_parameters.") for where, _ in _placeholders(props)}
+    renamed, power = props["columns"] or {}, props.get("power_parameters") or {}
+    headings = columns.Headings(renamed, power, used, filled)
+    encoding, worksheet = props["inventory_encoding"], props["inventory_worksheet"]
+    sheet.vet_encoding(encoding)
+    how = sheet.Reading(headings.is_heading, list(map(str, renamed)), encoding, worksheet)
+    table = sheet.read(props["inventory"], how)
     if not table.rows:
         return []
-    found = headings.resolve(table.headings, complete=complete)
+    found = headings.resolve(table, complete=complete)
     reader = _Reader(props, given, found, complete)
     rows = [reader.row(number, values) for number, values in table.rows.items()]
     if reader.mistakes:
@@ -144,6 +161,8 @@ class _Reader:
         placeholders = _placeholders(props)
         self._templated = {where.partition(".")[0] for where, _ in placeholders}
         self._vet_placeholders(placeholders)
+        shared = [column for column in found if column not in self._secret]
+        self._variables = {name: column for column in shared if (name := column.variable)}
         for name, check in _CHECKS.items():
             if name not in self._templated and self._defaults[name]:
                 check({name: self._defaults[name]})
@@ -164,7 +183,7 @@ class _Reader:
     def row(self, number: int, values: list[Any]) -> Row:
         sources: dict[str, str] = {}
         suspect = any(not values[column.position] for column in self._secret)
-        row = Row(number, dict(self._defaults), {}, sources, suspect)
+        row = Row(number, dict(self._defaults), {}, sources, suspect, self._shared(values))
         #: The cause, by the heading of each cell that cannot be used.
         unreadable: dict[str, str] = {}
         own: dict[str, Any] = {}
@@ -197,6 +216,7 @@ class _Reader:
         # MAAS refuses any parameter for a machine without a BMC.
         manual = wanted["power_type"] == "manual"
         wanted["power_parameters"] = {} if manual else (wanted["power_parameters"] or {}) | power
+        self.mistakes += _clean_bmc_address(row, skip=unreadable)
         given = {*self._given, *own, "power_parameters"}
         row.given.update({key: wanted[key] for key in given})
         for heading, cause in unreadable.items():
@@ -205,6 +225,13 @@ class _Reader:
         if not unreadable:
             self.mistakes += self._lacking(row)
         return row
+
+    def _shared(self, values: list[Any]) -> dict[str, str]:
+        found = {}
+        for name, column in self._variables.items():
+            with contextlib.suppress(ValueError):
+                found[name] = cells.text(values[column.position])
+        return {name: value for name, value in found.items() if not holds_a_secret(value)}
 
     def _invalid(self, row: Row, skip: Collection[str]) -> Iterator[str]:
         for name, check in _CHECKS.items():
@@ -243,13 +270,28 @@ class _Reader:
                 yield row.mistake(name, f"repeats the {what} of row {first}")
 
 
+def _clean_bmc_address(row: Row, skip: Collection[str]) -> list[str]:
+    """Returns the mistake, if there is one. MAAS takes any text, and fails when it dials it."""
+    power, source = row.wanted["power_parameters"], row.sources.get("power_address")
+    address = power.get("power_address")
+    if address and source and source not in skip and row.wanted["power_type"] in ADDRESSED:
+        try:
+            power["power_address"] = cells.bmc_address(str(address))
+        except ValueError as error:
+            return [row.mistake("power_address", str(error))]
+    return []
+
+
 def _read(column: Column, cell: Any) -> Any:
     if column.name == "pxe_mac":
-        return cells.mac(cell)
+        several = column.heading in dialects.LISTS_OF_MACS
+        return cells.first_mac(cell) if several else cells.mac(cell)
     if column.name in ("tags", "workaround_flags"):
         return cells.words(cell)
     value = cells.text(cell)
-    return value.lower() if column.name in ("power_type", "architecture") else value
+    if column.name in dialects.VALUES:
+        return dialects.VALUES[column.name].get(value.lower(), value.lower())
+    return value
 
 
 #: Each takes a map with that one property, and raises InvalidProperty.

@@ -1,4 +1,4 @@
-"""CSV text as people save it, or a list of maps, as one table.
+"""CSV text as people save it, a workbook, or a list of maps, as one table.
 
 No error here repeats a cell, as any of them could be a password.
 """
@@ -8,14 +8,18 @@ import csv
 import dataclasses
 import io
 import itertools
+import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from heat_plugins.core import files
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.spelling import plain
 from heat_plugins.maas.api import names
+from heat_plugins.maas.inventory import workbook
+from heat_plugins.maas.inventory.cells import FAILED_FORMULA
 
 MOST_ROWS = 20_000
 MISTAKES_SHOWN = 20
@@ -25,7 +29,13 @@ HEADER_WITHIN = 100
 _DELIMITERS = ",;\t"
 #: A byte-order mark, and what comes along when text is pasted from a web page.
 _INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
-_IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+_IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}(/\d{1,2})?")
+_POSITION = re.compile("[1-9][0-9]{0,2}|[A-Z]")
+#: How the files of Office 2003 begin, and encrypted ones of any version.
+_OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
+
+#: A row's number, and its cells.
+_Record = tuple[int, list[str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,17 +55,90 @@ def refusal(*mistakes: str) -> InvalidProperty:
     return InvalidProperty("inventory", listed(mistakes))
 
 
-def read(inventory: Any, is_heading: Callable[[str], bool]) -> Table:
-    """``is_heading`` tells the header from a title above it."""
+@dataclasses.dataclass(frozen=True)
+class Reading:
+    """How to read a sheet."""
+
+    #: Tells the header from a title above it.
+    is_heading: Callable[[str], bool]
+    #: The keys of the property ``columns``.
+    renamed: Sequence[str] = ()
+    encoding: str | None = None
+    worksheet: str | None = None
+
+
+def read(inventory: Any, how: Reading) -> Table:
     if isinstance(inventory, str):
-        table = _from_text(_INVISIBLE.sub("", inventory), is_heading)
+        table = _from_file(files.original(inventory), how)
     elif isinstance(inventory, list):
         table = _from_maps(inventory)
+    elif isinstance(inventory, Mapping) and isinstance(inventory.get("nodes"), list):
+        table = _from_maps(inventory["nodes"])
     else:
-        raise refusal("must be CSV text, as get_file gives it, or a list of maps")
+        raise refusal("must be CSV text or a workbook, as get_file gives it, or a list of maps")
     if len(table.rows) > MOST_ROWS:
         raise refusal(f"has {len(table.rows):,} rows, and the limit is {MOST_ROWS:,}; split it")
     return table
+
+
+def _from_file(content: bytes, how: Reading) -> Table:
+    if content.startswith(workbook.SIGNATURE):
+        return _from_grid(_worksheet(workbook.read(content), how), how)
+    if content.startswith(_OLD_WORKBOOK):
+        raise refusal("is an .xls workbook, or has a password; save it as plain .xlsx, or as CSV")
+    text = _INVISIBLE.sub("", _decoded(content, how.encoding))
+    if not re.match(r'\s*(\{\s*"|\[\s*[{\]])', text):
+        return _from_text(text, how)
+    try:
+        return read(json.loads(text), how)
+    except json.JSONDecodeError as error:
+        raise refusal(f"is not JSON: line {error.lineno}: {error.msg}") from None
+    except RecursionError:
+        raise refusal("is JSON that is nested too deeply") from None
+
+
+def vet_encoding(name: str | None) -> None:
+    try:
+        b"a".decode(name or "ascii", "ignore")
+    except (LookupError, ValueError):
+        cause = f"{name!r} is not a code page, such as cp1252 or shift_jis"
+        raise InvalidProperty("inventory_encoding", cause) from None
+
+
+def _decoded(content: bytes, code_page: str | None) -> str:
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+    if not code_page:
+        raise refusal(
+            f"line {line} is not Unicode; save the sheet as CSV UTF-8, or name its code page in "
+            "inventory_encoding, such as cp1252 for Excel in Western Europe and the Americas"
+        )
+    try:
+        return content.decode(code_page)
+    except ValueError:
+        raise InvalidProperty("inventory_encoding", f"the sheet is not in {code_page}") from None
+
+
+def _worksheet(grids: Mapping[str, workbook.Grid], how: Reading) -> workbook.Grid:
+    if how.worksheet:
+        if how.worksheet not in grids:
+            cause = f"the workbook has no such worksheet; it has {first_few(list(grids), 10)}"
+            raise InvalidProperty("inventory_worksheet", cause)
+        return grids[how.worksheet]
+    filled = {name: grid for name, grid in grids.items() if any(map(any, grid))}
+
+    def lists_machines(grid: workbook.Grid) -> bool:
+        known = any(sum(map(how.is_heading, row)) > 1 for row in grid[:HEADER_WITHIN])
+        return known or any(names.as_mac(cell) for row in grid[:HEADER_WITHIN] for cell in row)
+
+    likely = [name for name, grid in filled.items() if lists_machines(grid)] or list(filled)
+    if likely[1:]:
+        raise refusal(
+            f"has the worksheets {first_few(likely, 10)}; name one in inventory_worksheet"
+        )
+    return filled[likely[0]] if likely else []
 
 
 def _from_maps(entries: list[Any]) -> Table:
@@ -78,21 +161,47 @@ def _from_maps(entries: list[Any]) -> Table:
     return Table(list(headings.values()), table)
 
 
-def _from_text(text: str, is_heading: Callable[[str], bool]) -> Table:
+def _from_grid(grid: workbook.Grid, how: Reading) -> Table:
+    rows = [[_INVISIBLE.sub("", cell).strip() for cell in row] for row in grid]
+    _, start = _find_header({"": rows[:HEADER_WITHIN]}, how)
+    records = list(enumerate(rows, 1))[start or 0 :]
+    headings = _numbered(records, how) if start is None else records.pop(0)[1]
+    # A workbook has no delimiter to misplace, so a cell under no heading is only a remark.
+    return _table(headings, [(number, row[: len(headings)]) for number, row in records], None)
+
+
+def _from_text(text: str, how: Reading) -> Table:
     # Spaces after a closing quote, which the strict reader would refuse.
     lines = list(io.StringIO(re.sub(r'" +(?=[\r\n]|$)', '"', text), newline=""))
-    delimiter, start = _find_header(lines, is_heading)
-    _refuse_machines_in_title(lines[:start], delimiter)
-    records = _records(lines[start:], delimiter, start + 1)
-    headings = [cell.strip() for cell in next(records)[1]]
+    top = {each: [_cells(line, each) for line in lines[:HEADER_WITHIN]] for each in _DELIMITERS}
+    delimiter, start = _find_header(top, how)
+    records = list(_records(lines[start or 0 :], delimiter, (start or 0) + 1))
+    headings = _numbered(records, how) if start is None else records.pop(0)[1]
+    table = _table(headings, records, delimiter)
+    number, cells = records[-1]
+    if number in table.rows and len(cells) < len(table.headings) and text[-1] not in "\r\n":
+        raise refusal(
+            f"row {number} ends before column {table.headings[len(cells)]}, so the sheet looks cut "
+            "short; if it is whole, end it with a line break"
+        )
+    return table
+
+
+def _table(header: list[str], records: Iterable[_Record], delimiter: str | None) -> Table:
+    headings = [cell.strip() for cell in header]
     while not headings[-1]:
         headings.pop()
-    width, rows, mistakes, cells = len(headings), {}, [], headings
+    width, rows, mistakes = len(headings), {}, []
     for number, raw in records:
         cells = [cell.strip() for cell in raw]
-        if not any(cells) or cells[:width] == headings:
+        if not any(cells) or cells[:width] == headings or _is_comment(cells):
             continue
-        if any(cells[width:]):
+        if re.match(r"#(?!\d+$)", cells[0]) and not FAILED_FORMULA.fullmatch(cells[0]):
+            mistakes.append(
+                f"row {number}, column {headings[0]}: starts with #, as if the machine were "
+                "commented out; take out the row, or the #"
+            )
+        elif delimiter and any(cells[width:]):
             mistakes.append(
                 f"row {number} has more cells than there are headings; put quotes around a cell "
                 f"that holds {delimiter!r}"
@@ -100,14 +209,9 @@ def _from_text(text: str, is_heading: Callable[[str], bool]) -> Table:
         mistakes += [
             f"row {number}, column {heading}: its quotes enclose the next row too"
             for heading, cell in zip(headings, raw, strict=False)
-            if "\n" in cell and cell.count(delimiter) >= max(width - 1, 1)
+            if delimiter and "\n" in cell and cell.count(delimiter) >= max(width - 1, 1)
         ]
         rows[number] = (cells + [""] * width)[:width]
-    if any(cells) and len(cells) < width and not text.endswith(("\n", "\r")):
-        mistakes.append(
-            f"row {max(rows)} ends before column {headings[len(cells)]}, so the sheet looks cut "
-            "short; if it is whole, end it with a line break"
-        )
     if not rows:
         mistakes.append("has headings and no rows; for a group of no machines, write []")
     if mistakes:
@@ -115,7 +219,14 @@ def _from_text(text: str, is_heading: Callable[[str], bool]) -> Table:
     return Table(headings, rows)
 
 
-def _records(lines: list[str], delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+def _is_comment(cells: list[str]) -> bool:
+    if FAILED_FORMULA.fullmatch(cells[0]):
+        return False
+    prose = cells[0].startswith("# ") or (cells[0].startswith("#") and not any(cells[1:]))
+    return prose and not _is_machine([cells[0].lstrip("# "), *cells[1:]])
+
+
+def _records(lines: list[str], delimiter: str, first: int) -> Iterator[_Record]:
     """Strictly, as a stray quote would otherwise swallow the rows after it."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     number = first
@@ -140,36 +251,65 @@ def _is_machine(cells: Iterable[str]) -> bool:
     return any(names.as_mac(cell) or _IPV4.fullmatch(cell) for cell in cells)
 
 
-def _find_header(lines: list[str], is_heading: Callable[[str], bool]) -> tuple[str, int]:
-    """The delimiter and the line that give the most known headings."""
+def _find_header(top: Mapping[str, list[list[str]]], how: Reading) -> tuple[str, int | None]:
+    """The delimiter and the row that give the most known headings. ``top`` has the first rows as
+    each delimiter would split them. There is no such row if ``columns`` goes by position."""
+    if not any(cell.strip(_DELIMITERS) for rows in top.values() for row in rows for cell in row):
+        raise refusal("is empty; for a group of no machines, write []")
+    widest = max(top, key=lambda delimiter: sum(map(len, top[delimiter])))
+    if _goes_by_position(top[widest], how):
+        return widest, None
     best, found = (0, 0), None
-    for (start, line), delimiter in itertools.product(
-        enumerate(lines[:HEADER_WITHIN]), _DELIMITERS
-    ):
-        cells = set(_cells(line, delimiter)) - {""}
+    for start, delimiter in itertools.product(range(len(top[widest])), top):
+        cells = set(top[delimiter][start]) - {""}
         if _is_machine(cells):
             continue
-        score = (sum(map(is_heading, cells)), len(cells))
+        score = (sum(map(how.is_heading, cells)), len(cells))
         # A title can be one of our words too, but it has no second cell.
         if score[0] > best[0] or (best[1] == 1 and score > best):
             best, found = score, (delimiter, start)
-    if found:
-        return found
-    if not any(line.strip(f"{_DELIMITERS} \r\n") for line in lines):
-        raise refusal("is empty; for a group of no machines, write []")
-    if all(re.fullmatch(r"([A-Za-z0-9+/=]{4})+\n", line) for line in lines):
-        # Heat's client sends a file that is not UTF-8 as base64.
-        raise refusal("is not UTF-8 text; save the sheet as CSV UTF-8")
-    raise refusal(
+    if found is None:
+        raise _no_known_heading(top[widest])
+    delimiter, start = found
+    for number, row in enumerate(top[delimiter][:start], 1):
+        if _is_machine(row):
+            raise refusal(
+                f"row {number} looks like a machine, but the headings are below it, in row "
+                f"{start + 1}; move them to the top"
+            )
+    return found
+
+
+def _no_known_heading(rows: list[list[str]]) -> InvalidProperty:
+    filled = [(number, row) for number, row in enumerate(rows, 1) if any(row)]
+    first = next((at for at, (_, row) in enumerate(filled) if _is_machine(row)), 0)
+    if first:
+        number, row = filled[first - 1]
+        return refusal(
+            f"row {number}: none of the headings {first_few(list(filter(None, row)), 12)} is "
+            "known; say which is hostname, pxe_mac and power_address with columns"
+        )
+    return refusal(
         "has no row of headings, such as hostname and pxe_mac, between commas, semicolons or "
-        "tabs; give the sheet's text with get_file, and map its own headings with columns"
+        "tabs; give the sheet's text with get_file, and map its own headings with columns, or its "
+        "positions, as {1: hostname}"
     )
 
 
-def _refuse_machines_in_title(lines: list[str], delimiter: str) -> None:
-    for number, line in enumerate(lines, 1):
-        if _is_machine(_cells(line, delimiter)):
-            raise refusal(
-                f"row {number} looks like a machine, but the headings are below it, in row "
-                f"{len(lines) + 1}; move them to the top"
-            )
+def _goes_by_position(rows: list[list[str]], how: Reading) -> bool:
+    positions = how.renamed and all(map(_POSITION.fullmatch, how.renamed))
+    return bool(positions) and not any(set(how.renamed) <= set(row) for row in rows[:1])
+
+
+def _numbered(records: list[_Record], how: Reading) -> list[str]:
+    """Headings for a sheet that has none: each column's number, or the letter that names it."""
+    filled = [(number, [it.strip() for it in row]) for number, row in records if any(row)]
+    filled = [(number, row) for number, row in filled if not _is_comment(row)]
+    if filled[1:] and _is_machine(filled[1][1]) and not _is_machine(filled[0][1]):
+        raise refusal(
+            f"row {filled[0][0]} looks like a title or headings, and columns goes by position; "
+            "take the row out, or map the headings"
+        )
+    letters = {ord(key) - ord("A") + 1: key for key in how.renamed if key.isalpha()}
+    width = max((len(row) for _, row in filled), default=1)
+    return [letters.get(position, str(position)) for position in range(1, width + 1)]

@@ -66,8 +66,8 @@ class Controller:
         """Machines are deleted last, and only if ``needed`` rows are ready."""
         plan, leaving = self._plan, self._plan.having(*LEAVING)
         yield from self.let_go([line for line in leaving if line.goes_first])
-        renamed = [self._free_hostname(line) for line in plan.having(*WORKING) if line.goes_first]
-        yield from self._members.run_all(renamed, None, "could not be renamed")
+        freed = [self._give_way(line) for line in plan.having(*WORKING) if line.gives_up]
+        yield from self._members.run_all(freed, None, "could not give up a hostname or a BMC")
         due = [
             self._bring_up(line, line.row)
             # A Machine is updated only when something is due, so it is always looked after.
@@ -132,12 +132,12 @@ class Controller:
             permit = self._spec.permit if line.wipes else unplanned
             permit.require(machine, machine.system_id, line.made_by)
 
-    def _free_hostname(self, line: Line) -> Steps[None]:
+    def _give_way(self, line: Line) -> Steps[None]:
         system_id = str(line.state.system_id)
 
         def attempt() -> Steps[None]:
             yield from nothing()
-            self._maas.put(("machines", system_id), {"hostname": f"heat-{system_id}"})
+            self._maas.put(("machines", system_id), dict(line.gives_up))
 
         yield from self._run(attempt)
 

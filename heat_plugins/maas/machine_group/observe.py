@@ -7,9 +7,9 @@ from heat_plugins.core import holders
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine, Record
-from heat_plugins.maas.enlistment import entry, settings
+from heat_plugins.maas.enlistment import bmc, entry, settings
 from heat_plugins.maas.inventory.rows import Row
-from heat_plugins.maas.machine_group.state import RowState
+from heat_plugins.maas.machine_group.state import RowState, bmc_digest
 
 
 @dataclasses.dataclass
@@ -22,6 +22,8 @@ class Observed:
     listings: dict[str, list[Record]] = dataclasses.field(default_factory=dict)
     #: By mark: the other resource that holds the machines with it, if any does.
     holders: dict[str | None, str | None] = dataclasses.field(default_factory=dict)
+    #: It is read only if a row is new, or has a new BMC.
+    bmcs: bmc.Directory = dataclasses.field(default_factory=bmc.Directory)
 
     def add(self, machine: Machine) -> None:
         self.by_id[machine.system_id] = self.by_hostname[machine.hostname.lower()] = machine
@@ -49,11 +51,28 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
     names = {name for name, _ in keys if name and name.lower() not in observed.by_hostname}
     keep(machines.by_hostnames(maas, names))
 
+    if unsettled := _with_a_new_bmc(rows, stored, observed):
+        observed.bmcs = bmc.Directory(maas)
+        holding = {each for row in unsettled for each in observed.bmcs.machines_at(row.power_at)}
+        keep(machines.by_ids(maas, sorted(holding - observed.by_id.keys())))
+
     for route in sorted({route for row in rows for route in _routes(row.given)}):
         observed.listings[route] = maas.get(route)
     for found in {entry.mark_on(machine) for machine in observed.by_id.values()}:
         observed.holders[found] = holders.holder_by_mark(found, mark)
     return observed
+
+
+def _with_a_new_bmc(
+    rows: Sequence[Row], stored: Iterable[RowState], observed: Observed
+) -> list[Row]:
+    settled = {
+        (state.pxe_mac, state.bmc)
+        for state in stored
+        if state.system_id in observed.by_id
+        and (state.ledger.get("power") or state.ledger.get("adopted"))
+    }
+    return [row for row in rows if row.power_at and (row.mac, bmc_digest(row.bmc)) not in settled]
 
 
 def _routes(given: Mapping[str, object]) -> list[str]:

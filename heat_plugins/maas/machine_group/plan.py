@@ -1,6 +1,7 @@
 """The lines of a MachineGroup's plan."""
 
 import dataclasses
+from collections.abc import Mapping
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet import plan
@@ -24,6 +25,8 @@ class Line(plan.Line[RowState]):
     lays_out: bool = False
     #: Working on it commissions the machine again, which ``mark unhealthy`` has asked for.
     recommissions: bool = False
+    #: What to send before any row is worked on, as another row needs its hostname or its BMC.
+    gives_up: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
     def __str__(self) -> str:
         shown = self.change()

@@ -15,7 +15,7 @@ from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
-from heat_plugins.maas.enlistment import commissioning, entry, lifecycle, rules, settings
+from heat_plugins.maas.enlistment import bmc, commissioning, entry, lifecycle, rules, settings
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group import interfaces, matching
@@ -26,9 +26,6 @@ from heat_plugins.maas.network import spec as network_spec
 from heat_plugins.maas.provenance import Provenance
 from heat_plugins.maas.storage import layout
 from heat_plugins.maas.storage import spec as storage_spec
-
-#: Drivers for which MAAS refuses a machine without a power_address.
-_NEED_AN_ADDRESS = ("ipmi", "redfish", "openbmc", "amt", "virsh")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +76,11 @@ class _Planner:
         }
         #: Machines that give up their hostname before any row is worked on.
         self._giving_way: set[str] = set()
+        #: Machines that have a BMC which some row wants, and those of them that will give it up.
+        self._bmc_wanted = {
+            each for row in spec.rows for each in observed.bmcs.machines_at(row.power_at)
+        }
+        self._bmc_freed = set(filter(self._gets_another_bmc, self._bmc_wanted))
 
     def plan(self) -> Plan:
         bmcs = {bmc_digest(row.bmc) for row in self._spec.rows} - {None}
@@ -89,7 +91,9 @@ class _Planner:
                 line = self._without_row(Line(Action.FORGET, key, state, machine=machine))
                 if machine and line.action in (Action.RELEASE, Action.REFUSE):
                     needed = machine.hostname.lower() in self._hostnames or state.bmc in bmcs
+                    needed |= machine.system_id in self._bmc_wanted
                     line = dataclasses.replace(line, goes_first=needed)
+                    self._bmc_freed.add(machine.system_id)
                     self._giving_way.add(machine.system_id)
                 leaving.append(line)
             elif machine and self._is_renamed_for_another(machine):
@@ -102,6 +106,25 @@ class _Planner:
         managed = entry.mark_on(machine) == self._spec.mark
         other = self._hostnames.get(machine.hostname.lower(), row)
         return managed and other is not row and bool(row.hostname)
+
+    def _gets_another_bmc(self, system_id: str) -> bool:
+        row, machine = self._claimed.get(system_id), self._observed.by_id.get(system_id)
+        if not (row and row.power_at and machine and entry.mark_on(machine) == self._spec.mark):
+            return False
+        return not row.power_at.may_be(self._observed.bmcs.by_id[system_id])
+
+    def _at_its_bmc(self, row: Row) -> list[Machine]:
+        """The machines that will have the row's BMC when its turn comes."""
+        ids, by_id = self._observed.bmcs.machines_at(row.power_at), self._observed.by_id
+        return [by_id[each] for each in ids if each in by_id and each not in self._bmc_freed]
+
+    def _require_own_bmc(self, row: Row, machine: Machine | None) -> None:
+        """Or MAAS would switch another server off and on. A BMC that it has already is its own."""
+        found = self._at_its_bmc(row)
+        if found and not (machine and machine.system_id in [it.system_id for it in found]):
+            holder = found[0] if self._spec.access.reaches(found[0]) else "another machine"
+            name = "power_parameters.power_address" if row.number else "power_parameters"
+            raise InvalidProperty(name, f"{holder} has the same BMC settings, by their address")
 
     # Members whose row is gone.
 
@@ -187,9 +210,10 @@ class _Planner:
         """A row that has no machine yet, or whose machine is gone."""
         state = dataclasses.replace(line.state, hostname=row.hostname, ready=False)
         line = dataclasses.replace(line, state=state)
-        if not (found := self._in_the_way(row)):
+        if not (found := self._in_the_way(row) or self._known_by_its_bmc(row)):
+            self._require_own_bmc(row, None)
             power_type = row.wanted["power_type"]
-            if power_type in _NEED_AN_ADDRESS and not row.bmc:
+            if power_type in bmc.ADDRESSED and not row.bmc:
                 raise InvalidProperty(
                     "power_parameters.power_address", f"is needed for power_type {power_type}"
                 )
@@ -201,23 +225,43 @@ class _Planner:
             name = "pxe_mac" if row.mac else "hostname"
             raise InvalidProperty(name, f"names {machine}, as row {other.number} does")
         line = dataclasses.replace(line, machine=machine)
+        if not self._in_the_way(row):
+            # The enlistment looks a machine up by its names, which would not find this one.
+            state = dataclasses.replace(state, system_id=machine.system_id, enlistment=None)
+            line = dataclasses.replace(line, state=state)
         if entry.mark_on(machine) == self._spec.mark:
             return line.but(Action.ADD, "it has this resource's mark")
         if self._acquire(row, machine) is Relation.ADOPTED:
             return line.but(Action.ADD, "it is in MAAS, and is used as it is")
+        self._require_own_bmc(row, machine)
         fresh = RowState(state.index)
         self._require_possible(row, fresh, machine)
         line = dataclasses.replace(line, lays_out=_lays_out(row, fresh, machine))
         return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
+
+    def _known_by_its_bmc(self, row: Row) -> list[Machine]:
+        """A row with a MAC address that no machine has is not one of them, whatever its BMC."""
+        found = [] if row.mac or row.wanted["if_exists"] == IfExists.FAIL else self._at_its_bmc(row)
+        return found if len(found) == 1 and self._spec.access.reaches(found[0]) else []
+
+    def _giving_up(self, line: Line, machine: Machine) -> Line:
+        system_id, state = machine.system_id, line.state
+        fields = {"hostname": f"heat-{system_id}"} if system_id in self._giving_way else {}
+        if system_id in self._bmc_freed:
+            fields |= self._observed.bmcs.by_id[system_id].parked(system_id)
+            # Whichever template comes next, its power parameters must be sent.
+            state = state.without("power")
+        return dataclasses.replace(line, state=state, gives_up=fields)
 
     def _held(self, line: Line, row: Row, machine: Machine) -> Line:
         """A row that has its machine."""
         spec, if_exists = self._spec, row.wanted["if_exists"]
         if not spec.access.reaches(machine):
             raise spec.access.unknown(machine.system_id)
-        state = line.state.showing(machine)
-        first = machine.system_id in self._giving_way
-        line = dataclasses.replace(line, state=state, goes_first=first)
+        line = self._giving_up(
+            dataclasses.replace(line, state=line.state.showing(machine)), machine
+        )
+        state = line.state
         if spec.unhealthy and row.wanted["if_exists"] == IfExists.ADOPT:
             self._refuse_if_only_used(state, machine)
         again = [] if state.ready and not state.failure else ["its last attempt did not finish"]
@@ -231,6 +275,7 @@ class _Planner:
         elif ownership.is_handed_back(relation, if_exists):
             return line.but(Action.CONFIGURE, "its mark is removed, and it is used as it is")
         self._require_own_names(row, machine)
+        self._require_own_bmc(row, machine)
         if spec.unhealthy or state.ledger.get("recommission") == (machine.commissioning or 0):
             line = self._recommissioned(line, machine)
         elif _needs_commissioning(row, machine):

@@ -8,15 +8,22 @@ from heat_plugins.maas.network.properties import INTERFACES
 PROPERTIES = {
     "inventory": schema.Schema(
         schema.Schema.ANY,
-        f"CSV text, as get_file gives it, or a list of maps: at most {sheet.MOST_ROWS:,} rows. The "
-        "columns are hostname, pxe_mac, power_type, any key of power_parameters, zone, pool, "
+        "A CSV, .xlsx or JSON file, as get_file gives it, or a list of maps: at most "
+        f"{sheet.MOST_ROWS:,} rows. The columns are hostname, pxe_mac, power_type, any key of "
+        "power_parameters, zone, pool, "
         "tags, architecture and description. Any other column is a placeholder, as %rack%.",
         required=True,
         update_allowed=True,
     ),
     "columns": schema.mapping(
         "Maps the sheet's own headings to columns, as {BMC IP: power_address}, or to the names "
-        "of placeholders."
+        "of placeholders. For a sheet without headings, it maps positions, as {1: hostname}."
+    ),
+    "inventory_encoding": schema.text(
+        "The code page of a sheet that is not Unicode, such as cp1252.", longest=64
+    ),
+    "inventory_worksheet": schema.text(
+        "The worksheet to read, in a workbook in which several list machines.", longest=255
     ),
     "min_count": schema.integer(
         "The group is complete with this many machines ready. The next update tries the failed "
@@ -54,6 +61,12 @@ ATTRIBUTES = {
     "hostnames": schema.attribute("Their hostnames.", "List", live=True),
     "machines": schema.attribute(
         "For each: system_id, hostname, fqdn, pxe_mac, zone and pool.", "List", live=True
+    ),
+    "by_tag": schema.attribute(
+        "For each tag of the rows, a list of {machine, vars} for a DeploymentGroup's machines. "
+        "vars has the row's other columns, and no secret.",
+        "Map",
+        live=True,
     ),
     "failed": schema.attribute(
         "For each row that failed: hostname, pxe_mac, system_id and reason.", "List", live=True

@@ -21,7 +21,7 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
-from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.inventory.rows import READ_WITH, Row
 from heat_plugins.maas.machine_group import interfaces, outlook, planner, status
 from heat_plugins.maas.machine_group.controller import Controller
 from heat_plugins.maas.machine_group.observe import Observed, observe
@@ -93,7 +93,7 @@ class EnlistingResource(FleetResource, MaasResource):
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         """Rows that are not known yet may lack any machine, and storage may change on any."""
-        action, causes = Action.RELEASE, causes_among(("inventory", "columns"), unknown)
+        action, causes = Action.RELEASE, causes_among(READ_WITH, unknown)
         if not causes:
             action, causes = Action.REINSTALL, causes_among(["storage"], unknown)
         states = [state for state in self._states() if state.system_id] if causes else []

@@ -4,13 +4,15 @@ from typing import Any
 
 from heat_plugins.core import nulls, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.plan import Change
+from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.maas.enlistment import commissioning
 from heat_plugins.maas.inventory import rows as inventory
 from heat_plugins.maas.inventory.rows import Row
-from heat_plugins.maas.machine_group import matching, properties
+from heat_plugins.maas.machine_group import by_tag, matching, properties
 from heat_plugins.maas.machine_group.observe import observe
 from heat_plugins.maas.machine_group.resource import EnlistingResource
 from heat_plugins.maas.machine_group.state import RowState, Store
@@ -32,7 +34,7 @@ class MachineGroup(EnlistingResource):
     attributes_schema = properties.ATTRIBUTES
 
     NEVER_NULL = ("inventory", "columns", "min_count", "protect", "storage", "interfaces")
-    NAMED_BY = ("inventory", "columns", "hostname")
+    NAMED_BY = (*inventory.READ_WITH, "hostname")
     SECRET_PROPERTIES = ("inventory", "power_parameters")
 
     def vet(self, props: Properties) -> None:
@@ -41,7 +43,7 @@ class MachineGroup(EnlistingResource):
         self.access.require_some_pool()
         if props.get("inventory", "") is None:
             raise nulls.refusal("inventory")
-        if {"inventory", "columns"} <= props.keys():
+        if props.keys() >= set(inventory.READ_WITH):
             size = len(inventory.parse(props))
             if (props.get("min_count") or 0) > size:
                 raise InvalidProperty("min_count", f"is more than the inventory's {size} rows")
@@ -80,6 +82,8 @@ class MachineGroup(EnlistingResource):
         def shown(state: RowState, *more: str) -> dict[str, Any]:
             return {key: getattr(state, key) for key in ("system_id", "hostname", "pxe_mac", *more)}
 
+        if name == "by_tag":
+            return self._by_tag()
         states = self._states()
         if name == "failed":
             return [shown(state) | {"reason": state.failure} for state in states if state.failure]
@@ -87,6 +91,16 @@ class MachineGroup(EnlistingResource):
         if name in ("system_ids", "hostnames"):
             return [each[name.removesuffix("s")] for each in ready]
         return len(ready) if name == "size" else ready
+
+    def _by_tag(self) -> by_tag.ByTag:
+        """From the inventory that was last accepted."""
+        stored = {member.key: member.state for member in self._store().members}
+        return by_tag.of(inventory.parse(self.last_complete), stored) if stored else {}
+
+    def outlook(self, changes: list[Change], attribute: str) -> Outlook:
+        if attribute == "by_tag" and self._foreseen:
+            return by_tag.outlook(self._by_tag(), self._foreseen[0])
+        return super().outlook(changes, attribute)
 
     def rows(self) -> list[Row]:
         return inventory.parse(self.wanted, self.given_names)

@@ -1,7 +1,5 @@
 """A MachineGroup's inventory, as people save it and as they get it wrong."""
 
-import base64
-
 import ddt
 import testtools
 
@@ -68,7 +66,6 @@ WRONG = {
     "empty": (" \n,,\n", "is empty"),
     "only_headings": (HEADER, "has headings and no rows"),
     "file_name": ("rack.csv", "give the sheet's text with get_file"),
-    "utf_16": (base64.encodebytes(CLEAN.encode("utf-16")).decode(), "save the sheet as CSV UTF-8"),
     "map": ({"a": FIRST}, "must be CSV text"),
     "list_of_names": (["a"], "row 1 must be a map"),
     "yaml_number": ([{"pxe_mac": 41135167201}], "row 1, column pxe_mac: YAML read this"),

@@ -92,7 +92,8 @@ class DifferenceTest(HardwareTestCase):
         )
         own = POWER | {"power_address": "203.0.113.2"}
         self.assertComplete(stack.update(alone(machine(**second, power_parameters=own))))
-        self.assertFailed(stack.update(alone(machine(**second))), "n1", "the same BMC settings")
+        stack.update(alone(machine(**second)), insist=True)
+        self.assertFailed(stack, "n1", "the same BMC settings")
         self.assertNotIn(PASSWORD, stack.reason + self.heat.log)
 
 
