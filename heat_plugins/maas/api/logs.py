@@ -14,7 +14,12 @@ LONGEST_LOG = 200_000
 LINES_QUOTED = 3
 #: The most events that MAAS gives in one reply.
 _PAGE = 1000
-_TELLING = re.compile(r"(?i)error|fail|cannot|could not|no such|no space|not found")
+_TELLING = re.compile(r"(?i)^E: |error|fail|cannot|could not|no such|no space|not found")
+#: What curtin prints around any failure.
+_WRAPPING = re.compile(
+    r"Unexpected error while running command|^(finish:|Traceback|File \"|raise |Command:"
+    r"|Exit code:|Reason: -$|Std(out|err): ''$)"
+)
 
 
 def installation(maas: Maas, system_id: str) -> str:
@@ -30,15 +35,16 @@ def installation(maas: Maas, system_id: str) -> str:
 
 
 def why_install_failed(maas: Maas, system_id: str) -> str:
-    """The last lines of the log that tell of an error, or else its very last ones."""
+    """The last lines that tell of an error, or else the very last ones. The newest is first."""
     try:
         lines = [
             line.strip() for line in installation(maas, system_id).splitlines() if line.strip()
         ]
     except PluginError:
         return ""
-    telling = list(dict.fromkeys(filter(_TELLING.search, lines))) or lines
-    return http.readable(" | ".join(line[:200] for line in telling[-LINES_QUOTED:]))
+    lines = [line for line in lines if not _WRAPPING.search(line)] or lines
+    telling = list(dict.fromkeys(filter(_TELLING.search, lines[::-1]))) or lines[::-1]
+    return http.readable(" | ".join(line[:200] for line in telling[:LINES_QUOTED]))
 
 
 def last_events(maas: Maas, system_ids: Sequence[str]) -> dict[str, str]:
