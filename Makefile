@@ -14,18 +14,22 @@ RECORD ?=
 
 BIN := $(VENV)/bin
 STESTR := env -u PYTHON -u HEAT_PLUGINS_SANDBOX PYTHONWARNINGS='ignore:DSA is deprecated' $(BIN)/stestr
-EXTRAS := sandbox,nova,test,tempest,lint,bench
+WITH_HORIZON := sandbox,dashboard
+EXTRAS := sandbox,dashboard,nova,test,tempest,lint,bench
 export PATH := $(abspath $(BIN)):$(PATH)
 
 # uv is several times faster, but does not read pip's configuration of mirrors.
 install = $(BIN)/uv pip install --quiet --python $(BIN)/python --editable '.[$(1)]' \
 	|| $(BIN)/python -m pip install --quiet --editable '.[$(1)]'
 
-.PHONY: docs check-install demo demo-live venv test lint test-quick test-functional test-tempest sweep soak bench clean
+.PHONY: docs check-install demo demo-dashboard demo-live venv test lint test-quick test-functional test-tempest sweep soak bench clean
 .NOTPARALLEL:
 
 demo: $(VENV)/.sandbox
 	$(BIN)/heat-plugins demo
+
+demo-dashboard: $(VENV)/.dashboard
+	$(BIN)/heat-plugins demo --dashboard
 
 demo-live: $(VENV)/.sandbox
 	$(BIN)/heat-plugins demo --live $(if $(RECORD),--record '$(RECORD)')
@@ -66,6 +70,7 @@ docs: $(INSTALLED)
 
 check-install: $(INSTALLED)
 	$(BIN)/python -m tools.check_install
+	$(BIN)/python -m tools.check_dashboard
 
 clean:
 	rm -rf $(VENV) .tox .stestr build dist *.egg-info
@@ -80,7 +85,11 @@ $(VENV)/.sandbox: pyproject.toml | $(BIN)/uv
 	$(call install,sandbox)
 	touch $@
 
+$(VENV)/.dashboard: pyproject.toml | $(BIN)/uv
+	$(call install,$(WITH_HORIZON))
+	touch $@ $(VENV)/.sandbox
+
 $(VENV)/.everything: pyproject.toml | $(BIN)/uv
 	$(call install,$(EXTRAS))
 	$(BIN)/python -m heat_plugins.sandbox.rackspace.mimic
-	touch $@ $(VENV)/.sandbox
+	touch $@ $(VENV)/.sandbox $(VENV)/.dashboard

@@ -88,6 +88,10 @@ class Heat:
             raise reply.garbled()
         return self._body(reply, key) if key else None
 
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        """What Heat makes of a template's parameters. It changes nothing."""
+        return self._body(self._send("POST", "/validate", json=body), None)
+
     @staticmethod
     def _body(reply: http.Reply, key: str | None) -> Any:
         body = reply.json()

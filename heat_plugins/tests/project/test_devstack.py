@@ -50,7 +50,9 @@ class DevStackTest(testtools.TestCase):
             "ENABLED_SERVICES": "h-eng",
             "HEAT_CONF": str(self.heat_conf),
             "HEAT_CONF_DIR": str(self.directory),
+            "HEAT_PLUGINS_BIN_DIR": str(self.directory),
             "HEAT_PLUGINS_DIR": str(ROOT),
+            "HORIZON_DIR": str(self.directory),
             "SERVICE_TIMEOUT": "60",
         }
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("MAAS_")}
@@ -148,6 +150,23 @@ class DevStackTest(testtools.TestCase):
     def test_a_simulator_that_does_not_answer_stops_devstack(self):
         self.run_phases("stack extra", status=1, **SIMULATED, SERVICE_FAILS="1")
         self.assertIn("did not start", self.output)
+
+    def test_the_command_is_on_the_path_until_clean(self):
+        link = self.directory / "heat-plugins"
+        self.run_phases("stack install", "stack install")
+        self.assertEqual(Path(sys.executable).with_name("heat-plugins"), link.readlink())
+        self.run_phases("clean")
+        self.assertFalse(link.is_symlink())
+
+    @ddt.data(("h-eng", False), ("h-eng,horizon", True), ("horizon", True))
+    @ddt.unpack
+    def test_the_panel_is_enabled_where_horizon_is(self, services, expected):
+        (enabled := self.directory / "openstack_dashboard/local/enabled").mkdir(parents=True)
+        calls = self.run_phases(*STACK, ENABLED_SERVICES=services)
+        self.assertEqual([f"setup_package {ROOT} -e"], calls)
+        self.assertEqual(expected, (enabled / "_1615_project_fleets_panel.py").exists())
+        self.run_phases("clean", ENABLED_SERVICES=services)
+        self.assertEqual([], list(enabled.iterdir()))
 
     def test_without_the_engine_it_only_warns(self):
         self.assertEqual([], self.run_phases(*STACK, ENABLED_SERVICES="h-api"))

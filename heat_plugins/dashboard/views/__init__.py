@@ -1,0 +1,1 @@
+"""The pages. ``access.page`` gives each its connection to Heat."""
