@@ -11,10 +11,11 @@ from heat.common import exception
 from oslo_log import log
 
 from heat_plugins.core import clock, consent, ledger
-from heat_plugins.core.engine import database, heat_preview, past, scaling, verbs
+from heat_plugins.core.engine import containers, database, heat_preview, past, scaling, verbs
 from heat_plugins.core.engine.operation import with_those_waiting
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause
+from heat_plugins.core.fleet.wiping import Wiping
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.permit import Permit
 from heat_plugins.preview.walk import Entry, plan_stack
@@ -62,8 +63,14 @@ def _has_protect(stack_id: str) -> bool:
         return False  # The resource itself refuses data that it cannot read.
 
 
+def _may_hold_machines(item: Any) -> bool:
+    return isinstance(item, Wiping) or containers.holds_a_stack(type(item))
+
+
 def _plan(stack: Any, template: Any, *, deleting: bool = False) -> list[Entry]:
     try:
+        if not any(map(_may_hold_machines, heat_preview.Stored(stack).rest())):
+            return []
         new = heat_preview.copy_for(stack, template)
         plan = plan_stack(stack, new, deleting=deleting, deadline=clock.now() + PATIENCE)
     except PluginError as error:

@@ -16,8 +16,9 @@ from heat.common import service_utils
 from heat.db import api as db_api
 from heat.db import models
 from heat.engine import resource as heat_resource
+from oslo_db import exception as db_errors
 
-from heat_plugins.core import clock, shared
+from heat_plugins.core import clock
 from heat_plugins.core.engine import database
 
 KEY = "heat_plugins.lease"
@@ -106,16 +107,15 @@ class Fenced(heat_resource.Resource):
             yield
 
     def confirm_if_late(self) -> None:
-        """Call it at each poll. After a pause, it proves the hold before any step goes on."""
-        engine = self._lease.engine if self._lease else self._calling_engine_id
-        pulse, now = shared.get(("pulse", engine), _Pulse), clock.now()
-        if now - pulse.polled_at > LATE:
-            pulse.woke_at = now
-        pulse.polled_at = now
-        if self._polled_at < max(pulse.woke_at, now - VERY_LATE):
-            with self.writing():
-                pass
-        self._polled_at = clock.now()
+        """Call it at each poll. After a pause, it proves the hold before any step goes on.
+
+        Without a database no step can save its intent, so it asks again at the next poll.
+        """
+        with contextlib.suppress(db_errors.DBConnectionError):
+            if clock.now() - self._polled_at > LATE:
+                with self.writing():
+                    pass
+            self._polled_at = clock.now()
 
     def take_lease(self, lease: Lease, instead_of: Lease | None) -> bool:
         """False if an action holds the resource, or if its lease is not the one that was seen."""

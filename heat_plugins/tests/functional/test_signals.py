@@ -25,6 +25,7 @@ from heat_plugins.tests.functional.signals import (
 from heat_plugins.tests.harness import network
 
 
+@ddt.ddt
 class VersionedTest(WithVersions, EitherSwift, OnRealSwift):
     def test_simultaneous_signals_to_the_endpoint_all_count(self):
         stack, url = self.start(count=40)

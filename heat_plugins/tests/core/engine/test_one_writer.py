@@ -1,8 +1,11 @@
 """An engine that freezes, is told to stop, or is asked for a year does no harm."""
 
 import ddt
+import mock
 from heat.engine import service
+from oslo_db.exception import DBConnectionError
 
+from heat_plugins.core.engine.lease import Fenced
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase, fleet
 
@@ -23,7 +26,19 @@ class Engines(CareTestCase):
         self.assertComplete(stack.update(fleet("b", count=3, annotations={"a": "b"})))
         self.assertEqual((3, ["b"] * 3), (self.wipes(), self.installed()))
 
-    def test_nor_does_one_that_was_working_on_a_request(self):
+    def test_one_that_wakes_while_the_database_is_down_waits_for_it(self):
+        self.simulator.set_durations(deploy_seconds=100)
+        stack = self.heat.create(group(count=2), wait=False)
+        self.heat.advance(20)
+        wake = self.heat.freeze()
+        self.heat.advance(10)
+        with mock.patch.object(Fenced, "_row_locked", side_effect=DBConnectionError) as down:
+            wake()
+            self.heat.advance(10)
+        self.assertGreater(down.call_count, 1)
+        self.assertComplete(stack.wait())
+
+    def test_one_that_wakes_in_a_request_writes_nothing(self):
         stack = self.create(group(count=3))
         stack.signal("box", {"action": "reinstall", "all": True})
         self.heat.run_until(self.wipes)
