@@ -9,7 +9,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from heat_plugins.core import clock, http
+from heat_plugins.core import clock, hidden, http
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.apply.arrivals import GRACE, Arrivals
@@ -20,8 +20,8 @@ from heat_plugins.swift import body
 #: The agent trims its result to just under this.
 LARGEST_RESULT = 2**20
 _LINES_SHOWN = 3
-#: Shorter values would mask ordinary words and numbers.
-_SHORTEST_SECRET = 6
+#: Characters that are kept from the end of each stream.
+MOST_PRINTED = 1000
 
 
 class ConfigFailed(PluginError):
@@ -31,7 +31,10 @@ class ConfigFailed(PluginError):
 class Agent:
     """Any thread may use it. ``token`` names an install, and ``run`` one run of a config."""
 
-    def __init__(self, arrivals: Arrivals, key: str, stack: str, resource: str) -> None:
+    def __init__(
+        self, arrivals: Arrivals, key: str, stack: str, resource: str, secrets: Sequence[str] = ()
+    ) -> None:
+        self._hidden = secrets
         self._arrivals, self._inbox, self._key = arrivals, arrivals.inbox, key
         self._whose = {"deploy_stack_id": stack, "deploy_resource_name": resource}
 
@@ -77,18 +80,35 @@ class Agent:
     def withdraw(self, token: str) -> None:
         self._inbox.discard(_work(token))
 
+    def outputs_of(
+        self, config: Config, result: Mapping[str, Any], inputs: Mapping[str, Any]
+    ) -> dict[str, Any]:
+        """The declared outputs. Raises ConfigFailed where Heat's own deployment would fail."""
+        declared = {each["name"]: each for each in config.body["outputs"] or ()}
+        outputs = {name: result[name] for name in declared if name in result}
+        errors = [f"{n}: {it}" for n, it in outputs.items() if declared[n].get("error_output")]
+        if (code := str(result.get("deploy_status_code") or 0)) == "0" and not errors:
+            return outputs
+        secrets = [*self._hidden, *hidden.texts_in(dict(inputs))]
+        stderr = _masked(str(result.get("deploy_stderr") or ""), secrets)
+        said = errors or stderr.strip().splitlines()[-_LINES_SHOWN:]
+        words = body.quotable(http.readable(" / ".join(said), secrets))
+        raise ConfigFailed(f"exit status {body.quotable(code, 20)}" + (words and f": {words}"))
 
-def outputs_of(config: Config, result: Mapping[str, Any]) -> dict[str, Any]:
-    """The declared outputs. Raises ConfigFailed where Heat's own deployment would fail."""
-    declared = {each["name"]: each for each in config.body["outputs"] or ()}
-    outputs = {name: result[name] for name in declared if name in result}
-    errors = [f"{n}: {value}" for n, value in outputs.items() if declared[n].get("error_output")]
-    if (code := str(result.get("deploy_status_code") or 0)) == "0" and not errors:
-        return outputs
-    said = errors or str(result.get("deploy_stderr") or "").strip().splitlines()[-_LINES_SHOWN:]
-    secrets = [it for it in map(str, config.input_values.values()) if len(it) >= _SHORTEST_SECRET]
-    words = body.quotable(http.readable(" / ".join(said), secrets))
-    raise ConfigFailed(f"exit status {body.quotable(code, 20)}" + (words and f": {words}"))
+    def printed(self, result: Mapping[str, Any]) -> dict[str, Any]:
+        """The outputs that Heat's own deployments have without declaring them."""
+        streams: dict[str, Any] = {
+            name: _masked(str(result[name]), self._hidden)[-MOST_PRINTED:]
+            for name in ("deploy_stdout", "deploy_stderr")
+            if result.get(name) is not None
+        }
+        return streams | ({"deploy_status_code": 0} if "deploy_status_code" in result else {})
+
+
+def _masked(text: str, secrets: Sequence[str]) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        text = text.replace(secret, "***")
+    return text
 
 
 def _work(token: str) -> str:

@@ -37,7 +37,7 @@ def summary(state: MemberState) -> dict[str, Any]:
     phase = phase_of(state, standing.as_stored(state))
     entries = state.configs_in_order.values()
     outputs = {name: it for entry in entries for name, it in entry.get("outputs", {}).items()}
-    derived = {"phase": phase.value, "config_outputs": outputs}
+    derived = {"phase": phase.value, "config_outputs": (state.printed or {}) | outputs}
     return {name: getattr(state, name) for name in names} | derived
 
 

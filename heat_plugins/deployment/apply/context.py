@@ -13,6 +13,7 @@ from heat_plugins.deployment.apply.agent import Agent
 from heat_plugins.deployment.apply.blame import Blame
 from heat_plugins.deployment.apply.hook import Hook
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.plan.spec import GroupSpec
@@ -54,6 +55,7 @@ class Context:
     signal_url: Callable[[str], str] | None = None
     #: Set where a member has Heat's agent, or is to get it.
     agent: Agent | None = None
+    peers: Peers = dataclasses.field(default_factory=Peers)
     address_subnet: int | None = None
     #: The keys of the members whose deploy is about to be sent.
     starting: set[int] = dataclasses.field(default_factory=set)

@@ -78,7 +78,11 @@ class Install:
             lambda: power.switch(machine, deployed, False, context.deadline())
         )
         rebooted = context.spec.request.id
-        yield from machine.member.save(stage=Stage.PREPARING, configs=None, rebooted=rebooted)
+        yield from machine.member.save(
+            stage=Stage.PREPARING,
+            configs=context.spec.configs_after_reboot(machine.state),
+            rebooted=rebooted,
+        )
         return off
 
     def _install(self) -> Steps[Machine]:

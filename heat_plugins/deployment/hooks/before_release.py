@@ -5,7 +5,7 @@ from heat_plugins.core.engine import gates
 from heat_plugins.core.engine.gates import Gates
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import agent
+from heat_plugins.deployment.apply import agent, work
 from heat_plugins.deployment.apply.hook import HeldBack, Hook
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.hooks.software_config import config_keys
@@ -97,15 +97,13 @@ class BeforeRelease(Hook[MemberMachine]):
     ) -> Steps[bool]:
         context, state, script = machine.context, machine.state, self._script
         assert script and context.agent and state.agent
-        values = context.spec.machine(state).fill(script.input_values, found)
-        work = context.agent.deployment(
-            script, token, values, server=found.system_id, action="DELETE"
-        )
-        yield from context.agent.publish(state.agent, [work])
+        if not script.has_work_for("DELETE"):
+            return True
+        yield from work.publish(machine, work.item(machine, script, token, "DELETE", found))
         while clock.now() < deadline:
             result = yield from context.agent.result(token, min(deadline, clock.now() + LOOK_EVERY))
             if result is not None:
-                agent.outputs_of(script, result)
+                context.agent.outputs_of(script, result, work.inputs(machine, script, found))
                 return True
             if (yield from self._is_approved(token)):
                 return True
@@ -116,7 +114,7 @@ class BeforeRelease(Hook[MemberMachine]):
         context, state = machine.context, machine.state
         if state.gate:
             if context.agent and state.agent:
-                yield from context.agent.publish(state.agent, [])
+                yield from work.publish(machine)
                 context.agent.discard_result(state.gate)
             yield from machine.member.save(gate=None, clearance=Clearance.NONE)
 

@@ -2,6 +2,7 @@
 
 import functools
 
+from heat_plugins.core import hidden
 from heat_plugins.core.engine import gates
 from heat_plugins.core.resource import Reconciler
 from heat_plugins.deployment.apply.agent import Agent
@@ -48,7 +49,11 @@ def attach(
             context.signal_url = functools.partial(box.url, key=key)
         if agents:
             context.agent = Agent(
-                arrivals, key, resource.stack.identifier().stack_path(), resource.name
+                arrivals,
+                key,
+                resource.stack.identifier().stack_path(),
+                resource.name,
+                hidden.values(resource.stack),
             )
     context.hooks = (
         *(Power(), Lock(), SignalWait(arrivals if signalling else None)),

@@ -3,14 +3,15 @@
 import json
 from typing import Any
 
-from heat_plugins.core import schema
+from heat_plugins.core import clock, ledger, schema
 from heat_plugins.core.engine import gates
 from heat_plugins.core.errors import Overdue
 from heat_plugins.core.ledger import Section
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import agent
+from heat_plugins.deployment.apply import agent, work
 from heat_plugins.deployment.apply.hook import Hook, NotReady
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan import configs
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.state import Stage
 from heat_plugins.maas.api.models import Machine
@@ -23,7 +24,8 @@ def config_keys(**options: Any) -> dict[str, Any]:
     return {
         "config": schema.text("The id of a software config.", longest=255, **options),
         "input_values": schema.mapping(
-            "Its inputs. They may hold %index%, %hostname%, %system_id% and a member's vars."
+            "Its inputs. They may hold %index%, %hostname%, %system_id%, %address%, %fqdn%, "
+            "%zone%, %peers% and a member's vars."
         ),
     }
 
@@ -37,14 +39,24 @@ PROPERTIES = {
     "software_configs": schema.listing(
         "Applied in order before a machine joins. A change is applied in place, in turns like a "
         "reinstall, and stops at the first failure.",
-        schema.mapping(keys=config_keys(required=True)),
+        schema.mapping(
+            keys={
+                **config_keys(required=True),
+                "run": schema.text(
+                    "ONCE is for each install and each change. EVERY_BOOT is also after each "
+                    "reboot by a request or a repair.",
+                    choices=["EVERY_BOOT", "ONCE"],
+                    default="EVERY_BOOT",
+                ),
+            }
+        ),
         most=20,
     ),
 }
 
 
 class SoftwareConfigs(Hook[MemberMachine]):
-    """A member's ``configs`` has, by digest, each one's ``run``, ``position`` and ``outputs``."""
+    """docs/develop/stored-data.md has the keys of a member's ``configs``."""
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
         # One that only returns to service keeps what it has until its turn comes.
@@ -55,50 +67,116 @@ class SoftwareConfigs(Hook[MemberMachine]):
         context, member = machine.context, machine.member
         if not (context.agent and member.state.agent):
             return
+        identities = configs.numbered(config.identity for config in context.spec.configs)
+        member.note(configured=[it for it in identities if it in _created(machine, identities)])
         wanted = context.spec.configs_of(member.state)
+        yield from _await_peers(machine)
+        stored = member.get("configs", {})
+        kept = {
+            key: entry
+            for key, entry in stored.items()
+            if key in wanted and not work.is_outdated(context, member.state, wanted[key], entry)
+        }
+        unrun = any("outputs" not in entry for key, entry in stored.items() if key not in kept)
+        if unrun or len(wanted) < len(stored):
+            yield from work.publish(machine)
         # Forgotten first, so that going back after a failed change applies the old config again.
-        kept = {digest: it for digest, it in member.get("configs", {}).items() if digest in wanted}
         member.note(configs=kept or None)
-        entries = Section(member, "configs")
-        published: list[dict[str, Any]] = []
-        for digest, config in wanted.items():
-            stored = entries.get(digest)
-            entry: dict[str, Any] = stored or {"run": gates.new_token()}
-            entry = entry | {"position": len(published)}
-            values = context.spec.machine(member.state).fill(config.input_values, deployed)
-            action = "UPDATE" if member.state.in_service else "CREATE"
-            published.append(
-                context.agent.deployment(
-                    config, entry["run"], values, server=deployed.system_id, action=action
-                )
-            )
-            if entry != stored or "outputs" not in entry:
-                yield from entries.save(**{digest: entry})
-            if "outputs" not in entry:
-                yield from context.agent.publish(member.state.agent, published)
-                yield from _await(machine, context.agent, config, digest, entry)
+        for position, (key, config) in enumerate(wanted.items()):
+            yield from _Step(machine, key, config, identities[position]).take(position)
 
     def after_release(self, machine: MemberMachine) -> None:
         if machine.context.agent and machine.state.agent:
             machine.context.agent.withdraw(machine.state.agent)
 
 
-def _await(
-    machine: MemberMachine, agents: agent.Agent, config: Config, digest: str, entry: dict[str, Any]
-) -> Steps[None]:
-    run, entries = entry["run"], Section(machine.member, "configs")
-    if (result := (yield from agents.result(run, machine.context.deadline()))) is None:
-        raise Overdue(
-            f"{machine} did not answer for {config.label} in time; see that Heat's agents run on "
-            "it, and update to wait again"
+def _created(machine: MemberMachine, identities: list[str]) -> list[str]:
+    """An earlier release kept no such list, so there each config that has run counts."""
+    state = machine.state
+    if state.configured is not None:
+        return state.configured
+    if state.rebooted is not None and not state.in_service:
+        return identities
+    return identities[: sum("outputs" in entry for entry in (state.configs or {}).values())]
+
+
+def _await_peers(machine: MemberMachine) -> Steps[None]:
+    context, spec = machine.context, machine.context.spec.machine(machine.state)
+    needs_them = any("peers" in spec.facts_in(config) for config in context.spec.configs)
+    if needs_them and not (
+        yield from context.peers.await_addresses(context.store, context.stack_deadline)
+    ):
+        raise Overdue(f"the stack timed out while {machine} waited for the addresses in %peers%")
+
+
+class _Step:
+    """One config on one member."""
+
+    def __init__(self, machine: MemberMachine, key: str, config: Config, identity: str) -> None:
+        assert machine.context.agent
+        self._machine, self._agent = machine, machine.context.agent
+        self._key, self._config, self._identity = key, config, identity
+
+    @property
+    def _entry(self) -> dict[str, Any]:
+        return (self._machine.state.configs or {}).get(self._key, {})
+
+    def _save(self, **changes: Any) -> Steps[None]:
+        if (entry := ledger.merged(self._entry, changes)) != self._entry:
+            yield from Section(self._machine.member, "configs").save(**{self._key: entry})
+
+    def take(self, position: int) -> Steps[None]:
+        machine, config = self._machine, self._config
+        if "outputs" in self._entry:
+            yield from self._finish(self._entry["outputs"], position=position)
+            return
+        action = "UPDATE" if self._identity in (machine.state.configured or ()) else "CREATE"
+        addresses = work.addresses_digest(machine.context, machine.state, config)
+        if not config.has_work_for(action):
+            yield from self._finish({}, position=position, addresses=addresses)
+            return
+        result = None
+        # The agent runs an id once, so a run that has left no result needs another.
+        if self._entry.get("overdue"):
+            result = yield from self._agent.result(self._entry["run"], clock.now())
+        if result is None:
+            run = (not self._entry.get("overdue") and self._entry.get("run")) or gates.new_token()
+            yield from self._save(run=run, position=position, addresses=addresses, overdue=None)
+            result = yield from self._run(run, action)
+        yield from self._accept(result, position)
+
+    def _run(self, run: str, action: str) -> Steps[dict[str, Any]]:
+        machine = self._machine
+        yield from work.publish(machine, work.item(machine, self._config, run, action))
+        if (result := (yield from self._agent.result(run, machine.context.deadline()))) is None:
+            yield from self._save(overdue=True)
+            yield from work.try_to_withdraw(machine)
+            raise Overdue(
+                f"{machine} did not answer for {self._config.label} in time; see that Heat's "
+                "agents run on it, and that the config neither reboots it nor prints over 900 kB, "
+                "and update to run it again"
+            )
+        return result
+
+    def _accept(self, result: dict[str, Any], position: int) -> Steps[None]:
+        machine, config, run = self._machine, self._config, self._entry["run"]
+        try:
+            outputs = self._agent.outputs_of(config, result, work.inputs(machine, config))
+            others = [entry.get("outputs") for entry in machine.state.configs_in_order.values()]
+            if len(json.dumps([outputs, others])) > MOST_OUTPUT:
+                raise agent.ConfigFailed(f"a member's outputs are limited to {MOST_OUTPUT} bytes")
+        except agent.ConfigFailed as error:
+            yield from Section(machine.member, "configs").save(**{self._key: None})
+            self._agent.discard_result(run)
+            raise NotReady(f"{config.label} failed on {machine}: {error}") from None
+        machine.member.note(printed=self._agent.printed(result) or None)
+        yield from self._finish(outputs, position=position, overdue=None)
+        self._agent.discard_result(run)
+
+    def _finish(self, outputs: dict[str, Any], **more: Any) -> Steps[None]:
+        state = self._machine.state
+        entry = ledger.merged(self._entry, {"outputs": outputs, **more})
+        yield from self._machine.member.save(
+            configs=(state.configs or {}) | {self._key: entry},
+            configured=list(dict.fromkeys([*(state.configured or ()), self._identity])),
         )
-    try:
-        outputs = agent.outputs_of(config, result)
-        if len(json.dumps([outputs, machine.state.configs])) > MOST_OUTPUT:
-            raise agent.ConfigFailed(f"a member's outputs are limited to {MOST_OUTPUT} bytes")
-    except agent.ConfigFailed as error:
-        yield from entries.save(**{digest: None})
-        agents.discard_result(run)
-        raise NotReady(f"{config.label} failed on {machine}: {error}") from None
-    yield from entries.save(**{digest: entry | {"outputs": outputs}})
-    agents.discard_result(run)

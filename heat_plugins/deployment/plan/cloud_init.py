@@ -17,12 +17,33 @@ POLLING_INTERVAL = 10
 _LAST = "zz-heat-agent"
 _MOST_UNPACKED = 16 * 2**20
 
+#: Neither Debian's package of the agent nor PyPI's has a unit. With KillMode=process, what a config
+#: has started outlives a restart of the agent.
 _SCRIPT = """#!/bin/sh
 umask 077
 printf '%s\\n' {lines} > /etc/os-collect-config.conf
-if [ -d /run/systemd/system ]; then
-    systemctl enable os-collect-config && systemctl restart --no-block os-collect-config
+[ -d /run/systemd/system ] || exit 0
+if ! systemctl cat os-collect-config.service >/dev/null 2>&1; then
+    umask 022
+    cat > /etc/systemd/system/os-collect-config.service <<END
+[Unit]
+Description=Run the software configs that Heat has for this machine
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Environment="PATH=$PATH"
+ExecStart=/usr/bin/env os-collect-config
+Restart=always
+RestartSec=10
+KillMode=process
+
+[Install]
+WantedBy=multi-user.target
+END
+    systemctl daemon-reload
 fi
+systemctl enable os-collect-config && systemctl restart --no-block os-collect-config
 """
 
 

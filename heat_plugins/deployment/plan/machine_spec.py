@@ -10,6 +10,7 @@ from typing import Any
 from heat_plugins.core.digests import digest
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import cloud_init, user_data
+from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.placeholders import substitute, user_data_digest
 from heat_plugins.deployment.plan.state import Revision
 from heat_plugins.maas.api import images
@@ -99,8 +100,13 @@ class MachineSpec:
             mismatches["hwe_kernel"] = machine.hwe_kernel
         return mismatches
 
-    def fill(self, values: Mapping[str, Any], machine: Machine) -> dict[str, Any]:
-        return substitute(dict(values), self._names(machine))
+    def fill(self, values: Mapping[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+        return substitute(dict(values), self._names(None, **names))
+
+    def facts_in(self, config: Config) -> list[str]:
+        """The placeholders for a config alone that are filled in, and that this one uses."""
+        other = {*self.variables, *user_data.left_alone(self.props, user_data.FACTS)}
+        return [name for name in user_data.FACTS if name not in other and config.mentions(name)]
 
     def digest_of(self, body: Mapping[str, Any], values: Mapping[str, Any]) -> str:
         """Of a software config and its input values, in which false differs from nothing."""

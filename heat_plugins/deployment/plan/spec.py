@@ -8,6 +8,7 @@ from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
+from heat_plugins.deployment.plan import configs
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
@@ -102,7 +103,16 @@ class GroupSpec:
     def configs_of(self, state: MemberState) -> dict[str, Config]:
         """In order, by a digest that changes whenever this member must run the config again."""
         machine = self.machine(state)
-        return {machine.digest_of(it.body, it.input_values): it for it in self.configs}
+        digests = [machine.digest_of(it.body, it.input_values) for it in self.configs]
+        # An earlier release ran a repeated config once, and that is not to look like a change.
+        keys = digests if state.configs and state.configured is None else configs.numbered(digests)
+        return dict(zip(keys, self.configs, strict=True))
+
+    def configs_after_reboot(self, state: MemberState) -> dict[str, Any] | None:
+        """What is left of ``state.configs`` once those that must run again are forgotten."""
+        once = {key for key, config in self.configs_of(state).items() if config.once}
+        entries = (state.configs or {}).items()
+        return {key: it for key, it in entries if key in once and "outputs" in it} or None
 
     @property
     def allocation_options(self) -> dict[str, bool]:

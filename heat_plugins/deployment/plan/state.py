@@ -107,6 +107,9 @@ class MemberState:
     #: The name of this install's work for Heat's agent, and its software configs by digest.
     agent: str | None = None
     configs: dict[str, Any] | None = None
+    #: The identities of the configs that are past their CREATE, and what the last run printed.
+    configured: list[str] | None = None
+    printed: dict[str, Any] | None = None
     #: The token of its wait in ``before_release``.
     gate: str | None = None
     clearance: Clearance = Clearance.NONE
@@ -224,7 +227,8 @@ RELEASED: dict[str, Any] = {
     "signal": Signal.AWAITED,
     "clearance": Clearance.NONE,
     "repair": False,
-    **dict.fromkeys(("agent", "configs", "gate", "signal_data", "rebooted")),
+    **dict.fromkeys(("agent", "configs", "configured", "printed")),
+    **dict.fromkeys(("gate", "signal_data", "rebooted")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
 }
 

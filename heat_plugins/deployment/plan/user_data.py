@@ -13,6 +13,9 @@ from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import mime
 
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
+#: Only for a software config's inputs. A member's vars may have these names, and come first.
+FACTS = ("address", "fqdn", "zone", "peers")
+PLACEHOLDERS = (*BUILT_IN, *FACTS)
 SIGNAL_URL = "%signal_url%"
 LARGEST = 2**20
 #: The key under which ``with_config`` keeps the id whose text it has put in ``user_data``.
@@ -93,11 +96,11 @@ def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def left_alone(props: Properties) -> list[str]:
+def left_alone(props: Properties, among: tuple[str, ...] = BUILT_IN) -> list[str]:
     """The built-in placeholders that are not filled in."""
     chosen = props.get("placeholders")
-    names = BUILT_IN if chosen is None else [name.strip("%") for name in chosen]
-    return [name for name in BUILT_IN if name not in names]
+    names = among if chosen is None else [name.strip("%") for name in chosen]
+    return [name for name in among if name not in names]
 
 
 def has_signal_url(props: Properties) -> bool:

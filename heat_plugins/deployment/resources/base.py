@@ -22,9 +22,10 @@ from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.deployment.apply import allocator, controller, observe, takeover, waves
+from heat_plugins.deployment.apply import allocator, controller, observe, readdress, takeover, waves
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.apply.rollout import Failures
@@ -198,8 +199,13 @@ class GroupResource(FleetResource, MaasResource):
             ]
         )
         order = waves.Waves(context, self.ledger, gates.Gates(self), update)
+        context.peers = Peers.during(plan, self._failures.by_index)
         try:
             yield from controller.Controller(context, plan, observed, self._failures, order).apply()
+            if not context.spec.request:
+                yield from readdress.apply(context)
+            elif readdress.outdated(context):
+                self.ledger.put(outstanding=True)
         finally:
             context.quota.settle()
 
@@ -265,7 +271,7 @@ class GroupResource(FleetResource, MaasResource):
                 postponed[reason].append(str(line.state))
         for reason, names in postponed.items():
             context.members.report(f"Left {summarize(names, ', ')} for the next update: {reason}")
-        return bool(postponed)
+        return bool(postponed or readdress.outdated(context))
 
     # Dry runs, and watching.
 
@@ -280,7 +286,8 @@ class GroupResource(FleetResource, MaasResource):
         self._script(context)
         plan, observed = self._plan(context, observe.differing(context))
         shortage = [] if plan.refusal else preview.shortage(context, plan, observed)
-        return shortage + self._changes(plan, self.changed_properties(self.definition))
+        changes = self._changes(plan, self.changed_properties(self.definition))
+        return shortage + changes + readdress.foresee(context, plan)
 
     def _changes(self, plan: Plan, edited: Sequence[str]) -> list[Change]:
         changes = preview.changes(plan, edited)

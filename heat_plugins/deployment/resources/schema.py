@@ -13,6 +13,7 @@ from heat_plugins.deployment.plan import user_data
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.placeholders import Measure
 from heat_plugins.deployment.plan.spec import OnChange
+from heat_plugins.deployment.plan.user_data import PLACEHOLDERS
 from heat_plugins.deployment.resources import fleet_schema
 from heat_plugins.loadbalancer import membership
 from heat_plugins.maas import provenance
@@ -87,9 +88,9 @@ PROPERTIES = {
     ),
     "placeholders": schema.listing(
         "The built-in %names% that are filled in. The others stay as they are written.",
-        schema.text(choices=[*user_data.BUILT_IN, *(f"%{it}%" for it in user_data.BUILT_IN)]),
-        most=2 * len(user_data.BUILT_IN),
-        default=list(user_data.BUILT_IN),
+        schema.text(choices=[*PLACEHOLDERS, *(f"%{it}%" for it in PLACEHOLDERS)]),
+        most=2 * len(PLACEHOLDERS),
+        default=list(PLACEHOLDERS),
     ),
     "enable_hw_sync": schema.boolean(
         "Have the machine report changes of its hardware to MAAS. Only for Linux.", default=False

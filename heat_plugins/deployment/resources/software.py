@@ -1,5 +1,6 @@
 """Reading the software configs that a template names from Heat."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,7 +52,9 @@ def read(resource: Any, label: str, entry: Mapping[str, Any]) -> Config:
         cause = "the software config needs a group that Heat's agent runs, such as script"
         raise InvalidProperty(f"{label}.config", cause)
     body = {key: found[key] for key in ("group", "config", "options", "inputs", "outputs")}
-    return Config(label, body, entry["input_values"] or {})
+    # Heat names a config for its stack and resource, with a suffix that each edit changes.
+    name = re.sub(r"-[a-z0-9]{12}$", "", found["name"] or "")
+    return Config(label, body, entry["input_values"] or {}, name, entry.get("run") == "ONCE")
 
 
 def with_config(resource: Any, props: Properties) -> Properties:

@@ -4,6 +4,7 @@ import email
 import functools
 import re
 
+from heat_plugins.deployment.apply import boots
 from heat_plugins.tests.harness.deployment.base import GROUP
 from heat_plugins.tests.harness.stack import hot
 
@@ -41,6 +42,10 @@ class Agents:
         self.runs = []
         #: Hostnames whose agent does nothing.
         self.dead = set()
+        #: Hostnames whose results are lost.
+        self.mute = set()
+        #: The hostname of each machine that its agent has shut down.
+        self.shutdowns = []
         self._deployed = set()
         #: By hostname and install. An agent keeps its URL when MAAS loses the user data.
         self._urls = {}
@@ -57,23 +62,41 @@ class Agents:
         return None
 
     def _tick(self):
-        swift = self._case.swift
         for machine in self._case.simulator.machines("Deployed"):
-            runs = machine["power_state"] == "on" and machine["hostname"] not in self.dead
+            runs = machine["works"] and machine["hostname"] not in self.dead
             if (install := (machine["hostname"], machine["installs"])) not in self._urls:
                 self._urls[install] = self.url_of(machine)
             url = runs and self._urls[install]
-            for work in ((url and swift.fetch(url)) or {}).get("deployments", ()):
-                if (url, work["id"]) in self._deployed:
-                    continue
-                self._deployed.add((url, work["id"]))
-                inputs = {each["name"]: each["value"] for each in work["inputs"]}
-                self.runs.append(
-                    (self._case.heat.now(), machine["hostname"], work["config"], inputs)
-                )
-                result = {"said": f"{inputs.get('node')} {inputs.get('version')}"}
-                if "bad" in (work["config"], inputs.get("version")):
-                    result = {"deploy_status_code": 3, "deploy_stderr": f"no {inputs.get('key')}"}
-                if work["config"] != "hang":
-                    answer = functools.partial(swift.signal, inputs["deploy_signal_id"], result)
-                    self._case.heat.later(RUN_SECONDS, answer)
+            for work in ((url and self._case.swift.fetch(url)) or {}).get("deployments", ()):
+                if (url, work["id"]) not in self._deployed and self._run(machine, work):
+                    self._deployed.add((url, work["id"]))
+
+    def _run(self, machine, work):
+        """False for a component that has nothing for the action."""
+        inputs = {each["name"]: each["value"] for each in work["inputs"]}
+        config, name, heat = work["config"], machine["hostname"], self._case.heat
+        if work["group"] == "component":
+            fitting = (it for it in config["configs"] if inputs["deploy_action"] in it["actions"])
+            if (config := next((it["config"] for it in fitting), None)) is None:
+                return False
+        if config in (boots.WHICH_BOOT, boots.SHUT_DOWN):
+            installs = self._case.simulator.installs()
+            boot = next(it["power_ons"] for it in installs if it["hostname"] == name)
+            result = {"boot_id": f"boot{boot}\n"}
+        else:
+            self.runs.append((heat.now(), name, config, inputs))
+            result = {"said": f"{inputs.get('node')} {inputs.get('version')}"}
+        if "print" in inputs:
+            result |= {"deploy_stdout": inputs["print"], "deploy_status_code": 0}
+        if "bad" in (config, inputs.get("version")):
+            result = {"deploy_status_code": 3, "deploy_stderr": f"no {inputs.get('key')}"}
+        if config != "hang" and name not in self.mute:
+            answer = functools.partial(self._case.swift.signal, inputs["deploy_signal_id"], result)
+            heat.later(RUN_SECONDS, answer)
+        if config == boots.SHUT_DOWN:
+            heat.later(RUN_SECONDS + 1, functools.partial(self._halt, name))
+        return True
+
+    def _halt(self, hostname):
+        self.shutdowns.append(hostname)
+        self._case.simulator.hardware("powered-off", hostname)
