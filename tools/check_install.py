@@ -2,7 +2,7 @@
 
 The sandbox supplies Keystone, Heat's API, the database, the message bus, Swift and MAAS. Its own
 engine is replaced by the heat-engine command of a new virtual environment. The page is followed,
-and the demo is run, from each form in which the package is distributed.
+and the demo and the client alone are run, from each form in which the package is distributed.
 """
 
 import configparser
@@ -51,6 +51,30 @@ EOF
 heat-plugins stack present trial -t trial.yaml
 heat-plugins stack absent trial
 """
+#: Runs a script with an environment's programs and an openrc file.
+USER = 'set -o pipefail; PATH=$0:$PATH; . "$1"; eval "$2"'
+CLIENT_ALONE = """
+python -m pip check
+python -I -c 'import importlib.util, sys; sys.exit(bool(importlib.util.find_spec("heat")))'
+cat > trial.yaml <<EOF
+heat_template_version: 2021-04-16
+resources:
+  node: {type: "OS::MAAS::Deployment"}
+EOF
+heat-plugins stack present trial -t trial.yaml --quiet
+heat-plugins members list trial | grep 'in service'
+heat-plugins members list trial -f ansible | grep ansible_host
+heat-plugins supervise --once
+(heat-plugins doctor 2>&1 || true) | grep -F 'heat-plugins[engine]'
+heat-plugins stack absent trial --yes --quiet
+"""
+WITH_OPENSTACK = """
+openstack stack plan trial -t trial.yaml | grep ADD
+openstack stack present trial -t trial.yaml --quiet
+openstack stack member list trial | grep 'in service'
+openstack stack absent trial --yes --quiet
+"""
+LONGEST_HELP = 0.5
 
 
 def script(page: str, host: dict[str, object]) -> str:
@@ -215,6 +239,36 @@ def check_page(clone: Path, sources: Mapping[str, str]) -> None:
     print(f"{PAGE.name} works. It added {added}, and changed none of {len(before)} packages.")
 
 
+def check_client(directory: Path, sources: Mapping[str, str]) -> None:
+    """In an environment that has never had Heat."""
+    python = directory / "client/bin/python"
+    run(sys.executable, "-m", "venv", "client", cwd=directory)
+    with Sandbox.temporary() as sandbox:
+        sandbox.up(["maas"])
+        for form, url in sources.items():
+            print(f"Using the client alone from the {form}", flush=True)
+            install(python, f"heat-plugins @ {url}")
+            as_user = ("bash", "-euc", USER, python.parent, sandbox.directory / "openrc")
+            run(*as_user, CLIENT_ALONE, cwd=directory)
+            slowest = max(_seconds_for_help(python, it) for it in ("stack", "members", "supervise"))
+            print(f"--help takes {slowest:.2f} s", flush=True)
+            if slowest >= LONGEST_HELP:
+                raise SystemExit(f"--help must take less than {LONGEST_HELP} s")
+            uninstall(python)
+        install(python, f"heat-plugins @ {url}", "python-openstackclient")
+        run(*as_user, WITH_OPENSTACK, cwd=directory)
+    print(f"The client works without Heat from each of these: {', '.join(sources)}.")
+
+
+def _seconds_for_help(python: Path, command: str) -> float:
+    """Of processor time, which other work on the host does not add to."""
+    before = os.times()
+    words = [str(python.with_name("heat-plugins")), command, "--help"]
+    subprocess.run(words, env=isolated(), stdout=subprocess.DEVNULL, check=True)
+    after = os.times()
+    return sum(after[2:4]) - sum(before[2:4])
+
+
 def check_demo(python: Path, sources: Mapping[str, str]) -> None:
     for form, url in sources.items():
         print(f"Running the demo from the {form}", flush=True)
@@ -231,6 +285,7 @@ def main() -> None:
         commit_working_tree(clone)
         run(sys.executable, "-m", "venv", "venv", cwd=directory)
         sources = distribute(python, clone, directory / "dist")
+        check_client(directory, sources)
         check_page(clone, sources)
         check_demo(python, sources)
 

@@ -3,8 +3,9 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from heat_plugins.core.status import Health
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan.health import Finding, Health, assess
+from heat_plugins.deployment.plan.health import Finding, assess
 from heat_plugins.deployment.plan.observation import Observation, assumed
 from heat_plugins.deployment.plan.state import Member
 from heat_plugins.maas.api import machines

@@ -9,11 +9,12 @@ from typing import Any
 from heat_plugins.core import clock, holders, tasks
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.ledger import MemoryLedger, Section
+from heat_plugins.core.status import Health
 from heat_plugins.core.steps import Steps, pause
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.hook import Hook, NotReady
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan.health import PASSED, Finding, Health
+from heat_plugins.deployment.plan.health import PASSED, Finding
 from heat_plugins.deployment.plan.lines import Plan
 from heat_plugins.deployment.plan.state import Member, Stage
 from heat_plugins.loadbalancer import membership

@@ -3,20 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 
-from heat_plugins.core.enums import StrEnum
+from heat_plugins.core.status import Health
 from heat_plugins.deployment.plan.observation import Observation
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api.status import Status, Transition
 
 _UNDER_WAY = Transition.DEPLOY.working | Transition.RELEASE.working
-
-
-class Health(StrEnum):
-    """Only unhealthy starts a repair, and only healthy counts towards ``min_count``."""
-
-    UNHEALTHY = "unhealthy"
-    UNKNOWN = "unknown"
-    HEALTHY = "healthy"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
