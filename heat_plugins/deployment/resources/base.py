@@ -22,7 +22,15 @@ from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Run, Steps
-from heat_plugins.deployment.apply import allocator, controller, observe, readdress, takeover, waves
+from heat_plugins.deployment.apply import (
+    allocator,
+    controller,
+    narrowing,
+    observe,
+    readdress,
+    takeover,
+    waves,
+)
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.peers import Peers
@@ -31,7 +39,7 @@ from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.apply.rollout import Failures
 from heat_plugins.deployment.hooks import chain
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
-from heat_plugins.deployment.plan import planner, user_data
+from heat_plugins.deployment.plan import planner, safeguards, user_data
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.lines import Plan
 from heat_plugins.deployment.plan.machine_spec import INSTALLED
@@ -169,8 +177,7 @@ class GroupResource(FleetResource, MaasResource):
             context = self._context(with_configs=True)
             script = self._script(context)
             nodes = LoadBalancers(self, context)
-            leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
-            plan, observed = self._plan(context, observe.held(context, leaks=leaks))
+            plan, observed = self._plan_update(context)
             if plan.refusal:
                 raise plan.refusal
         had_members = bool(context.store.members or observed.leaked)
@@ -209,6 +216,14 @@ class GroupResource(FleetResource, MaasResource):
         finally:
             context.quota.settle()
 
+    def _plan_update(self, context: Context) -> tuple[Plan, Observed]:
+        if self.is_only_edited and narrowing.applies(
+            context, self.stored_properties, self._given()
+        ):
+            return narrowing.plan(context, self._plan)
+        leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
+        return self._plan(context, observe.held(context, leaks=leaks))
+
     def _plan(self, context: Context, observed: Observed) -> tuple[Plan, Observed]:
         """It only reads."""
         maas, spec = context.maas, context.spec
@@ -237,7 +252,7 @@ class GroupResource(FleetResource, MaasResource):
             )
             catalog = observe.catalog(maas, spec, wiping=wiping)
             observed = dataclasses.replace(observed, catalog=catalog)
-            plan = planner.plan(spec, stored, observed)
+            plan = dataclasses.replace(plan, lines=safeguards.apply(spec, [*plan.lines], catalog))
         return plan, observed
 
     def _note_spec(self, context: Context) -> None:
@@ -323,6 +338,7 @@ class GroupResource(FleetResource, MaasResource):
                 if plan.refusal:
                     raise plan.refusal
                 nodes = LoadBalancers(self, context, leaving=True)
+            nodes.remove_last(len(plan.lines))
             script = None
             # If its config is gone, each member waits for approval instead.
             with contextlib.suppress(InvalidProperty):
