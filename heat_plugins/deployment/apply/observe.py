@@ -11,7 +11,7 @@ from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.steps import finish
 from heat_plugins.deployment.apply import takeover
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan import observation
+from heat_plugins.deployment.plan import erasing, observation
 from heat_plugins.deployment.plan.observation import Catalog, Observed
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import Member, MemberState, Ownership
@@ -168,12 +168,18 @@ def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
                 raise
     if wiping and not props["distro_series"]:
         found = dataclasses.replace(found, default_series=images.default_series(maas))
+    if wiping:
+        found = dataclasses.replace(found, erases=erases_always(maas))
     if props["interfaces"]:
         vlans = []
         if any(each["vid"] for each in props["interfaces"]):
             vlans = [Vlan.parse(vlan) for it in maas.get("fabrics") for vlan in it["vlans"]]
         found = dataclasses.replace(found, subnets=names.subnets(maas), vlans=vlans)
     return found
+
+
+def erases_always(maas: Maas) -> bool:
+    return bool(maas.get("maas", {"name": erasing.SETTING}, op="get_config"))
 
 
 def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:

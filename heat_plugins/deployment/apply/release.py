@@ -7,8 +7,9 @@ from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import hook, hooks, strays, takeover
+from heat_plugins.deployment.apply import hook, hooks, observe, strays, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan import erasing
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line
 from heat_plugins.deployment.plan.observation import GONE, Holder, Lost, Observation
 from heat_plugins.deployment.plan.phases import Phase, require_transition
@@ -18,6 +19,7 @@ from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status, Transition
 from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import is_locked_by_hand
+from heat_plugins.maas.storage import kept
 
 
 class ReleaseFailed(PluginError):
@@ -40,6 +42,7 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
     else:
         machine.require_permit(seen)
         try:
+            _prove_reinstall(machine, line, seen)
             drain = hooks.drain(machine, seen.machine, line.action)
             yield from context.operation.while_current(drain)
             seen = yield from _request(machine, line, seen)
@@ -85,13 +88,29 @@ def _follow(
     return seen
 
 
+def _is_leaving(line: Line) -> bool:
+    return line.action not in (Action.REINSTALL, Action.RESUME, Action.KEEP, Action.ADD)
+
+
+def _prove_reinstall(machine: MemberMachine, line: Line, seen: Observation) -> None:
+    """Again, as hours may have passed since the plan, and a drain may take hours more."""
+    if not _is_leaving(line) and kept.on(seen.machine) and (now := machine.read().found):
+        erases = observe.erases_always(machine.context.maas)
+        try:
+            erasing.prove_reinstall(machine.context.spec.props, now, maas_erases=erases)
+        except PluginError as error:
+            raise hook.HeldBack(str(error)) from None
+
+
 def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
     context, found = machine.context, seen.machine
     machine.require_permit(seen)
     require_transition(machine.state, seen, Phase.RELEASING)
     params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
-    is_leaving = line.action not in (Action.REINSTALL, Action.RESUME)
-    if _has_data(machine.state, found) or (is_leaving and _is_left_unerased(machine, found)):
+    _prove_reinstall(machine, line, seen)
+    is_leaving = _is_leaving(line)
+    has_data = _has_data(machine.state, found) or (is_leaving and _is_left_unerased(machine, found))
+    if has_data and erasing.applies(context.release, final=is_leaving):
         params |= machines.erase_params(_erase_options(machine, found, is_leaving=is_leaving))
         params["scripts"] = ",".join(context.release.get("scripts") or []) or None
     try:
@@ -131,7 +150,9 @@ def _has_data(state: MemberState, found: Machine) -> bool:
 
 def _is_left_unerased(machine: MemberMachine, found: Machine) -> bool:
     """Whether it was released for a reinstall, and must be erased before a stranger gets it."""
-    return machine.state.returning and machine.context.shared_erase(found.pool) is not None
+    context = machine.context
+    is_due = erasing.is_put_off(context.release) or context.shared_erase(found.pool) is not None
+    return machine.state.returning and is_due
 
 
 def _erase_options(machine: MemberMachine, found: Machine, *, is_leaving: bool) -> list[str]:

@@ -29,6 +29,8 @@ class Line(plan.Line[MemberState]):
     gives_up: str | None = None
     #: For KEEP: it comes from the resource that this one replaces, and needs our mark.
     inherited: bool = False
+    #: For a wipe: what becomes of the disks.
+    notes: tuple[str, ...] = ()
 
     @property
     def system_id(self) -> str:
@@ -59,6 +61,10 @@ class Line(plan.Line[MemberState]):
     @property
     def installs(self) -> bool:
         return self.action in (Action.ADD, Action.RESUME, Action.REINSTALL, Action.REPLACE)
+
+    def shown(self, machine: str, action: Action | None = None) -> plan.Change:
+        change = super().shown(machine, action)
+        return dataclasses.replace(change, reasons=(*change.reasons, *self.notes))
 
     def with_state(self, **changes: Any) -> "Line":
         if all(getattr(self.state, name) == value for name, value in changes.items()):

@@ -124,6 +124,8 @@ class Catalog:
     #: None if they were not needed, or if the key may not list them.
     images: Sequence[Image] | None = None
     default_series: str | None = None
+    #: MAAS erases at every release. It is read only before a wipe.
+    erases: bool = False
     subnets: Sequence[Subnet] = ()
     vlans: Sequence[Vlan] = ()
 

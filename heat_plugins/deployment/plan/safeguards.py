@@ -3,13 +3,14 @@
 Like the planner, they make no request.
 """
 
+import dataclasses
 import ipaddress
 
 from heat_plugins.core import errors
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet import safeguards
 from heat_plugins.core.fleet.plan import Action
-from heat_plugins.deployment.plan import user_data
+from heat_plugins.deployment.plan import erasing, user_data
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import STAND_IN
 from heat_plugins.deployment.plan.observation import Catalog
@@ -24,7 +25,18 @@ from heat_plugins.maas.provenance import is_locked_by_hand
 def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
     """The same lines, with those that may not be carried out refused."""
     lines = _restrict(spec, of_wipes(spec, lines))
-    return [_preflight(spec, line, catalog) if line.installs else line for line in lines]
+    lines = [_preflight(spec, line, catalog) if line.installs else line for line in lines]
+    return [_with_notes(spec, line, catalog) if line.wipes else line for line in lines]
+
+
+def _with_notes(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
+    notes = erasing.notes(
+        spec.props["release"] or {},
+        line.observation.found,
+        final=line.action is not Action.REINSTALL,
+        maas_erases=bool(catalog and catalog.erases),
+    )
+    return dataclasses.replace(line, notes=tuple(notes))
 
 
 def of_wipes(spec: GroupSpec, lines: list[Line]) -> list[Line]:
@@ -58,6 +70,8 @@ def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
                 raise spec.access.unknown(str(line.state))
             if is_locked_by_hand(machine):
                 raise PluginError(f"cannot reinstall {machine}: it is locked in MAAS")
+            erases = bool(catalog and catalog.erases)
+            erasing.prove_reinstall(spec.props, machine, maas_erases=erases)
         if catalog is not None:
             prove_install(spec, line.state, machine, catalog)
     except PluginError as error:
@@ -72,6 +86,8 @@ def prove_install(
     series = spec.props["distro_series"] or catalog.default_series
     for_cloud_init = not series or images.has_cloud_init(catalog.images or (), series)
     user_data.prove(spec.props, for_cloud_init=for_cloud_init)
+    if machine is not None:
+        erasing.prove_install(spec.props, machine)
     if catalog.images is not None:
         images.require(catalog.images, series, spec.props["hwe_kernel"], machine)
         if series:
