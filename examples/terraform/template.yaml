@@ -13,10 +13,22 @@ parameters:
     description: The power_user of maas_machine.db_server. Without it MAAS keeps the one that it has.
     default: ""
     hidden: true
+  web_user_data:
+    type: string
+    description: The user_data of maas_instance.web. Without it the resource is left out.
+    default: ""
+    hidden: true
+  web_vars:
+    type: json
+    description: The vars of maas_instance.web. Without it the resource is left out.
+    default: {}
+    hidden: true
 
 conditions:
   has_db_server_power_pass: {not: {equals: [{get_param: db_server_power_pass}, ""]}}
   has_db_server_power_user: {not: {equals: [{get_param: db_server_power_user}, ""]}}
+  has_web_user_data: {not: {equals: [{get_param: web_user_data}, ""]}}
+  has_web_vars: {not: {equals: [{get_param: web_vars}, {}]}}
 
 resources:
   storage:
@@ -57,6 +69,8 @@ resources:
   # maas_instance.web: web-01, web-02
   web:
     type: OS::MAAS::DeploymentGroup
+    condition: {and: [has_web_user_data, has_web_vars]}
+    deletion_policy: Retain
     properties:
       distro_series: noble
       interfaces:
@@ -65,17 +79,14 @@ resources:
             - subnet: {get_resource: storage}
               mode: STATIC
               ip_address: "%ip_1%"
-      user_data: |
-        #cloud-config
-        fqdn: %value_2%
-        packages: [nginx]
+      user_data: {get_param: web_user_data}
       machines:
         - machine: w4xa8e
           vars:
             ip_1: 198.51.100.11
-            value_2: www0.example.com
+            value_2: {get_param: [web_vars, w4xa8e, value_2]}
         - machine: p6nc3f
           vars:
             ip_1: 198.51.100.12
-            value_2: www1.example.com
+            value_2: {get_param: [web_vars, p6nc3f, value_2]}
       if_exists: ADOPT

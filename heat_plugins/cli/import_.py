@@ -88,7 +88,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     terraform.add_argument(
         "--size-unit",
         choices=disks.UNITS,
-        help="what size_gigabytes counts (default: GB if partitions have ids, or else GiB)",
+        help="what size_gigabytes counts (asked for if the state does not tell)",
     )
 
     for source in (salt, terraform):

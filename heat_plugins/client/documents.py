@@ -1,6 +1,7 @@
 """Reading one template or environment file, however its editor saved it."""
 
 import collections
+import itertools
 import json
 import re
 import urllib.parse
@@ -15,7 +16,12 @@ from heat_plugins.core.errors import PluginError, RemoteError
 
 #: Heat's default limits are 512 KiB for a template and 1 MiB for a whole request.
 LARGEST_FILE = 32 * 2**20
-MOST_VALUES = 2_000_000
+#: Of a template or an environment. PyYAML takes several seconds for each MiB, and JSON does not.
+LARGEST_YAML = 2 * 2**20
+#: Heat answers 500 at a few hundred.
+DEEPEST = 100
+#: What a value counts for beside its text, towards the size of a file with its aliases expanded.
+_OVERHEAD = 16
 
 
 def names_a_template(key: object, value: object) -> bool:
@@ -79,6 +85,28 @@ def decode(content: bytes, name: str) -> str:
 
 
 class _Loader(yaml.SafeLoader):
+    def __init__(self, stream: str) -> None:
+        super().__init__(stream)
+        self._sizes: dict[yaml.Node, int] = {}
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        """Measure each node as its aliases expand it, before any of them is expanded."""
+        node = super().compose_node(parent, index)
+        if node is None or node in self._sizes:
+            return node
+        if isinstance(node, yaml.ScalarNode):
+            size = len(node.value)
+        else:
+            inner = (
+                itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+            )
+            size = sum(self._sizes[each] for each in inner)
+        self._sizes[node] = size + _OVERHEAD
+        if size > LARGEST_FILE:
+            problem = f"with its aliases, this expands to more than {LARGEST_FILE // 2**20} MiB"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=node.start_mark)
+        return node
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen = set()
@@ -126,13 +154,18 @@ def parse(content: bytes, name: str, *, as_text: bool = False) -> dict[str, Any]
                 parse_float=number,
             )
         except json.JSONDecodeError:
+            if len(content) > LARGEST_YAML and not as_text:
+                raise PluginError(
+                    f"{name} is over {LARGEST_YAML // 2**20} MiB of YAML, and Heat takes 512 KiB "
+                    "by default; split it or, if your Heat takes more, save it as JSON"
+                ) from None
             documents = [each for each in yaml.load_all(text, loader) if each is not None]
             if len(documents) > 1:
                 raise PluginError(f"{name} holds more than one YAML document") from None
             document = documents[0] if documents else {}
         if not isinstance(document, dict):
             raise PluginError(f"{name} must be a mapping of sections{_hint(text)}")
-        _limit_aliases(document, name)
+        _limit_depth(document, name)
         return json.loads(json.dumps(document))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -142,7 +175,9 @@ def parse(content: bytes, name: str, *, as_text: bool = False) -> dict[str, Any]
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise PluginError(f"{name}, line {line}: {error.reason}") from None
-    except (TypeError, ValueError, RecursionError) as error:
+    except RecursionError:
+        raise _too_deep(name) from None
+    except (TypeError, ValueError) as error:
         raise PluginError(f"{name} cannot be sent as JSON: {error}") from None
 
 
@@ -163,12 +198,14 @@ def _hint(text: str) -> str:
     return f" (line {line} has a no-break space)" if found else ""
 
 
-def _limit_aliases(document: Any, name: str) -> None:
-    waiting, count = [document], 0
-    while waiting:
-        value = waiting.pop()
-        if isinstance(value, dict | list):
-            count += len(value)
-            waiting.extend(value.values() if isinstance(value, dict) else value)
-        if count > MOST_VALUES:
-            raise PluginError(f"{name} expands to more than {MOST_VALUES:,} values")
+def _limit_depth(document: Any, name: str) -> None:
+    level = [document]
+    for _ in range(DEEPEST):
+        inner = (it for each in level for it in (each.values() if isinstance(each, dict) else each))
+        level = list({id(it): it for it in inner if isinstance(it, dict | list | tuple)}.values())
+    if level:
+        raise _too_deep(name)
+
+
+def _too_deep(name: str) -> PluginError:
+    return PluginError(f"{name} expands to more than {DEEPEST} levels of nesting")

@@ -23,7 +23,9 @@ class Parameter:
     essential: bool = True
     hidden: bool = True
     #: What the source has, for an environment file.
-    secret: str | None = dataclasses.field(default=None, repr=False)
+    secret: Any = dataclasses.field(default=None, repr=False, compare=False)
+    #: For a JSON parameter: the keys that lead to this value.
+    path: tuple[str, ...] = dataclasses.field(default=(), compare=False)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -107,7 +109,7 @@ class Draft:
         return Parameter(name, description, **options)
 
     def hidden(
-        self, what: object, label: str, name: str, secret: str, *, essential: bool = True
+        self, what: object, label: str, name: str, secret: Any, *, essential: bool = True
     ) -> Parameter:
         """A parameter in place of the ``name`` of ``what``, which may be a secret.
 

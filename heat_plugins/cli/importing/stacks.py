@@ -4,6 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from heat_plugins.cli.importing import writer
 from heat_plugins.cli.importing.draft import Draft, Resource, unique_name
@@ -27,7 +28,7 @@ class Stack:
     name: str
     resources: Sequence[Resource]
 
-    def secrets(self) -> dict[str, str]:
+    def secrets(self) -> dict[str, Any]:
         parameters = [each for resource in self.resources for each in resource.parameters()]
         return {each.name: each.secret for each in parameters if each.secret}
 

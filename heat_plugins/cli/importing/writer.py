@@ -63,15 +63,20 @@ def template(description: str, resources: Sequence[Resource], directory: Path | 
 
 def declarations(parameters: Sequence[Parameter]) -> dict[str, Any]:
     declared = {
-        each.name: {"type": "string", "description": each.description, "default": ""}
+        each.name: {"type": "json" if each.path else "string", "description": each.description}
+        | {"default": _nothing(each)}
         | ({"hidden": True} if each.hidden else {})
         for each in parameters
     }
     conditions = {
-        _given(each): _Inline({"not": {"equals": [{"get_param": each.name}, ""]}})
+        _given(each): _Inline({"not": {"equals": [{"get_param": each.name}, _nothing(each)]}})
         for each in parameters
     }
     return {"parameters": declared, "conditions": conditions}
+
+
+def _nothing(parameter: Parameter) -> Any:
+    return {} if parameter.path else ""
 
 
 def entry(resource: Resource, neighbours: Container[str], directory: Path | None) -> str:
@@ -87,7 +92,7 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
                 near = os.path.relpath(path, directory.resolve()) if directory else path
                 return _Inline(get_file=urllib.parse.quote(os.fsencode(near)))
             case Parameter(essential=True):
-                return _Inline(get_param=value.name)
+                return _Inline(get_param=[value.name, *value.path] if value.path else value.name)
             case Parameter():
                 # An empty password must not replace the one that MAAS has.
                 # The null is spelled out, as Heat 22 breaks on an `if` with two arguments.

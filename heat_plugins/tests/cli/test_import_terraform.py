@@ -206,12 +206,13 @@ class WholeProviderTest(TerraformTestCase):
     def test_every_resource_is_adopted_without_a_write_and_taken_over_without_a_reinstall(self):
         self.furnish()
         self.assertEqual(set(reader.TYPES), self.state.types)
-        result = self.converted(self.state, "--output-dir", self.directory, "--with-secrets")
+        words = ("--output-dir", self.directory, "--with-secrets", "--size-unit", "GB")
+        result = self.converted(self.state, *words)
         path, environment = result.paths
         text, secrets = path.read_text(), yaml.safe_load(environment.read_text())
         self.assertNotIn("hunter2", text + result.err)
         skipped = [line.split()[1] for line in result.err.splitlines() if line.startswith("skip")]
-        self.assertEqual([f"module.rack.maas_block_device_tag.fast[{n}]:" for n in "01"], skipped)
+        self.assertEqual([], skipped)
         forgotten = set(re.findall(r"(?m)^terraform state rm .*?(maas_\w+)", result.err))
         self.assertEqual(set(reader.TYPES), forgotten)
 
@@ -250,8 +251,12 @@ class SecretsTest(TerraformTestCase):
 
 class ExampleTest(TerraformTestCase):
     def test_the_example_moves_over_and_a_reinstall_gives_each_member_its_own_again(self):
-        text = run_import("terraform", EXAMPLE / "terraform.tfstate").out
+        words = ("terraform", EXAMPLE / "terraform.tfstate")
+        text = run_import(*words).out
         self.assertEqual((EXAMPLE / "template.yaml").read_text(), text)
+        _, saved = run_import(*words, "--output-dir", self.directory, "--with-secrets").paths
+        hidden = yaml.safe_load(saved.read_text())["parameters"]
+        given = {name: hidden[name] for name in ("web_user_data", "web_vars")}
         self.post("subnets/", cidr="198.51.100.0/24", name="storage", gateway_ip="198.51.100.1")
         for hostname, system_id in (
             ("db-01", "k7r3dm"),
@@ -264,7 +269,7 @@ class ExampleTest(TerraformTestCase):
         self.simulator.call("PUT", f"nodes/k7r3dm/interfaces/{nic}/", mac)
         power = self.simulator.machine("db-01")["power_parameters"]
 
-        stack = self.assertComplete(self.heat.create(text))
+        stack = self.assertComplete(self.heat.create(text, parameters=given))
         self.assertComplete(stack.check())
         self.assertNoWrites()
         template = yaml.safe_load(text.replace("ADOPT", "TAKE_OVER"))

@@ -79,14 +79,23 @@ class InputsTest(testtools.TestCase):
         (HEAD + "a: !!binary AAAA\n", "cannot be sent as JSON"),
         (HEAD + "a: {get_file: missing.sh}\n", "missing.sh: No such file or directory (named in"),
         (HEAD + "a: &a [*a]\n", "expands to more than"),
+        (HEAD + f"a: &a {'x' * 20_000}\nb: [{'*a,' * 2000}]", "line 3: with its aliases"),
+        (HEAD + "a: " + "[" * 2000 + "]" * 2000, "100 levels of nesting"),
+        ('{"a":' * 400 + "1" + "}" * 400, "100 levels of nesting"),
         (HEAD + BOMB, "expands to more than"),
         ("- a\n", "must be a mapping"),
         ("", "has no heat_template_version"),
     )
     @ddt.unpack
     def test_a_bad_template_is_refused_with_the_cause(self, content, cause):
-        self.useFixture(fixtures.MockPatch("heat_plugins.client.documents.MOST_VALUES", 1000))
         self.assertIn(cause, self.refusal(content))
+
+    def test_yaml_that_would_take_long_to_read_is_refused_unread(self):
+        self.assertIn("over 2 MiB of YAML", self.refusal(HEAD + "a:\n" + "- b\n" * 750_000))
+
+    def test_merge_keys_are_measured_before_they_are_followed(self):
+        lines = [f"k{n}: &k{n} {{<<: [*k{n - 1}, *k{n - 1}]}}\n" for n in range(1, 60)]
+        self.assertIn("with its aliases", self.refusal(f"{HEAD}k0: &k0 {{a: b}}\n{''.join(lines)}"))
 
     @ddt.data(
         ("parameter: {password: hunter1}", "'parameter' is not one of parameters"),

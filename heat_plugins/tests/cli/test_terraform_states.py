@@ -221,8 +221,8 @@ class InstanceTest(StateTestCase):
         encoded(gzip.compress(CONFIG.encode(), mtime=0)),
     )
     def test_user_data_is_the_text_that_the_machine_got(self, stored):
-        result = self.converted(State().instance("db", "abc123", user_data=stored))
-        self.assertEqual(CONFIG, result.properties["db"]["user_data"])
+        state = State().instance("db", "abc123", user_data=stored)
+        self.assertEqual({"db_user_data": CONFIG}, self.secrets(state))
 
     def test_binary_user_data_is_kept_encoded(self):
         state = State().instance("db", "abc123", user_data=encoded(b"\xff\0"))
@@ -274,7 +274,7 @@ class SecretsTest(StateTestCase):
             self.secrets(state),
         )
 
-    def test_user_data_is_hidden_if_it_looks_secret_or_terraform_marks_it(self):
+    def test_members_with_the_same_user_data_share_one_parameter(self):
         join = "#!/bin/sh\nkubeadm join --token hunter2\n"
         state = State()
         for index in range(2):
@@ -282,6 +282,23 @@ class SecretsTest(StateTestCase):
         marked = {"sensitive": [USER_DATA]}
         state.instance("db", "abc123", user_data=encoded(b"# hunter2"), options=marked)
         self.assertEqual({"web_user_data": join, "db_user_data": "# hunter2"}, self.secrets(state))
+
+    def test_no_word_of_user_data_is_in_a_file_that_others_can_read(self):
+        state = State()
+        for index in range(2):
+            text = f"#!/bin/sh\nmysql -phunter2 && join hunter2{index}\n"
+            state.instance("web", f"web{index}", key=index, user_data=text)
+        self.assertEqual(
+            {
+                "web_user_data": "#!/bin/sh\nmysql -phunter2 && join %value_1%\n",
+                "web_vars": {"web0": {"value_1": "hunter20"}, "web1": {"value_1": "hunter21"}},
+            },
+            self.secrets(state),
+        )
+        result = self.converted(state, "--output-dir", self.directory / "out", "--with-secrets")
+        self.assertNotIn("hunter2", result.err + self.converted(state).out)
+        holding = [path for path in result.paths if "hunter2" in path.read_text()]
+        self.assertEqual([0o600], [path.stat().st_mode & 0o777 for path in holding])
 
     def test_a_secret_that_a_type_refuses_is_not_quoted(self):
         state = State().add("maas_space.a", 1, {"name": "hunter2 !"}, sensitive=[("name",)])
@@ -297,12 +314,42 @@ class StorageTest(StateTestCase):
         values = {"machine": "db", "name": "sda", "partitions": [partition]}
         return with_machine(State()).add("maas_block_device.sda", 1, values)
 
-    @ddt.data(({}, [], "40GiB"), ({"id": 7}, [], "40GB"), ({}, ["--size-unit", "GB"], "40GB"))
+    @ddt.data(
+        ({}, [], "40GiB"),
+        ({"id": 7}, ["--size-unit", "GiB"], "40GiB"),
+        ({}, ["--size-unit", "GB"], "40GB"),
+    )
     @ddt.unpack
     def test_sizes_are_in_the_unit_of_the_provider_that_wrote_them(self, more, words, size):
         storage = self.converted(self.disk("/", **more), *words).properties["db"]["storage"]
         self.assertEqual(
             [{"name": "sda-part1", "disk": "sda", "size": size}], storage["partitions"]
+        )
+
+    def test_a_unit_that_the_state_does_not_tell_is_asked_for(self):
+        result = self.read(self.disk("/", id=7).stored())
+        self.assertEqual((1, ""), (result.status, result.out))
+        self.assertIn("give --size-unit", result.err)
+
+    def test_the_tags_of_disks_are_imported(self):
+        state = self.disk("/")
+        state.add("maas_block_device.sdb", 2, {"machine": "db", "name": "sdb", "tags": ["big"]})
+        for number in (2, 3):
+            values = {"machine": "db", "block_device_id": number, "tags": ["fast"]}
+            state.add(f"maas_block_device_tag.t{number}", f"abc123/{number}", values)
+        self.assertEqual(
+            [{"name": "sdb", "tags": ["big", "fast"]}, {"name": "3", "tags": ["fast"]}],
+            self.converted(state).properties["db"]["storage"]["disks"],
+        )
+
+    def test_a_machine_needs_no_mac_address_and_keeps_its_commissioning(self):
+        options = {"testing_scripts": ["fio"], "skip_bmc_config": True}
+        values = {"hostname": "db", "pxe_mac_address": None, "commissioning_scripts": ["raid"]}
+        result = self.converted(State().add("maas_machine.db", "abc123", values | options))
+        commissioning = {"scripts": ["raid"], **options}
+        self.assertEqual(
+            {"hostname": "db", "commissioning": commissioning, "if_exists": "ADOPT"},
+            result.properties["db"],
         )
 
     def test_a_part_of_a_layout_stays_in_maas_and_terraform_still_forgets_it(self):

@@ -31,12 +31,12 @@ class _Member:
 
 def convert(job: Conversion) -> None:
     for instances in _divided(job.managed("maas_instance"), lambda each: each.resource):
-        # Members with the same secret user data share one parameter.
+        # Resources with the same user data share one parameter.
         hidden: dict[str, Parameter] = {}
-        members = [_Member(each, _properties(job, each, hidden)) for each in instances]
+        members = [_Member(each, _properties(job, each)) for each in instances]
         groups = list(_alike(job, members))
         for group in groups:
-            _add(job, group, whole=len(groups) == 1)
+            _add(job, group, hidden, whole=len(groups) == 1)
         if len(groups) > 1:
             why = "its instances differ in their settings, or are too many for one group"
             job.draft.note(instances[0].resource, f"it is {len(groups)} resources, as {why}")
@@ -53,7 +53,9 @@ def _divided(items: list[Any], key: Callable[[Any], Hashable]) -> list[list[Any]
 def _alike(job: Conversion, members: list[_Member]) -> Iterator[list[_Member]]:
     def likeness(member: _Member) -> Hashable:
         place = job.split_by and getattr(job.places[member.instance.id], job.split_by)
-        return place, variables.shape(member.properties)
+        # No placeholder is filled in inside encoded user data.
+        encoded = "user_data_encoding" in member.properties and member.properties["user_data"]
+        return place, encoded, variables.shape(member.properties)
 
     def is_group(part: list[_Member]) -> bool:
         return variables.shared([each.properties for each in part]) is not None
@@ -66,9 +68,18 @@ def _alike(job: Conversion, members: list[_Member]) -> Iterator[list[_Member]]:
                 yield from [part] if is_group(part) else ([each] for each in part)
 
 
-def _add(job: Conversion, members: list[_Member], *, whole: bool) -> None:
+def _add(
+    job: Conversion, members: list[_Member], hidden: dict[str, Parameter], *, whole: bool
+) -> None:
     first = members[0].instance
     properties, each_own = variables.shared([each.properties for each in members]) or ({}, [])
+    label = first.resource_label if whole else first.label
+    # No pattern can tell whether user data holds a secret, so none of it is in the template.
+    if text := properties.get("user_data"):
+        if text not in hidden:
+            hidden[text] = job.draft.hidden(first.resource, label, "user_data", text)
+        properties = properties | {"user_data": hidden[text]}
+        _hide_words(job, members, label, each_own)
     # A hostname may have passed to another machine since the state was written.
     listed = [job.link(MaasMachine, each.instance.id) for each in members]
     kind: Any = Deployment
@@ -77,7 +88,6 @@ def _add(job: Conversion, members: list[_Member], *, whole: bool) -> None:
         pairs = zip(listed, each_own, strict=True)
         entries = [{"machine": name, "vars": own} if own else name for name, own in pairs]
         kind, given = DeploymentGroup, {**properties, "machines": entries}
-    label = first.resource_label if whole else first.label
     hostnames = [each.instance.attributes.text("hostname") or each.instance.id for each in members]
     resource = job.draft.add(
         kind,
@@ -91,9 +101,7 @@ def _add(job: Conversion, members: list[_Member], *, whole: bool) -> None:
         resource.properties["placeholders"] = []
 
 
-def _properties(
-    job: Conversion, instance: Instance, hidden: dict[str, Parameter]
-) -> dict[str, Any]:
+def _properties(job: Conversion, instance: Instance) -> dict[str, Any]:
     values = instance.attributes
     values.dismiss("cpu_count", "memory", "ip_addresses")
     deploy, release = values.block("deploy_params"), values.block("release_params")
@@ -113,7 +121,7 @@ def _properties(
     }
     properties = job.vetted(instance, Deployment, given, instance.label)
     if stored := deploy.text("user_data"):
-        properties |= _user_data(job, instance, stored, hidden)
+        properties |= _user_data(job, instance, stored)
     return properties
 
 
@@ -125,20 +133,26 @@ def _interface(job: Conversion, values: Attributes) -> dict[str, Any]:
     return present({"mac" if names.as_mac(name or "") else "name": name, "links": links})
 
 
-def _user_data(
-    job: Conversion, instance: Instance, stored: str, hidden: dict[str, Parameter]
-) -> dict[str, Any]:
+def _user_data(job: Conversion, instance: Instance, stored: str) -> dict[str, Any]:
     found = user_data.properties(stored)
-    text, binary = found["user_data"], "user_data_encoding" in found
+    text = found["user_data"]
     if len(text.encode()) > LARGEST:
         job.draft.skip(f"the user_data of {instance.resource}", f"it is over {LARGEST} bytes")
         return {}
     if user_data.has_placeholders(text):
         found["placeholders"] = []
-    # Nothing can tell what binary data holds.
-    if binary or job.is_secret(instance, stored) or job.is_secret(instance, text):
-        if text not in hidden:
-            label = instance.label if hidden else instance.resource_label
-            hidden[text] = job.draft.hidden(instance, label, "user_data", text)
-        found["user_data"] = hidden[text]
     return found if text else {}
+
+
+def _hide_words(
+    job: Conversion, members: list[_Member], label: str, each_own: list[dict[str, Any]]
+) -> None:
+    """The vars that are words of user data become the entries of one hidden parameter."""
+    words = {
+        member.instance.id: {key: own[key] for key in own if variables.is_user_data(key)}
+        for member, own in zip(members, each_own, strict=True)
+    }
+    if any(words.values()):
+        parameter = job.draft.hidden(members[0].instance.resource, label, "vars", words)
+        for (system_id, hidden), own in zip(words.items(), each_own, strict=True):
+            own |= {key: dataclasses.replace(parameter, path=(system_id, key)) for key in hidden}

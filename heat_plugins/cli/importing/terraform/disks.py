@@ -5,16 +5,24 @@ from typing import Any
 
 from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import present
-from heat_plugins.cli.importing.terraform.attributes import Attributes
+from heat_plugins.cli.importing.terraform.attributes import Attributes, BadState
 from heat_plugins.cli.importing.terraform.conversion import Conversion
 from heat_plugins.cli.importing.terraform.state import Instance
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.resources.machine import MaasMachine
 from heat_plugins.maas.storage import spec
 
-TYPES = ("maas_block_device", "maas_raid", "maas_volume_group", "maas_logical_volume")
+TYPES = (
+    *("maas_block_device", "maas_raid", "maas_volume_group", "maas_logical_volume"),
+    "maas_block_device_tag",
+)
 #: What ``size_gigabytes`` may count.
 UNITS = ("GB", "GiB")
+_WHICH_UNIT = (
+    "it does not say whether size_gigabytes counts GiB, as the provider did until November 2025, "
+    "or GB. Compare a disk's size_gigabytes with the GB that MAAS shows for it: give --size-unit "
+    "GB if they are the same, and --size-unit GiB if the state's is 7% less"
+)
 _HARDWARE = ("size_gigabytes", "block_size", "model", "serial", "id_path", "path", "uuid")
 
 
@@ -24,30 +32,33 @@ def convert(job: Conversion, unit: str | None) -> dict[str, dict[str, Any]]:
     for each in job.managed(*TYPES):
         by_machine[job.system_id(each.attributes.required("machine"))].append(each)
     listed = {each.id for each in job.managed("maas_machine")}
-    found, chosen = {}, unit or _likely_unit(job)
+    found, chosen = {}, unit or _evident_unit(job)
     for system_id, parts in by_machine.items():
         try:
             if system_id not in listed:
                 raise InvalidProperty("storage", "its machine is no maas_machine of this state")
-            found[system_id] = _Layout(chosen).of(parts)
+            found[system_id] = _Layout(chosen or "GB").of(parts)
             job.handed_over.update(parts)
         except InvalidProperty as error:
             for each in parts:
                 job.leave_to_maas(each, str(error))
-    if found and unit is None:
+    if unit is None and any(map(_has_sizes, found.values())):
+        if chosen is None:
+            raise BadState(_WHICH_UNIT)
         job.draft.note("storage", f"size_gigabytes is read as {chosen}; --size-unit changes that")
     return found
 
 
-def _likely_unit(job: Conversion) -> str:
-    """The provider went from GiB to GB, and a state does not say which version wrote it."""
+def _evident_unit(job: Conversion) -> str | None:
+    """The provider gave partitions their ids some months before it went from GiB to GB."""
     disks = job.managed("maas_block_device")
     partitions = [each for disk in disks for each in disk.attributes.blocks("partitions")]
-    return "GB" if any("id" in each.values for each in partitions) else "GiB"
+    return "GiB" if partitions and not any("id" in each.values for each in partitions) else None
 
 
-def tag(job: Conversion, instance: Instance) -> None:
-    job.leave_to_maas(instance, "it is not imported, but a Machine's storage.disks can list it")
+def _has_sizes(storage: dict[str, Any]) -> bool:
+    volumes = any("volumes" in group for group in storage.get("volume_groups", []))
+    return volumes or "partitions" in storage
 
 
 class _Layout:
@@ -60,18 +71,25 @@ class _Layout:
         self._partitions: dict[str, str] = {}
         #: Each group's volumes, by its id and by its name.
         self._groups: dict[str, dict[str, Any]] = {}
+        self._tags: dict[str, set[str]] = collections.defaultdict(set)
 
     def of(self, parts: list[Instance]) -> dict[str, Any]:
         """``parts`` are in the order of TYPES. Raises InvalidProperty."""
-        readers = dict(zip(TYPES, (self._disk, self._raid, self._group, self._volume), strict=True))
+        named = (self._disk, self._raid, self._group, self._volume)
+        readers = dict(zip(TYPES, named, strict=False))
         for part in parts:
             if part.sensitive:
                 raise InvalidProperty("storage", f"Terraform marks a value of {part} as sensitive")
             part.attributes.dismiss("machine")
-            readers[part.type](part, part.attributes.required("name"))
+            if part.type in readers:
+                readers[part.type](part, part.attributes.required("name"))
+            else:
+                number = part.attributes.required("block_device_id")
+                self._tag(self._disks.get(number, number), part.attributes)
         if not any(each.get("mount") == "/" for each in self._lists["filesystems"]):
             raise InvalidProperty("storage", "it must be whole, and the state mounts nothing at /")
-        order = ("partitions", "raids", "volume_groups", "filesystems")
+        self._lists["disks"] = [{"name": k, "tags": sorted(v)} for k, v in self._tags.items() if v]
+        order = ("disks", "partitions", "raids", "volume_groups", "filesystems")
         storage = present({"boot_disk": self._boot_disk} | {key: self._lists[key] for key in order})
         spec.parse(vetting.cleaned(MaasMachine, "storage", storage))
         return storage
@@ -80,6 +98,7 @@ class _Layout:
         values = part.attributes
         values.dismiss(*_HARDWARE)
         self._disks[part.id] = name
+        self._tag(name, values)
         if values.flag("is_boot_device"):
             self._boot_disk = name
         for number, block in enumerate(values.blocks("partitions"), 1):
@@ -91,6 +110,9 @@ class _Layout:
                 present(entry | {"bootable": block.flag("bootable") or None})
             )
             self._format(block, partition)
+
+    def _tag(self, disk: str, values: Attributes) -> None:
+        self._tags[disk].update(values.texts("tags"))
 
     def _raid(self, part: Instance, name: str) -> None:
         values = part.attributes

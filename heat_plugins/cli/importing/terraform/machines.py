@@ -44,18 +44,26 @@ def locate(job: Conversion) -> None:
 def machine(job: Conversion, instance: Instance, storage: dict[str, Any] | None) -> None:
     values = instance.attributes
     values.dismiss("network_interfaces", "block_devices")
+    commissioning = {
+        "scripts": values.texts("commissioning_scripts"),
+        "testing_scripts": values.texts("testing_scripts"),
+        "skip_bmc_config": values.flag("skip_bmc_config") or None,
+    }
     given = {
         "hostname": values.text("hostname"),
         "domain": job.link(Domain, values.text("domain")),
         "architecture": values.text("architecture"),
-        "pxe_mac": values.required("pxe_mac_address"),
+        "pxe_mac": values.text("pxe_mac_address"),
         "power_type": values.text("power_type"),
         "power_parameters": _power(job, instance),
         "zone": job.link(Zone, values.text("zone")),
         "pool": job.link(ResourcePool, values.text("pool")),
         "min_hwe_kernel": values.text("min_hwe_kernel"),
+        "commissioning": present(commissioning),
         "storage": storage,
     }
+    if not (given["hostname"] or given["pxe_mac"]):
+        raise InvalidProperty("hostname", "the state has neither this nor a MAC address")
     Settings.parse(vetting.literal(given))
     job.add(instance, MaasMachine, given, *_spellings(instance), place=job.places[instance.id])
 

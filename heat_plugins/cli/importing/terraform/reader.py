@@ -45,7 +45,6 @@ _BEFORE_MACHINES: _Converters = {
 }
 _AFTER_MACHINES: _Converters = {
     "maas_tag": region.tag,
-    "maas_block_device_tag": disks.tag,
     **dict.fromkeys(interfaces.TYPES, interfaces.interface),
     "maas_network_interface_tag": interfaces.tag,
     "maas_network_interface_link": interfaces.link,

@@ -16,6 +16,11 @@ class _Unlike(Exception):
     """No placeholder can make up for the difference."""
 
 
+def is_user_data(name: str) -> bool:
+    """Whether this variable stands for a word of user data."""
+    return name.startswith(_VARYING["user_data"])
+
+
 def shape(value: Any) -> Any:
     """What members must have in common for ``shared`` to be worth a try."""
     if isinstance(value, dict):
