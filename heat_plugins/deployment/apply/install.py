@@ -8,7 +8,7 @@ from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import attributes, hook, hooks, power, release, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.plan import judge
+from heat_plugins.deployment.plan import erasing, judge
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import TRANSPORT
 from heat_plugins.deployment.plan.observation import Holder, Observation
@@ -154,6 +154,7 @@ class Install:
 
     def _deploy(self, allocated: Machine) -> Steps[Observation]:
         context, machine, member = self._context, self._machine, self._member
+        erasing.prove_install(context.spec.props, allocated)
         # An install writes over the disks. A member that has served is wiped already.
         wipes = not member.state.served
         if wipes:

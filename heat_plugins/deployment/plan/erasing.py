@@ -6,8 +6,7 @@ from typing import Any
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.listing import first_few
 from heat_plugins.core.properties import Properties
-from heat_plugins.maas.api import machines
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import ERASE_OPTIONS, Machine
 from heat_plugins.maas.storage import kept
 
 ALWAYS, FINAL = "ALWAYS", "FINAL"
@@ -29,7 +28,7 @@ def is_put_off(release: Release) -> bool:
 
 
 def _erases(release: Release) -> bool:
-    return any(map(release.get, machines.ERASE_OPTIONS))
+    return any(map(release.get, ERASE_OPTIONS))
 
 
 def _touches_disks(release: Release) -> bool:

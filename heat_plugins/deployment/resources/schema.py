@@ -9,7 +9,7 @@ from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
-from heat_plugins.deployment.plan import user_data
+from heat_plugins.deployment.plan import erasing, user_data
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.placeholders import Measure
 from heat_plugins.deployment.plan.spec import OnChange
@@ -53,6 +53,12 @@ RELEASE = {
     "secure_erase": schema.boolean("Erase with the disks' own secure erase.", default=False),
     "quick_erase": schema.boolean("Erase only the start and end of each disk.", default=False),
     "scripts": _names("Names of release scripts to run."),
+    "when": schema.text(
+        "ALWAYS erases and runs the scripts at every release. FINAL does so only when the machine "
+        "leaves, and not before a reinstall.",
+        choices=[erasing.ALWAYS, erasing.FINAL],
+        default=erasing.ALWAYS,
+    ),
     "on_failure": schema.text(
         "If MAAS cannot release or erase the machine: FAIL, or ABANDON it as it is, still "
         "allocated, and go on.",

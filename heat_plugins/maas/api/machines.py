@@ -8,14 +8,13 @@ from heat_plugins.core import http
 from heat_plugins.core.errors import PluginError
 from heat_plugins.maas.api import names
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.models import ERASE_OPTIONS as ERASE_OPTIONS
 from heat_plugins.maas.api.models import Machine
 
 #: Ids in one URL; 250 make 2.5 kB.
 IDS_PER_REQUEST = 250
 HOSTNAMES_PER_REQUEST, MACS_PER_REQUEST = 50, 100
 EVENTS_SHOWN = 4
-#: The ways in which a release can erase the disks.
-ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
 
 
 def is_system_id(text: str) -> bool:

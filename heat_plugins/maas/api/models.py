@@ -15,6 +15,8 @@ from heat_plugins.maas.api.status import Status
 Record = dict[str, Any]
 
 AUTO, DHCP, STATIC, LINK_UP = "AUTO", "DHCP", "STATIC", "LINK_UP"
+#: The ways in which a release can erase the disks.
+ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
 LARGEST_VID = 4094
 LEAST_MTU, MOST_MTU = 552, 65535
 
