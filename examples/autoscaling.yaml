@@ -2,7 +2,7 @@ heat_template_version: 2021-04-16
 
 description: |
   Bare metal that scales on demand. `openstack stack resource signal STACK grow` adds a machine,
-  and `... shrink` gives the oldest back; an alarm can call the policies' URLs instead.
+  and `... shrink` gives one back; an alarm can call the policies' URLs instead.
 
 parameters:
   tags:
@@ -12,17 +12,14 @@ parameters:
 
 resources:
   workers:
-    type: OS::Heat::AutoScalingGroup
+    type: OS::MAAS::DeploymentGroup
     properties:
-      min_size: 1
-      max_size: 10
-      resource:
-        type: OS::MAAS::Deployment
-        properties:
-          constraints:
-            tags: {get_param: tags}
-          distro_series: noble
-          attempts: 2
+      count: 1
+      scaling: {min_size: 1, max_size: 10}
+      constraints:
+        tags: {get_param: tags}
+      distro_series: noble
+      attempts: 2
 
   grow:
     type: OS::Heat::ScalingPolicy
@@ -40,7 +37,7 @@ resources:
 
 outputs:
   addresses:
-    value: {get_attr: [workers, outputs_list, first_address]}
+    value: {get_attr: [workers, first_addresses]}
   grow_url:
     value: {get_attr: [grow, signal_url]}
   shrink_url:

@@ -102,7 +102,10 @@ PATCHES = (
         f"{_OURS}.patches:remember_signallers",
         does="Tells a resource who has sent a signal.",
         without="Requests and repairs are refused.",
-        needs=(Need(f"{_SERVICE}.resource_signal"),),
+        needs=(
+            Need(f"{_SERVICE}.resource_signal"),
+            Need("heat.engine.service:ThreadGroupManager.start", ("stack_id", "func")),
+        ),
     ),
     Patch(
         "threads",

@@ -36,7 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
     summary = "write a live MAAS as a template that adopts it; MAAS is only read"
     maas = sources.add_parser("maas", help=summary, description=summary)
-    maas.epilog = "With OpenStack credentials, Heat is asked which objects its stacks hold."
+    maas.epilog = "With OpenStack credentials, Heat is asked what its stacks hold or have lost."
     maas.set_defaults(read=_from_maas, parser=maas)
     maas_login.add_options(maas)
     choice = maas.add_argument_group(
@@ -165,14 +165,14 @@ def _from_maas(args: argparse.Namespace) -> Draft:
 def _holders(args: argparse.Namespace, draft: Draft) -> held.Holders:
     """Credentials that merely happen to be in the environment must not stop an import."""
     if not (args.os_cloud or any(map(os.environ.get, ("OS_CLOUD", "OS_AUTH_URL", "OS_ENDPOINT")))):
-        return {}
+        return held.Holders()
     try:
-        return held.by_stacks(cloud.heat(args), args.region)
+        return held.Holders(cloud.heat(args), args.region)
     except PluginError as error:
         if args.os_cloud:
             raise
         draft.note("Heat", f"objects without a mark are listed even if a stack holds them: {error}")
-        return {}
+        return held.Holders()
 
 
 def _input(path: str) -> tuple[str, bytes]:

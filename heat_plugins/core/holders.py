@@ -4,6 +4,7 @@ from typing import Any
 
 from heat_plugins.core import ledger, marks
 from heat_plugins.core.engine import database
+from heat_plugins.core.ownership import Sibling
 
 
 def is_alive(mark: str) -> bool:
@@ -14,6 +15,13 @@ def is_alive(mark: str) -> bool:
 def holder_by_mark(found: str | None, ours: str) -> str | None:
     """The other resource that holds an object with this mark on it. Reads Heat's database."""
     return marks.describe(found) if found and found != ours and is_alive(found) else None
+
+
+def sibling(mark: str) -> str:
+    """The holder with this mark, which is in the same stack."""
+    rows = database.resource_rows(marks.stack_of(mark))
+    names = (Sibling(row.name) for row in rows if row.uuid == marks.resource_of(mark))
+    return next(names, marks.describe(mark))
 
 
 def claimants(resource: Any, physical_id: str, claim: str) -> list[dict[str, Any]]:

@@ -42,7 +42,16 @@ def acquire(
     )
 
 
+class Sibling(str):
+    """The name of a holder in the same stack, from which ``moved_from`` can take the object."""
+
+
 def refuse_if_held(subject: str, holder: str | None) -> None:
+    if isinstance(holder, Sibling):
+        raise Unavailable(
+            f"{subject}, and belongs to resource {holder} of this stack; choose another, or take "
+            f"it as it is with moved_from: [{holder}]"
+        )
     if holder:
         raise Unavailable(
             f"{subject}, and belongs to {holder}; choose another, or first remove it there with "

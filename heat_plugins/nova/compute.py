@@ -8,6 +8,7 @@ from typing import Any
 
 from heat.engine import function
 from oslo_config import cfg
+from oslo_log import log
 
 from heat_plugins.core import clock, ledger, marks, policy, retry, schema, validation
 from heat_plugins.core.engine import heat_server, marking
@@ -23,6 +24,8 @@ from heat_plugins.nova.floating import FloatingIPs, Wanted
 from heat_plugins.nova.interfaces import Interfaces
 from heat_plugins.nova.neutron import Neutron
 from heat_plugins.nova.ownership import Usage
+
+LOG = log.getLogger(__name__)
 
 _ROUTING = ("OS::Neutron::Router", "OS::Neutron::RouterInterface", "OS::Neutron::RouterGateway")
 
@@ -88,11 +91,21 @@ class Compute(heat_server.Bridge, Wiping):
             self._operation = StackOperation(self.stack)
         return self._operation
 
-    def _before_wiping(self) -> None:
+    def _before_wiping(self, what: str = "", why: str = "") -> None:
         """A server that was never built holds nothing."""
         if self.resource_id is not None and not self.ledger.get("building"):
             self.permit.require(self._label, self.resource_id, self.ledger.get("operation"))
             self.operation.check()
+            if what:
+                story = f"{what} ({why}): {self._label}; asked by {self.operation.asker}"
+                LOG.info(
+                    "stack %s (%s), resource %s: %s",
+                    self.stack.name,
+                    self.stack.id,
+                    self.name,
+                    story,
+                )
+                self.report(story)
 
     @property
     def _label(self) -> str:
@@ -258,7 +271,7 @@ class Compute(heat_server.Bridge, Wiping):
         updaters = super().handle_update(definition, tmpl_diff, prop_diff)
         while True:
             if heat_server.rebuilds_next(updaters):
-                self._before_wiping()
+                self._before_wiping("Wiping", "it is rebuilt for a change of its properties")
                 self.ledger.put(operation=self.operation.id)
             if super().check_update_complete(updaters):
                 break
@@ -290,11 +303,11 @@ class Compute(heat_server.Bridge, Wiping):
     # Delete.
 
     def handle_delete(self) -> Run:
-        self._before_wiping()
+        self._before_wiping("Deleting", "its resource is deleted")
         return Run(self._delete_all(super().handle_delete()))
 
     def handle_snapshot_delete(self, state: Any) -> Run:
-        self._before_wiping()
+        self._before_wiping("Deleting", "its resource is deleted")
         return Run(self._delete_all(super().handle_snapshot_delete(state)))
 
     def _delete_all(self, progress: Any) -> Steps[None]:

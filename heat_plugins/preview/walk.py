@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from heat.common import exception
@@ -11,6 +11,8 @@ from heat.engine import function
 
 from heat_plugins.core import clock, errors, ledger, nulls, policy
 from heat_plugins.core.engine import containers, database, heat_preview, marking, past
+from heat_plugins.core.engine.siblings import Template
+from heat_plugins.core.fleet.movable import Movable
 from heat_plugins.core.fleet.plan import Action, Cause, Change
 from heat_plugins.core.fleet.wiping import Outlook, Wiping
 from heat_plugins.core.resource import Reconciler, asks_to_converge
@@ -29,6 +31,8 @@ class Entry:
     change: Change
     #: The resource is of a type that can wipe a machine.
     can_wipe: bool = True
+    #: The id of the resource's row in Heat's database.
+    row: int | None = None
 
     def with_change(self, change: Change) -> "Entry":
         return dataclasses.replace(self, change=change)
@@ -53,6 +57,7 @@ def plan_stack(
     entries = [
         e for e in walk.entries if not (e.change.wipes and (e.resource, e.change.machine) in kept)
     ]
+    entries = [e for e in entries if (e.row, e.change.system_id) not in walk.moved]
     if any(entry.change.action is Action.REFUSE for entry in entries):
         # A refusal fails the stack, and the other resources stop wherever they have got to.
         entries = [e.with_change(e.change.possibly()) if e.change.wipes else e for e in entries]
@@ -80,6 +85,8 @@ class _Walk:
     def __init__(self, deadline: float) -> None:
         self.entries: list[Entry] = []
         self.has_had_a_request = False
+        #: By its source's row and its system id: the heir of each machine that moves.
+        self.moved: dict[tuple[int | None, str], str] = {}
         self._deadline = deadline
         #: A resource that changes MAAS before later ones look there, such as a new image.
         self._changes_maas: str | None = None
@@ -90,17 +97,19 @@ class _Walk:
         if stored is not None:
             new.id = stored.id
             self.has_had_a_request |= not stored.owner_id and past.has_had_a_request(stored.id)
+        Template.of(new).will_change = lambda snippet: any(unknowns.references(snippet))
         for item in order:
             self._resource(rows.take(item.name, new), item, unknowns)
         deleted = False
         for old in rows.rest():
+            old.stack.defn = new.defn
             self._delete(old, unknowns.path, deleted_like)
             deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
 
     def _add(self, path: str, item: Any, changes: Iterable[Change]) -> None:
         can_wipe = not isinstance(item, Reconciler) or isinstance(item, Wiping)
-        self.entries += [Entry(path + item.name, change, can_wipe) for change in changes]
+        self.entries += [Entry(path + item.name, change, can_wipe, item.id) for change in changes]
 
     def _keep_time(self) -> None:
         if clock.now() >= self._deadline:
@@ -141,11 +150,19 @@ class _Walk:
         self, item: Any, after: Any, path: str, unknown: Mapping[str, str]
     ) -> Callable[[str], Outlook]:
         changes = foresight.of_update(item, after, unknown, self._changes_maas)
-        self._add(path, item, changes)
+        self._add(path, item, [*changes, *self._note_moves(item)])
         wiping = isinstance(item, Wiping)
         if isinstance(item, MaasResource) and item.CHANGES_REGION and (changes or not wiping):
             self._changes_maas = path + item.name
         return functools.partial(item.outlook, changes) if wiping else _unknown
+
+    def _note_moves(self, heir: Any) -> Iterator[Change]:
+        """Yields a refusal for each machine that another resource takes too."""
+        moves = heir.foreseen_moves if isinstance(heir, Movable) else None
+        for move in moves.arriving if moves else ():
+            first = self.moved.setdefault((move.source.row.id, move.state.system_id), heir.name)
+            if first != heir.name:
+                yield Change.refusal(f"{first} takes {move.state} too", str(move.state))
 
     def _replace(self, old: Any, after: Any, path: str) -> None:
         if not policy.may_replace(old):
@@ -173,11 +190,13 @@ class _Walk:
                 self._unseen(path, old, "its stack is in another region or cloud")
         else:
             for inner in heat_preview.Stored(containers.stored_stack(old)).rest():
+                inner.stack.action = inner.DELETE
                 self._delete(inner, f"{path}{old.name}/", like, retained=retained)
 
     def _possibly_delete(self, resources: Iterable[Any], path: str, reason: str) -> None:
         first = len(self.entries)
         for old in resources:
+            old.stack.action = old.DELETE
             self._delete(old, path, _release(reason))
         self.entries[first:] = [e.with_change(e.change.possibly()) for e in self.entries[first:]]
 
@@ -243,7 +262,11 @@ def _publish(
 ) -> None:
     """Let the resources that follow refer to this one."""
     if known and new.has_interface("OS::Heat::Value"):
-        heat_preview.publish_value(new)
+        heat_preview.publish_as_made(new, new.name)
+        return
+    if old is None and known and outlook and isinstance(new, Movable) and new.foreseen_id:
+        heat_preview.publish_as_made(new, new.foreseen_id)
+        unknowns.changed[new.name] = outlook
         return
     if old is None:
         unknowns.made.add(new.name)

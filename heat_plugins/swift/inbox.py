@@ -70,6 +70,12 @@ class Inbox:
                 "its proxy needs the tempurl middleware, with PUT and HEAD allowed",
             ).digest
 
+    def reopen(self) -> str:
+        """As ``open``, for a container that exists, with the key that it has. Returns that key."""
+        key = self.store.container(self.container).get(KEY_HEADER) or new_key()
+        self.open(key)
+        return key
+
     def _first_honoured(self, signers: Sequence[Signer], refusal: str) -> Signer:
         for signer in signers:
             if self.store.honours(self.container, signer):

@@ -62,6 +62,9 @@ class Resource:
     comment: str = ""
     #: With this, Heat only reads the object, whatever the properties say.
     external_id: str | None = None
+    #: The name of the stack that it was in before Heat lost it, and whether it had Retain there.
+    stack: str | None = None
+    retained: bool = False
 
     def parameters(self) -> list[Parameter]:
         found = [each for each in leaves(self.properties) if isinstance(each, Parameter)]

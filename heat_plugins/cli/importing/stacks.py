@@ -36,14 +36,21 @@ class Stack:
 def split(draft: Draft, by: str | None) -> list[Stack]:
     """In the order in which to create them. ``by`` is a field of Place."""
     parts: dict[str | None, list[Resource]] = {}
+    earlier: dict[str, list[Resource]] = {}
     for resource in draft.resources.values():
+        if resource.stack:
+            earlier.setdefault(resource.stack, []).append(resource)
+            continue
         key = getattr(resource.place, by) if by and resource.place else None
         parts.setdefault(key, []).append(resource)
     stacks, names = [], set[str]()
-    for key in sorted(parts, key=lambda key: (key is not None, str(key).lower(), key)):
-        label = "region" if key is None else f"{by}-{key}" if key else "untagged"
+    labelled = [
+        ("region" if key is None else f"{by}-{key}" if key else "untagged", parts[key])
+        for key in sorted(parts, key=lambda key: (key is not None, str(key).lower(), key))
+    ]
+    for label, part in [*labelled, *((f"stack-{it}", earlier[it]) for it in sorted(earlier))]:
         names.add(name := unique_name(label, names))
-        for number, resources in enumerate(_packed(parts[key]), 1):
+        for number, resources in enumerate(_packed(part), 1):
             stacks.append(Stack(name if number == 1 else f"{name}.{number}", resources))
     return stacks
 

@@ -102,6 +102,8 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
     definition: dict[str, Any] = {"type": resource.kind.TYPE_NAME}
     if resource.external_id:
         definition["external_id"] = resource.external_id
+    if resource.retained:
+        definition["deletion_policy"] = "Retain"
     if needed := [_given(each) for each in resource.parameters() if each.essential]:
         definition["condition"] = _Inline({"and": needed}) if needed[1:] else needed[0]
         # An update that forgets the parameter removes the resource.

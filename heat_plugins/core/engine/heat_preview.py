@@ -104,10 +104,10 @@ def publish(source: Any, new_stack: Any) -> None:
     stk_defn.update_resource_data(new_stack.defn, source.name, data)
 
 
-def publish_value(new: Any) -> None:
-    """An OS::Heat::Value gives its new property, with no need to be made first."""
+def publish_as_made(new: Any, physical_id: str) -> None:
+    """For a resource that knows its attributes before it is made, as an OS::Heat::Value does."""
     state = new.action, new.status, new.resource_id
-    new.action, new.status, new.resource_id = new.CREATE, new.COMPLETE, new.name
+    new.action, new.status, new.resource_id = new.CREATE, new.COMPLETE, physical_id
     new.reparse()
     try:
         publish(new, new.stack)

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from oslo_db import exception as db_errors
 
 from heat_plugins.core import clock
-from heat_plugins.core.engine import database, patches
+from heat_plugins.core.engine import askers, database, patches
 from heat_plugins.core.engine.database import StackRow
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps
@@ -44,6 +44,8 @@ class Operation:
     #: rollback has the id of the operation that it undoes, and a request has one below zero.
     id = 0
     is_rollback = False
+    #: Who has asked for it, such as "user alice".
+    asker = "Heat"
     #: The time by which it must have ended.
     deadline = math.inf
     #: It has stopped only because this engine is stopping, so another engine can go on with it.
@@ -141,6 +143,7 @@ class StackOperation(Operation):
         )
         self.id = (root.action == "ROLLBACK" and root.previous_template) or root.template
         self.deadline = clock.now() + stack.time_remaining()
+        self.asker = askers.of_stack(stack.context, root)
         self._reason = f"the operation of stack {ended[0].name} has ended" if ended else None
 
     def _why_stopped(self) -> str | None:

@@ -23,7 +23,15 @@ def note_outcome(stack: Any, action: str) -> None:
         failed = stack.action == "ADOPT" or by_events or note.get("adopted") is False
         note |= {"complete": complete, "adopted": complete or not failed}
         if complete:
-            note["given"] = None
+            note |= {"given": None, "completed": stack.t.id}
+
+
+def last_complete_operation(stack_id: str) -> int:
+    """The id of the root stack's last create or update that has completed, or else 0."""
+    root = database.stack_and_parents(stack_id)[-1]
+    if root.is_complete and root.action in ("CREATE", "ADOPT", "UPDATE"):
+        return root.template
+    return notes.read(root.id).get("completed", 0)
 
 
 def template_was_complete(root_stack_id: str) -> bool:

@@ -150,13 +150,27 @@ def remember_signallers() -> None:
     """Heat gives a signalled resource its owner's context, and tells it nothing of the caller."""
 
     def resource_signal(original: Any, engine: Any, context: Any, *args: Any, **kwargs: Any) -> Any:
-        _signalling.caller = Signaller(context, engine.engine_id)
-        try:
-            return original(engine, context, *args, **kwargs)
-        finally:
-            _signalling.caller = None
+        caller = Signaller(context, engine.engine_id)
+        return _as_signaller(caller, original, engine, context, *args, **kwargs)
+
+    def start(
+        original: Any, threads: Any, stack_id: str, work: Any, *args: Any, **more: Any
+    ) -> Any:
+        """A ScalingPolicy calls its group from the thread that Heat starts for the signal."""
+        if (caller := signaller()) is not None:
+            work = functools.partial(_as_signaller, caller, work)
+        return original(threads, stack_id, work, *args, **more)
 
     wrap(engine_service().EngineService, "resource_signal", resource_signal)
+    wrap(engine_service().ThreadGroupManager, "start", start)
+
+
+def _as_signaller(caller: Signaller, work: Callable[..., Any], /, *args: Any, **more: Any) -> Any:
+    _signalling.caller = caller
+    try:
+        return work(*args, **more)
+    finally:
+        _signalling.caller = None
 
 
 def signaller() -> Signaller | None:

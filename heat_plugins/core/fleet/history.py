@@ -17,25 +17,25 @@ class History:
     """Any thread may add to it."""
 
     def __init__(self) -> None:
-        self._new: collections.deque[tuple[str, str]] = collections.deque()
-        self._waiting: dict[str, list[str]] = collections.defaultdict(list)
+        self._new: collections.deque[tuple[tuple[str, str], str]] = collections.deque()
+        self._waiting: dict[tuple[str, str], list[str]] = collections.defaultdict(list)
 
-    def add(self, what: str, name: str) -> None:
-        self._new.append((what, name))
+    def add(self, what: str, name: str, ending: str = "") -> None:
+        self._new.append(((what, ending), name))
 
     def events(self, size: int) -> Iterator[str]:
         """For the names that have gathered, in a group of this size. With 0, for all of them."""
         while self._new:
-            what, name = self._new.popleft()
-            self._waiting[what].append(name)
-        for what, names in list(self._waiting.items()):
+            words, name = self._new.popleft()
+            self._waiting[words].append(name)
+        for (what, ending), names in list(self._waiting.items()):
             if len(names) >= math.ceil(size * SHARE):
-                del self._waiting[what]
-                room = LONGEST_EVENT - len(what) - 2
+                del self._waiting[what, ending]
+                room = LONGEST_EVENT - len(what) - len(ending) - 2
                 text = ", ".join(sorted(names))
                 text = text if len(text) <= room else ", ".join(_ranges(names))
                 for part in textwrap.wrap(text, max(room, 70), break_on_hyphens=False):
-                    yield f"{what}: {part.rstrip(',')}"
+                    yield f"{what}: {part.rstrip(',')}{ending}"
 
 
 def _ranges(names: list[str]) -> Iterator[str]:

@@ -49,12 +49,22 @@ class MemberSet(Generic[S]):
     def report(self, text: str) -> None:
         self._events.append(text)
 
-    def record(self, what: str, name: str, system_id: str, reasons: Iterable[str] = ()) -> None:
+    def record(
+        self,
+        what: str,
+        name: str,
+        system_id: str,
+        reasons: Iterable[str] = (),
+        *,
+        wipes: bool = False,
+    ) -> None:
         """Name a machine in the engine's log now, and in an event once others have gathered."""
         why, resource = ", ".join(reasons), self._resource
         where = f"stack {resource.stack.name} ({resource.stack.id}), resource {resource.name}"
-        LOG.info("%s: %s %s (%s)%s", where, what.lower(), name, system_id, why and f": {why}")
-        self._history.add(f"{what} ({why})" if why else what, name)
+        who = f"; asked by {self.operation.asker}" if wipes else ""
+        details = (why and f": {why}") + who
+        LOG.info("%s: %s %s (%s)%s", where, what.lower(), name, system_id, details)
+        self._history.add(f"{what} ({why})" if why else what, name, who)
 
     def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
         """``retry.repeat``, which tells the resource of each write that got no reply."""

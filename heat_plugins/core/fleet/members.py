@@ -84,6 +84,7 @@ class MemberStore(Generic[S]):
 
     def __init__(self, store: ledger.DataStore, kind: type[S]) -> None:
         self._store = store
+        self.kind = kind
         self._lock = threading.Lock()
         self._members: dict[int, Member[S]] = {}
         self._shards: dict[int, dict[int, Member[S]]] = collections.defaultdict(dict)

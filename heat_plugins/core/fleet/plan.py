@@ -19,6 +19,8 @@ class Action(StrEnum):
     #: An install or reinstall that had begun goes on.
     RESUME = "RESUME"
     TAKE_OVER = "TAKE_OVER"
+    #: It comes from another resource of the stack, as it is.
+    MOVE = "MOVE"
     #: It is changed in place.
     CONFIGURE = "CONFIGURE"
     REBOOT = "REBOOT"
@@ -54,6 +56,8 @@ class Cause(StrEnum):
     FOUND_AGAIN = "found_again"
     #: It passes from a resource to the one that replaces it.
     INHERITED = "inherited"
+    #: It has no agent that we can give work to.
+    NO_AGENT = "no_agent"
     #: This operation may not do it, and the next update will.
     POSTPONED = "postponed"
 

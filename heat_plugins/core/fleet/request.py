@@ -10,7 +10,7 @@ from oslo_db import exception as db_errors
 from oslo_log import log
 
 from heat_plugins.core import clock, ledger, requests, retry
-from heat_plugins.core.engine import gates, lease, nesting, past, patches
+from heat_plugins.core.engine import askers, gates, lease, nesting, past, patches
 from heat_plugins.core.engine.lease import Lease, Superseded
 from heat_plugins.core.engine.operation import RequestOperation, Stopped
 from heat_plugins.core.enums import StrEnum
@@ -55,15 +55,17 @@ class Request:
     label: str = ""
     result: str = Result.RUNNING
     reason: str = ""
+    #: Who has asked for it.
+    asker: str = ""
 
     @classmethod
-    def new(cls, details: Mapping[str, Any], default_timeout: int) -> "Request":
+    def new(cls, details: Mapping[str, Any], default_timeout: int, asker: str = "") -> "Request":
         timeout, label = details.get("timeout", default_timeout), details.get("label", "")
         if type(timeout) is not int or not SHORTEST <= timeout <= LONGEST:
             raise InvalidProperty("timeout", f"must be {SHORTEST} to {LONGEST} seconds")
         if not isinstance(label, str) or len(label) > 64:
             raise InvalidProperty("label", "must be text of at most 64 characters")
-        return cls(-round(clock.now() * 1000), details["action"], timeout, label)
+        return cls(-round(clock.now() * 1000), details["action"], timeout, label, asker=asker)
 
 
 class Requestable(FleetResource):
@@ -107,12 +109,15 @@ class Requestable(FleetResource):
         """Hold the resource while the block stores the request's members. It then runs."""
         signaller = patches.signaller()
         assert signaller is not None
+        if not request.asker:
+            request = dataclasses.replace(request, asker=askers.user_of(signaller.context))
         deadline = clock.now() + request.timeout
         held = Lease(gates.new_token(), signaller.engine, deadline + LAPSE)
         if not self.take_lease(held, instead_of):
             raise Busy(f"{self.name} is being worked on; wait for the end of that")
         is_withdrawn = functools.partial(gates.Gates(self).is_open, held.token)
         operation = RequestOperation(self, request.id, deadline, is_withdrawn)
+        operation.asker = request.asker
         try:
             with self.writing():
                 yield

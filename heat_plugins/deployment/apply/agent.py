@@ -6,7 +6,8 @@ object that only takes its result.
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+import threading
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, hidden, http
@@ -16,6 +17,7 @@ from heat_plugins.deployment.apply.arrivals import GRACE, Arrivals
 from heat_plugins.deployment.plan import cloud_init
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.swift import body
+from heat_plugins.swift.inbox import Inbox
 
 #: The agent trims its result to just under this.
 LARGEST_RESULT = 2**20
@@ -36,10 +38,23 @@ class Agent:
     ) -> None:
         self._hidden = secrets
         self._arrivals, self._inbox, self._key = arrivals, arrivals.inbox, key
+        #: The container of an install, if it is not ours.
+        self.container_of: Callable[[str], str | None] = lambda token: None
+        self._boxes, self._keys = {self._inbox.container: self._inbox}, {self._inbox.container: key}
+        self._opening = threading.Lock()
         self._whose = {"deploy_stack_id": stack, "deploy_resource_name": resource}
 
     def url(self, token: str) -> str:
-        return self._inbox.url(_work(token), self._key, method="GET")
+        box = self._polled(token)
+        with self._opening:
+            if box.container not in self._keys:
+                self._keys[box.container] = box.reopen()
+        return box.url(_work(token), self._keys[box.container], method="GET")
+
+    def _polled(self, token: str) -> Inbox:
+        """An install that another resource made polls that resource's container."""
+        name = self.container_of(token) or self._inbox.container
+        return self._boxes.setdefault(name, Inbox(self._inbox.store, name))
 
     def deployment(
         self, config: Config, run: str, values: Mapping[str, Any], *, server: str, action: str
@@ -58,7 +73,8 @@ class Agent:
         yield from pause(1)
         settings = cloud_init.agent_settings(self.url(token))
         document = {"os-collect-config": settings, "deployments": deployments}
-        self._inbox.store.upload(self._inbox.container, _work(token), json.dumps(document).encode())
+        box = self._polled(token)
+        box.store.upload(box.container, _work(token), json.dumps(document).encode())
 
     def result(self, run: str, deadline: float) -> Steps[dict[str, Any] | None]:
         """What the agent sent for that run; None if it had not by the deadline."""
@@ -78,7 +94,7 @@ class Agent:
         self._inbox.discard(_result(run))
 
     def withdraw(self, token: str) -> None:
-        self._inbox.discard(_work(token))
+        self._polled(token).discard(_work(token))
 
     def outputs_of(
         self, config: Config, result: Mapping[str, Any], inputs: Mapping[str, Any]
@@ -109,6 +125,10 @@ def _masked(text: str, secrets: Sequence[str]) -> str:
     for secret in sorted(secrets, key=len, reverse=True):
         text = text.replace(secret, "***")
     return text
+
+
+def is_work(object_name: str) -> bool:
+    return object_name.startswith(_work(""))
 
 
 def _work(token: str) -> str:

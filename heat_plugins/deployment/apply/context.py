@@ -16,6 +16,7 @@ from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
+from heat_plugins.deployment.plan.identity import Identity
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.maas.api import logs, machines
@@ -57,6 +58,9 @@ class Context:
     agent: Agent | None = None
     peers: Peers = dataclasses.field(default_factory=Peers)
     address_subnet: int | None = None
+    #: The name of its own container, and those that machines which it takes over still poll.
+    inbox: str = ""
+    found_inboxes: frozenset[str] = frozenset()
     #: The keys of the members whose deploy is about to be sent.
     starting: set[int] = dataclasses.field(default_factory=set)
     _explained: int = 0
@@ -76,6 +80,21 @@ class Context:
     def deadline(self) -> float:
         """For a wait that starts now."""
         return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
+
+    def identity(self, state: MemberState) -> Identity:
+        props = self.spec.props
+        targets = [
+            {key: value for key, value in target.items() if value is not None}
+            for target in props["load_balancers"] or ()
+        ]
+        return Identity(
+            index=state.index,
+            agent=state.agent,
+            inbox=(state.inbox or self.inbox) if state.agent else None,
+            single=self.spec.single,
+            load_balancers=targets or None,
+            address_subnet=props["address_subnet"],
+        )
 
     def allocate(self, params: dict[str, Any]) -> Machine:
         return self.ownership.allocate(params | {"comment": self.provenance.promise()})

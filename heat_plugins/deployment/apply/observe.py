@@ -92,7 +92,8 @@ def _filtered(context: Context, *more: dict[str, object]) -> tuple[Observed, lis
     unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
     if context.spec.spreads:
         unusual += [m for m in members if m.state.zone is None and m.state.in_service]
-    return Observed(seen, list(found.values())), unusual
+    leaked = [it for it in found.values() if it.system_id not in context.ownership.elsewhere]
+    return Observed(seen, leaked), unusual
 
 
 def requested(context: Context) -> Observed:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from heat_plugins.core import clock
@@ -22,7 +22,9 @@ CONFIRMED_TOGETHER = 100
 class OwnershipCheck:
     """Asks MAAS, for any thread."""
 
-    def __init__(self, maas: Maas, mark: str) -> None:
+    def __init__(self, maas: Maas, mark: str, elsewhere: Sequence[MemberState] = ()) -> None:
+        #: Members of other resources, which may still have our mark as they have moved there.
+        self.elsewhere = {state.system_id: state for state in elsewhere}
         self._maas = maas
         self._mark = mark
         self._asking = threading.Lock()
@@ -34,8 +36,11 @@ class OwnershipCheck:
     ) -> dict[int, Observation]:
         """By member key, reading each machine once. Others under our mark join ``leaked``."""
         by_id = {member.state.system_id: member for member in members}
+        known = set(by_id)
         seen = {member.key: GONE for member in members}
         asked = clock.now()
+        for moved, observation in self._under_former_marks(members, asked):
+            seen[by_id.pop(moved.state.system_id).key] = observation
         if leaked is not None:
             first = iter(machines.select(self._maas, agent_name=self._mark))
         else:
@@ -48,9 +53,24 @@ class OwnershipCheck:
             for machine in machines.by_ids(self._maas, by_id, **question) if turn else first:
                 if member := by_id.pop(machine.system_id, None):
                     seen[member.key] = self._judge(member.state, machine, by_agent, asked)
-                elif leaked is not None:
+                elif leaked is not None and machine.system_id not in known:
                     leaked += self._if_ours(machine, asked)
         return seen
+
+    def _under_former_marks(
+        self, members: Sequence[Member], asked: float
+    ) -> Iterator[tuple[Member, Observation]]:
+        """Those that have moved here, and whose machines have an earlier holder's agent_name."""
+        moved = {it.state.system_id: it for it in members if it.state.former_marks}
+        for mark in {mark for it in moved.values() for mark in it.state.former_marks or ()}:
+            for machine in machines.by_ids(self._maas, list(moved), agent_name=mark):
+                member = moved[machine.system_id]
+                if holder_of(member.state, machine, mark, by_agent=True) is Holder.US:
+                    self._confirmed[machine.system_id] = asked
+                    yield (
+                        moved.pop(machine.system_id),
+                        Observation(Holder.US, machine.without_record()),
+                    )
 
     def leaked(
         self, members: Sequence[Member], status: Status | None = None, **filters: Any
@@ -69,7 +89,7 @@ class OwnershipCheck:
 
     def _if_ours(self, machine: Machine, asked: float) -> list[Machine]:
         seen = self._judge(MemberState(UNLISTED), machine, True, asked)
-        return [seen.machine] if seen.ours else []
+        return [seen.machine] if seen.ours and machine.system_id not in self.elsewhere else []
 
     def look(self, member: Member) -> Observation:
         return self.survey([member])[member.key]
@@ -126,5 +146,8 @@ class OwnershipCheck:
         self, state: MemberState, machine: Machine, by_agent: bool, when: float
     ) -> Observation:
         holder = holder_of(state, machine, self._mark, by_agent=by_agent)
+        for mark in state.former_marks or ():
+            if holder_of(state, machine, mark, by_agent=False) is Holder.US:
+                holder = Holder.US
         self._confirmed[machine.system_id] = when if holder is Holder.US else -math.inf
         return Observation(holder, machine.without_record())

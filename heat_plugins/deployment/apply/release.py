@@ -8,6 +8,7 @@ from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import hook, hooks, observe, strays, takeover
+from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.plan import erasing
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line
@@ -106,7 +107,7 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     context, found = machine.context, seen.machine
     machine.require_permit(seen)
     require_transition(machine.state, seen, Phase.RELEASING)
-    params: dict[str, Any] = {"comment": f"Released by Heat: {context.provenance}"}
+    params: dict[str, Any] = {"comment": _comment(context, line)}
     _prove_reinstall(machine, line, seen)
     is_leaving = _is_leaving(line)
     has_data = _has_data(machine.state, found) or (is_leaving and _is_left_unerased(machine, found))
@@ -135,7 +136,9 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     what = "Wiping" if seen.holds_install else "Giving back"
     if line.action is not Action.REINSTALL:
         what = "Releasing" if seen.holds_install else what
-    context.members.record(what, found.hostname, found.system_id, line.words)
+    context.members.record(
+        what, found.hostname, found.system_id, line.words, wipes=seen.holds_install
+    )
     machine.member.note(status=reply.status_name)
     if is_leaving:
         machine.member.note(returning=False)
@@ -162,6 +165,11 @@ def _erase_options(machine: MemberMachine, found: Machine, *, is_leaving: bool) 
     if least == "secure":
         return ["secure_erase"]
     return own or (["quick_erase"] if least else [])
+
+
+def _comment(context: Context, line: Line) -> str:
+    why = "".join(f", {words}" for words in line.words)
+    return f"Released by Heat: {context.provenance}{why}; asked by {context.operation.asker}"
 
 
 def _await_release(machine: MemberMachine, deadline: float) -> Steps[Observation]:

@@ -1,17 +1,26 @@
 """Machines that were deployed before we came: ADOPT leaves them be, TAKE_OVER marks them."""
 
 import dataclasses
+from typing import Any
 
 from heat_plugins.core import holders, marks
+from heat_plugins.core.digests import digest
 from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.core.ownership import Sibling
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.plan import configs
+from heat_plugins.deployment.plan.identity import Identity
+from heat_plugins.deployment.plan.machine_spec import TRANSPORT
 from heat_plugins.deployment.plan.observation import Observation
+from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import MemberState, Ownership
 from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
+
+POLLING = "POLL_TEMP_URL"
 
 
 def other_holder(machine: Machine, own: Provenance) -> str | None:
@@ -22,6 +31,8 @@ def other_holder(machine: Machine, own: Provenance) -> str | None:
     of_this_heat = noted.endpoint == own.endpoint and marks.is_mark(noted.mark)
     if of_this_heat and not holders.is_alive(noted.mark):
         return None
+    if noted.stack == own.stack and noted.resource != own.resource:
+        return Sibling(noted.resource)
     return str(noted) if noted.project == own.project else "another project's stack"
 
 
@@ -37,19 +48,35 @@ def take(machine: MemberMachine, seen: Machine) -> Steps[Observation]:
     if member.state.ownership is Ownership.ADOPTED:
         keys = machine.wanted_annotations(seen).keys() & seen.annotations.keys()
         found = {key: seen.annotations[key] for key in keys}
+        if (before := Identity.parse(seen.annotations)).inbox in context.found_inboxes:
+            member.note(agent=before.agent, inbox=before.inbox)
         yield from member.save(ownership=Ownership.TAKING_OVER, found_annotations=found or None)
     now = machines.read(context.maas, seen.system_id)
     if now is None or Provenance.on(now).mark not in (Provenance.on(seen).mark, context.mark):
         raise PluginError(f"{member} was taken by someone else a moment ago")
     marked = _annotate(machine, now)
+    wanted = context.spec.machine(member.state)
+    # It has an agent, whether or not the template has work for that yet.
+    revision = wanted.as_found() | ({TRANSPORT: digest(POLLING)} if member.state.agent else {})
     yield from member.save(
         ownership=Ownership.TAKEN_OVER,
         owner=marked.owner,
         installation=marked.installation,
         operation=context.operation.id,
-        revision=context.spec.machine(member.state).as_found(),
+        revision=revision,
+        **_configs_as_found(context.spec, member.state),
     )
     return context.ownership.after_change(member, marked)
+
+
+def _configs_as_found(spec: GroupSpec, state: MemberState) -> dict[str, Any]:
+    """The template is taken at its word that each has had its CREATE, and any ONCE its run."""
+    if not state.agent:
+        return {}
+    wanted = enumerate(spec.configs_of(state).items())
+    done = {key: {"position": at, "outputs": {}} for at, (key, config) in wanted if config.once}
+    identities = configs.numbered(config.identity for config in spec.configs)
+    return {"configs": done or None, "configured": identities}
 
 
 def mark(machine: MemberMachine, seen: Machine) -> Observation:
@@ -95,4 +122,11 @@ def hand_back(machine: MemberMachine) -> Steps[None]:
         machines.act(as_owner, now.system_id, "set_workload_annotations", blank | found)
         if provenance.PROTECT in found:
             machine.set_lock(True)
-    yield from member.save(ownership=Ownership.ADOPTED, found_annotations=None)
+    yield from member.save(
+        ownership=Ownership.ADOPTED,
+        found_annotations=None,
+        agent=None,
+        inbox=None,
+        configs=None,
+        configured=None,
+    )

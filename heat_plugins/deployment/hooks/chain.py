@@ -1,6 +1,7 @@
 """The hooks of one action in their order, with the container that some of them listen to."""
 
 import functools
+from collections.abc import Sequence
 
 from heat_plugins.core import hidden
 from heat_plugins.core.engine import gates
@@ -8,6 +9,7 @@ from heat_plugins.core.resource import Reconciler
 from heat_plugins.deployment.apply.agent import Agent
 from heat_plugins.deployment.apply.arrivals import Arrivals
 from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.hooks import inboxes
 from heat_plugins.deployment.hooks.before_release import BeforeRelease
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
@@ -17,6 +19,7 @@ from heat_plugins.deployment.hooks.software_config import SoftwareConfigs
 from heat_plugins.deployment.plan import user_data
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import TRANSPORT
+from heat_plugins.deployment.plan.state import Member
 from heat_plugins.swift import access as swift_access
 from heat_plugins.swift import inbox
 
@@ -35,6 +38,9 @@ def attach(
     props, arrivals = context.spec.props, None
     has_agents = any(member.state.agent for member in context.store.members)
     agents = (signals and (props[TRANSPORT] or has_agents)) or (script and has_agents)
+    # A container that is not ours is not emptied with this resource, so work there is withdrawn.
+    guests = [it for it in context.store.members if it.state.inbox or it.state.adopted]
+    agents = agents or (has_agents and inboxes.KEY in resource.data())
     if (signalling := signals and user_data.has_signal_url(props)) or agents:
         store = swift_access.store_for(resource)
         if SIGNAL_KEY not in resource.data():
@@ -55,7 +61,12 @@ def attach(
                 resource.name,
                 hidden.values(resource.stack),
             )
+            context.agent.container_of = functools.partial(_container_of, guests)
     context.hooks = (
         *(Power(), Lock(), SignalWait(arrivals if signalling else None)),
         *(BeforeRelease(gates.Gates(resource), script), SoftwareConfigs(), nodes),
     )
+
+
+def _container_of(members: Sequence[Member], token: str) -> str | None:
+    return next((it.state.inbox for it in members if it.state.agent == token), None)

@@ -39,6 +39,7 @@ class LoadBalancers(Hook[MemberMachine]):
 
     def __init__(self, resource: Any, context: Context, *, leaving: bool = False) -> None:
         self._mark = context.mark
+        self._elsewhere = context.ownership.elsewhere
         self._deadline = context.stack_deadline
         self._removes_last = False
         self._balancers: dict[str, membership.Balancer] = {}
@@ -160,6 +161,10 @@ class LoadBalancers(Hook[MemberMachine]):
         found = []
         for key, target in self._wanted.items():
             known = {self._node(member, key)[0].get("address") for member in members}
+            known |= {
+                (state.balancers or {}).get(key, {}).get("address")
+                for state in self._elsewhere.values()
+            }
             nodes = yield from membership.marked_nodes(
                 self._balancers[key], target, self._mark, self._deadline
             )

@@ -12,6 +12,7 @@ from heat_plugins.deployment.plan.spec import OnChange
 from heat_plugins.deployment.plan.state import Signal
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.swift import body
+from heat_plugins.swift.inbox import Inbox
 from heat_plugins.swift.store import Entry
 
 #: Bytes of a signal's data that are kept for the attribute.
@@ -23,6 +24,7 @@ class SignalWait(Hook[MemberMachine]):
 
     def __init__(self, arrivals: Arrivals | None) -> None:
         self._listing = arrivals
+        self._others: dict[str, Arrivals] = {}
         self._inbox = arrivals.inbox if arrivals else None
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
@@ -30,14 +32,20 @@ class SignalWait(Hook[MemberMachine]):
         if not nonce or machine.state.signal is Signal.RECEIVED:
             return
         try:
-            if timeout and self._listing:
-                yield from self._wait(machine, self._listing, nonce, timeout)
+            if timeout and (listing := self._listing_for(machine)):
+                yield from self._wait(machine, listing, nonce, timeout)
         except NotReady:
             machine.member.note(signal=Signal.FAILED)
             raise
         yield from machine.member.save(signal=Signal.RECEIVED)
         if timeout and self._inbox:
             self._inbox.discard(nonce)
+
+    def _listing_for(self, machine: MemberMachine) -> Arrivals | None:
+        """One that has moved here signals to the container that it was installed with."""
+        if not (self._inbox and (name := machine.state.inbox)):
+            return self._listing
+        return self._others.setdefault(name, Arrivals(Inbox(self._inbox.store, name)))
 
     def _wait(
         self, machine: MemberMachine, listing: Arrivals, nonce: str, timeout: int
@@ -47,7 +55,7 @@ class SignalWait(Hook[MemberMachine]):
         limit = min(deadline + GRACE, stack_deadline + POLL_INTERVAL)
         while True:
             entry = yield from listing.await_object(nonce, deadline, limit)
-            if entry and self._accept(machine, entry):
+            if entry and self._accept(machine, listing, entry):
                 return
             if clock.now() >= (limit if entry else deadline):
                 break
@@ -65,9 +73,9 @@ class SignalWait(Hook[MemberMachine]):
             + f"; {'the next update reinstalls it' if reinstalls else remedy}"
         )
 
-    def _accept(self, machine: MemberMachine, entry: Entry) -> bool:
+    def _accept(self, machine: MemberMachine, listing: Arrivals, entry: Entry) -> bool:
         try:
-            signal = self._inbox.read(entry) if self._inbox else None
+            signal = listing.inbox.read(entry)
         except body.BadSignal as error:
             raise NotReady(f"{machine} sent a signal that cannot be read: {error}") from None
         if signal and signal.failed:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from heat_plugins.core import ownership
 from heat_plugins.core.fleet.plan import Action, Cause, Reason
 from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.deployment.plan.amending import amended
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import IMAGE
 from heat_plugins.deployment.plan.observation import Holder
@@ -44,11 +45,12 @@ def changes(spec: GroupSpec, line: Line) -> list[str]:
         return []
     wanted = spec.machine(state)
     taking_over = state.adopted and spec.if_exists is IfExists.TAKE_OVER
-    return wanted.changes(wanted.as_found() if taking_over else state.revision, machine)
+    changed = wanted.changes(wanted.as_found() if taking_over else state.revision, machine)
+    return [name for name in changed if name not in spec.ignored]
 
 
 def needs(spec: GroupSpec, line: Line) -> Line:
-    case = _Case(spec, line)
+    case = _Case(spec, amended(spec, line))
     line = next(found for rule in _RULES if (found := rule(case)))
     state = line.state
     serving = state.stage in (Stage.IN_SERVICE, Stage.DRAINING) and is_running(line)

@@ -148,6 +148,8 @@ class Observed:
     holders: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: By system id: a named machine's state in the resource that this one replaces.
     inherited: Mapping[str, MemberState] = dataclasses.field(default_factory=dict)
+    #: The containers that the agents of machines which may be taken over still poll.
+    inboxes: frozenset[str] = frozenset()
     #: System ids: those in ``remove`` now, and all that are never picked.
     removed: frozenset[str] = frozenset()
     excluded: frozenset[str] = frozenset()

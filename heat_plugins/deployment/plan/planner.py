@@ -3,14 +3,15 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from heat_plugins.core import ownership
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause, Reason
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.deployment.plan import judge, safeguards
+from heat_plugins.deployment.plan import judge, reach, safeguards
+from heat_plugins.deployment.plan.identity import Identity
 from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import GONE, Holder, Observation, Observed
 from heat_plugins.deployment.plan.phases import Phase, phase_of
@@ -38,11 +39,14 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     members = [*_members(stored, observed), *map(for_leaked, leaked)]
     match = _match_names if spec.by_name else _match_count
     placed, others = match(spec, members, observed)
+    placed = [reach.judged(spec, line, observed) for line in placed]
     filled = {line.state.index for line in placed if line.action is not Action.ADD}
     lines = [*placed, *(_leaving(spec, line, observed, filled) for line in others)]
     size = len(placed)
     needed = size if spec.size.min_count is None else min(spec.size.min_count, size)
-    if spec.request:
+    if spec.request and spec.request.is_resize:
+        lines, needed = _only_resizing(lines, picks=spec.request.picks), 0
+    elif spec.request:
         lines, needed = _only_requested(spec, lines), 0
     else:
         lines = _release_only_those_named(_doubt_an_empty_maas(spec, lines, observed), observed)
@@ -72,6 +76,19 @@ def _only_requested(spec: GroupSpec, lines: list[Line]) -> list[Line]:
     return kept + [
         slot.with_state(asked=state.asked) for slot, state in zip(slots, lost, strict=False)
     ]
+
+
+def _only_resizing(lines: list[Line], *, picks: bool) -> list[Line]:
+    """The places that an alarm adds, and the members that it takes away."""
+    kept = []
+    for line in lines:
+        if line.action is Action.ADD:
+            kept.append(line.with_state(asked=Action.ADD))
+        elif line.action is Action.RELEASE and (picks or line.state.asked):
+            kept.append(line.but(Action.RELEASE, "the group is scaled in"))
+        elif line.state.asked or line.action is Action.FORGET:
+            kept.append(line)
+    return kept
 
 
 def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
@@ -142,14 +159,13 @@ def _match_names(
 ) -> tuple[list[Line], list[Line]]:
     rest = {line.state.system_id: line for line in members}
     wanted = {n: m for n, m in observed.named.items() if m.system_id not in observed.removed}
-    free = _free_indexes(
-        rest[m.system_id].state.index for m in wanted.values() if m.system_id in rest
-    )
+    indexes = _known_indexes(wanted.values(), rest)
+    free = _free_indexes(indexes.values())
     names: dict[str, str] = {}
     placed = []
     for name, machine in wanted.items():
         member = rest.get(machine.system_id)
-        index = member.state.index if member and member.state.index != UNLISTED else next(free)
+        index = indexes[machine.system_id] if machine.system_id in indexes else next(free)
         new = MemberState(index, machine.system_id, name, hostname=machine.hostname)
         line = Line(Action.ADD, None, new, Observation(Holder.OTHER, machine))
         if (twin := names.setdefault(machine.system_id, name)) != name:
@@ -170,6 +186,19 @@ def _match_names(
             line = _newcomer(spec, line, observed.holders.get(machine.system_id))
         placed.append(_require_right_to_take_over(spec, line, observed))
     return placed, list(rest.values())
+
+
+def _known_indexes(wanted: Collection[Machine], members: Mapping[str, Line]) -> dict[str, int]:
+    """By system id: each member's, and the one that a newcomer had before, if that is free."""
+    stored = (members[it.system_id].state for it in wanted if it.system_id in members)
+    known = {state.system_id: state.index for state in stored if state.index != UNLISTED}
+    used = set(known.values())
+    for machine in (it for it in wanted if it.system_id not in known):
+        index = Identity.parse(machine.annotations).index
+        if machine.status is Status.DEPLOYED and index is not None and index not in used:
+            known[machine.system_id] = index
+            used.add(index)
+    return known
 
 
 def _newcomer(spec: GroupSpec, line: Line, holder: str | None) -> Line:
@@ -219,7 +248,8 @@ def _match_count(
     by_index: dict[int, list[Line]] = collections.defaultdict(list)
     others = []
     for line in members:
-        if _is_held(line) and line.state.system_id not in observed.removed:
+        picked = spec.request and line.state.asked == Action.RELEASE
+        if _is_held(line) and line.state.system_id not in observed.removed and not picked:
             by_index[line.state.index].append(line)
         else:
             others.append(line)
@@ -229,6 +259,9 @@ def _match_count(
         turns = _rounds([by_index[index][0].zone for index in ranked])
         turn = dict(zip(ranked, turns, strict=True))
         ranked.sort(key=lambda index: (-max(map(_worth, by_index[index])), turn[index]))
+    if spec.rollback:
+        # It may not release any other.
+        ranked.sort(key=lambda index: all(it.made_by in spec.undoing for it in by_index[index]))
     placed = []
     for index in sorted(ranked[: spec.size.count]):
         line, surplus = _occupant(spec, by_index.pop(index))

@@ -1,10 +1,11 @@
 """What the template and the operation ask of a group. A Deployment is a group of one."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core.enums import StrEnum
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
@@ -13,6 +14,9 @@ from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.access import Access
+
+#: The action of the request that an alarm makes.
+SCALE = "scale"
 
 
 class OnChange(StrEnum):
@@ -39,6 +43,9 @@ class Asked:
 
     id: int
     is_repair: bool = False
+    #: An alarm has changed the size. While it ``picks`` who leaves, no member has a step yet.
+    is_resize: bool = False
+    picks: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,12 +71,19 @@ class GroupSpec:
     #: The properties were in force before, so what ``undoing`` changed returns to them.
     restoring: bool = False
     configs: tuple[Config, ...] = ()
+    configs_changed: bool = False
+    #: Gives the properties that were accepted before these.
+    earlier: Callable[[], tuple[Properties, Size]] | None = None
     request: Asked | None = None
     permit: Permit = dataclasses.field(default=Permit())
 
     @property
     def on_change(self) -> OnChange:
         return OnChange(self.props["on_change"])
+
+    @property
+    def ignored(self) -> Sequence[str]:
+        return self.props.get("ignore_changes") or ()
 
     @property
     def if_exists(self) -> IfExists:
@@ -98,6 +112,7 @@ class GroupSpec:
     def requested(self, state: MemberState) -> str | None:
         """The step that a request has for this member, unless it is done."""
         done = self.request is None or self.request.id in (state.operation, state.rebooted)
+        done = done or state.asked == Action.ADD
         return None if done else state.asked
 
     def configs_of(self, state: MemberState) -> dict[str, Config]:

@@ -110,6 +110,12 @@ class MemberState:
     #: The identities of the configs that are past their CREATE, and what the last run printed.
     configured: list[str] | None = None
     printed: dict[str, Any] | None = None
+    #: The container that this install uses, if it is not the resource's own.
+    inbox: str | None = None
+    #: After ``moved_from``: by resource, the operation that moved it from there, and the marks
+    #: that its machine may have until ours is on it.
+    origins: dict[str, int] | None = None
+    former_marks: list[str] | None = None
     #: The token of its wait in ``before_release``.
     gate: str | None = None
     clearance: Clearance = Clearance.NONE
@@ -230,6 +236,7 @@ RELEASED: dict[str, Any] = {
     **dict.fromkeys(("agent", "configs", "configured", "printed")),
     **dict.fromkeys(("gate", "signal_data", "rebooted")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
+    **dict.fromkeys(("inbox", "former_marks")),
 }
 
 Member = members.Member[MemberState]

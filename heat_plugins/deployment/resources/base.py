@@ -12,11 +12,9 @@ from heat.common import exception
 from heat_plugins.core import keystone, marks, policy, retry, validation
 from heat_plugins.core.digests import digest
 from heat_plugins.core.engine import gates
-from heat_plugins.core.errors import InvalidProperty, NotConfigured
+from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
 from heat_plugins.core.fleet.member_set import MemberSet
-from heat_plugins.core.fleet.members import MemberStore
 from heat_plugins.core.fleet.plan import Action, Cause, Change
-from heat_plugins.core.fleet.resource import FleetResource
 from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists
@@ -24,6 +22,7 @@ from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Run, Steps
 from heat_plugins.deployment.apply import (
     allocator,
+    arriving,
     controller,
     narrowing,
     observe,
@@ -37,7 +36,7 @@ from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.apply.rollout import Failures
-from heat_plugins.deployment.hooks import chain
+from heat_plugins.deployment.hooks import chain, inboxes
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import planner, safeguards, user_data
 from heat_plugins.deployment.plan.configs import Config
@@ -54,13 +53,12 @@ from heat_plugins.deployment.resources import (
     software,
     upkeep,
 )
+from heat_plugins.deployment.resources.moving import MovingGroup
 from heat_plugins.loadbalancer import balancers
 from heat_plugins.maas import config, provenance
 from heat_plugins.maas.api import machines
+from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.grants import ANY_POOL, access_of
-from heat_plugins.maas.resource import MaasResource
-from heat_plugins.swift import access as swift_access
-from heat_plugins.swift import inbox
 
 EDIT_INTERFACES = policy.rule(
     "maas:edit_interfaces",
@@ -75,7 +73,7 @@ TAKE_OVER = policy.rule(
 )
 
 
-class GroupResource(FleetResource, MaasResource):
+class GroupResource(MovingGroup):
     """docs/develop/stored-data.md lists its ledger keys."""
 
     POLICY = policy.ANYONE
@@ -83,7 +81,7 @@ class GroupResource(FleetResource, MaasResource):
     NEVER_NULL: ClassVar[tuple[str, ...]] = (
         *INSTALLED,
         *("constraints", "release", "load_balancers", "protect"),
-        *("before_release", "software_configs"),
+        *("before_release", "software_configs", "ignore_changes", "moved_from"),
     )
     NAMED_BY = ("machine", "machines", "count")
     # A hidden parameter can end up in any of these, and cannot be told from other text there.
@@ -173,6 +171,26 @@ class GroupResource(FleetResource, MaasResource):
     # Create and update.
 
     def reconcile(self) -> Steps[None]:
+        yield from self.move_members(self._refusal)
+        if any(member.state.former_marks for member in self._store().members):
+            with self._refusing():
+                context = self._context()
+            yield from arriving.mark_all(context)
+        plan = yield from self._converge()
+        if plan.having(Action.TAKE_OVER) and any(it.agent for it in self.places()):
+            # The agents that came with them get their configs, in turns.
+            plan = yield from self._converge()
+        yield from self._drop_inboxes(plan, deleting=False)
+
+    def _refusal(self) -> PluginError | None:
+        return self._plan_update(self._context(with_configs=True))[0].refusal
+
+    def _drop_inboxes(self, plan: Plan, *, deleting: bool) -> Steps[None]:
+        needed = {inboxes.own(self), *(it.state.inbox for it in self._store().members)}
+        kept = {line.state.inbox for line in plan.having(Action.RETAIN)}
+        yield from inboxes.drop(self, needed=() if deleting else needed, kept=kept)
+
+    def _converge(self) -> Steps[Plan]:
         with self.accepting():
             context = self._context(with_configs=True)
             script = self._script(context)
@@ -194,6 +212,7 @@ class GroupResource(FleetResource, MaasResource):
         kept = sorted(key for key, value in context.annotations.items() if value)
         self.ledger.put(annotations=kept or None, outstanding=left or None, **{waves.CANARY: None})
         gates.forget_all(self)
+        return plan
 
     def _apply(self, context: Context, plan: Plan, observed: Observed) -> Steps[None]:
         self._failures = self._failures or Failures()
@@ -236,7 +255,10 @@ class GroupResource(FleetResource, MaasResource):
         if observed.all_gone and not spec.by_name:
             free = allocator.free_machines(maas, spec, observed.excluded)
             observed = dataclasses.replace(observed, has_free=bool(free))
+        if spec.if_exists is IfExists.TAKE_OVER:
+            context.found_inboxes = inboxes.reachable(self, _strangers(context, observed))
         stored = {member.key: member.state for member in context.store.members}
+        observed = dataclasses.replace(observed, inboxes=context.found_inboxes)
         plan = planner.plan(spec, stored, observed)
         if unread := [
             context.store[line.key]
@@ -253,7 +275,7 @@ class GroupResource(FleetResource, MaasResource):
             catalog = observe.catalog(maas, spec, wiping=wiping)
             observed = dataclasses.replace(observed, catalog=catalog)
             plan = dataclasses.replace(plan, lines=safeguards.apply(spec, [*plan.lines], catalog))
-        return plan, observed
+        return dataclasses.replace(plan, lines=self.sparing_those_wanted(plan.lines)), observed
 
     def _note_spec(self, context: Context) -> None:
         self.ledger.put(
@@ -269,6 +291,7 @@ class GroupResource(FleetResource, MaasResource):
         """Store an accepted plan, and attach the hooks that carry it out."""
         if not plan.size or any(line.installs for line in plan.lines):
             self.ledger.put(allocating=True)
+        inboxes.share(self, context.found_inboxes, found=True)
         plan = controller.store_plan(context, plan)
         context.members.save()
         for line in plan.lines:
@@ -280,6 +303,9 @@ class GroupResource(FleetResource, MaasResource):
         """Whether work is left that the next update must do."""
         if found := [line.state for line in plan.lines if line.because(Cause.FOUND_AGAIN)]:
             context.members.report(upkeep.unlisted_story(found))
+        if deaf := [str(line.state) for line in plan.lines if line.because(Cause.NO_AGENT)]:
+            who = summarize(deaf, ", ")
+            context.members.report(f"software_configs cannot reach {who} without a reinstall")
         postponed = collections.defaultdict(list)
         for line in plan.lines:
             for reason in line.because(Cause.POSTPONED):
@@ -291,6 +317,10 @@ class GroupResource(FleetResource, MaasResource):
     # Dry runs, and watching.
 
     def foresee(self, *, deleting: bool) -> list[Change]:
+        self.foresee_moves(deleting=deleting)
+        return self.with_moves(self._foresee_changes(deleting=deleting))
+
+    def _foresee_changes(self, *, deleting: bool) -> list[Change]:
         context = self._context(deleting=deleting, with_configs=not deleting)
         if deleting:
             few = len(context.store.members) <= observe.MOST_READ_AT_ONCE
@@ -318,7 +348,8 @@ class GroupResource(FleetResource, MaasResource):
 
     def outlook(self, changes: list[Change], attribute: str) -> Outlook:
         edited = {*self.changed_properties(self.definition)}
-        changing = changes or {"address_subnet", "machines", "software_configs"} & edited
+        working = any(change.action is not Action.MOVE for change in changes)
+        changing = working or {"address_subnet", "machines", "software_configs"} & edited
         return Outlook.UNKNOWN if changing else Outlook.SAME
 
     # Delete.
@@ -327,10 +358,12 @@ class GroupResource(FleetResource, MaasResource):
         leaks = bool(self.ledger.get("allocating"))
         observed = observed or observe.held(context, leaks=leaks, adopted=False)
         stored = {member.key: member.state for member in context.store.members}
-        return planner.plan_delete(context.spec, stored, observed)
+        return Plan(
+            self.sparing_those_wanted(planner.plan_delete(context.spec, stored, observed).lines)
+        )
 
     def dispose(self) -> Steps[None]:
-        leaks = bool(self.ledger.get("allocating"))
+        leaks, plan = bool(self.ledger.get("allocating")), Plan([])
         if leaks or self._store().members:
             with self.planning():
                 context = self._context(deleting=True)
@@ -349,8 +382,7 @@ class GroupResource(FleetResource, MaasResource):
             yield from controller.let_go(context, plan.lines)
             if leaks:
                 yield from controller.release_leaked(context)
-        if container := self.ledger.get("inbox"):
-            yield from inbox.Inbox(swift_access.store_for(self), container).remove()
+        yield from self._drop_inboxes(plan, deleting=True)
 
     def _release_options(self) -> dict[str, Any]:
         """Those last accepted, with any erase that the resource in this one's place asks for."""
@@ -368,6 +400,7 @@ class GroupResource(FleetResource, MaasResource):
 
     def verify_adoption(self) -> Steps[None]:
         self.vet_adopt_data()
+        self.forget_moves()
         store = self._store()
         for member in store.members:
             if member.state.network:
@@ -399,9 +432,6 @@ class GroupResource(FleetResource, MaasResource):
 
     # What the actions work with.
 
-    def _store(self) -> Store:
-        return MemberStore(self, MemberState)
-
     def protects(self, props: Properties) -> bool:
         """Only an update that is accepted lifts ``protect``."""
         return bool(props["protect"] or self.is_protected)
@@ -424,7 +454,7 @@ class GroupResource(FleetResource, MaasResource):
             single=self.SINGLE,
             mark=self.mark,
             project=self.stack.tenant_id,
-            protect=protect or self.protected_by_successor,
+            protect=protect or self.protected_by_successor or self.takes_protected_members,
             may_replace=self.may_replace,
             may_take_over=self._may_take_over(),
             unhealthy=self.unhealthy,
@@ -435,6 +465,9 @@ class GroupResource(FleetResource, MaasResource):
                 software.read(self, f"software_configs[{at}]", entry)
                 for at, entry in enumerate((with_configs and props["software_configs"]) or ())
             ),
+            configs_changed=with_configs
+            and props["software_configs"] != self.last_complete["software_configs"],
+            earlier=functools.cache(lambda: (it := self.last_complete, self.size(it))),
             permit=self.permit,
         )
 
@@ -446,11 +479,12 @@ class GroupResource(FleetResource, MaasResource):
             maas=maas,
             spec=self._spec(deleting=deleting, with_configs=with_configs),
             members=MemberSet(self, store, width, lambda: self.members_saved(store)),
-            ownership=OwnershipCheck(maas, self.mark),
+            ownership=OwnershipCheck(maas, self.mark, self.members_elsewhere()),
             provenance=self._provenance(),
             annotations=dropped | schema.annotations(self.wanted["annotations"]),
             release=self._release_options() if deleting else self.wanted["release"] or {},
             stack_deadline=self.deadline(),
+            inbox=inboxes.own(self),
             quota=Quota(self, store),
             returning=Returning(self),
             shared_erase=functools.partial(config.shared_erase, self.region),
@@ -470,3 +504,9 @@ class GroupResource(FleetResource, MaasResource):
             resource=self.name,
             deletion_policy=self.deletion_policy,
         )
+
+
+def _strangers(context: Context, observed: Observed) -> list[Machine]:
+    """The named machines that are not ours yet."""
+    ours = {it.state.system_id for it in context.store.members if not it.state.adopted}
+    return [machine for machine in observed.named.values() if machine.system_id not in ours]

@@ -4,6 +4,7 @@ from typing import Any
 
 from heat_plugins.core import retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.moves import Wish
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import attributes
@@ -29,6 +30,7 @@ class Deployment(RequestableGroup):
     TYPE_NAME = "OS::MAAS::Deployment"
     NAMING = "machine"
     SINGLE = True
+    WISHED_BY = ("machine",)
 
     properties_schema = {
         "machine": schema.text(
@@ -67,6 +69,10 @@ class Deployment(RequestableGroup):
         super().vet(props)
         common.vet_members(software.with_config(self, props), [{}])
 
+    @classmethod
+    def wish(cls, props: Properties) -> Wish:
+        return Wish(None, 1) if props["machine"] is None else Wish([props["machine"]])
+
     def size(self, props: Properties) -> Size:
         return Size(count=1) if props["machine"] is None else Size(named={props["machine"]: {}})
 
@@ -99,7 +105,8 @@ class Deployment(RequestableGroup):
         if state.revision is None or state.revision == wanted.revision():
             return False
         machine = retry.read(lambda: machines.read(self.maas, state.system_id))
-        return machine is not None and bool(wanted.changes(state.revision, machine))
+        changed = wanted.changes(state.revision, machine) if machine else []
+        return bool(set(changed) - set(props["ignore_changes"] or ()))
 
     def reconcile(self) -> Steps[None]:
         if self.replaces and not self.places():
@@ -107,6 +114,7 @@ class Deployment(RequestableGroup):
         yield from super().reconcile()
 
     def dispose(self) -> Steps[None]:
+        yield from self.await_heirs()
         if self.places():
             self.protected_by_successor = yield from spares.await_turn(self)
             self.successor_props = spares.properties_in_its_place(self)

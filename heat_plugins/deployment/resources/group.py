@@ -6,6 +6,7 @@ from typing import Any
 
 from heat_plugins.core import digests, ledger, nulls, retry, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.moves import Wish
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.requests import NotApplicable
@@ -17,12 +18,11 @@ from heat_plugins.deployment.plan.lines import STAYING, Plan
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import Size
 from heat_plugins.deployment.plan.state import MemberState
-from heat_plugins.deployment.resources import fleet_schema, naming, software
+from heat_plugins.deployment.resources import fleet_schema, naming, scaling, software
 from heat_plugins.deployment.resources import schema as common
 from heat_plugins.deployment.resources.base import GroupResource
-from heat_plugins.deployment.resources.requests import RequestableGroup
 
-LARGEST = 10_000
+LARGEST = scaling.LARGEST
 MOST_VARS = 100
 REMOVED_KEY = "heat_plugins.removed"
 MOST_IN_REMOVE = 500
@@ -32,7 +32,7 @@ MOST_REMEMBERED = 1500
 _COLUMNS = {"system_ids": "system_id", "hostnames": "hostname", "first_addresses": "first_address"}
 
 
-class DeploymentGroup(RequestableGroup):
+class DeploymentGroup(scaling.ScalingGroup):
     """Many deployed MAAS machines as one resource: so many that fit, or these by name.
 
     It grows, shrinks and reinstalls in place, and no update replaces it. Its attributes list
@@ -42,7 +42,15 @@ class DeploymentGroup(RequestableGroup):
     TYPE_NAME = "OS::MAAS::DeploymentGroup"
     NAMING = "machines"
     SINGLE = False
-    NEVER_NULL = (*GroupResource.NEVER_NULL, "count", "machines", "min_count", "rolling_update")
+    WISHED_BY = ("count", "machines", "scaling")
+    NEVER_NULL = (
+        *GroupResource.NEVER_NULL,
+        "count",
+        "machines",
+        "min_count",
+        "rolling_update",
+        "scaling",
+    )
 
     properties_schema = {
         "count": schema.integer(
@@ -61,6 +69,7 @@ class DeploymentGroup(RequestableGroup):
             least=0,
             most=LARGEST,
         ),
+        "scaling": scaling.PROPERTY,
         "max_in_flight": schema.integer(
             "How many members are reinstalled or replaced at a time.",
             least=1,
@@ -94,6 +103,7 @@ class DeploymentGroup(RequestableGroup):
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
+        scaling.vet(props)
         if not {"count", "machines"} <= props.keys():
             return
         given = self.definition.properties(self.properties_schema, self.context)
@@ -106,12 +116,19 @@ class DeploymentGroup(RequestableGroup):
         size = props["count"] if named is None else len(named)
         if (props.get("min_count") or 0) > size:
             raise InvalidProperty("min_count", f"is more than the group's {size} machines")
-        variables = [{}] * size if named is None else named.values()
+        most = props["scaling"]["max_size"] if props.get("scaling") else size
+        variables = [{}] * most if named is None else named.values()
         common.vet_members(software.with_config(self, props), variables)
+
+    @classmethod
+    def wish(cls, props: Properties) -> Wish:
+        if props["machines"] is None:
+            return Wish(None, (props["scaling"] or {}).get("max_size", props["count"] or 0))
+        return Wish(list(_named(props["machines"])))
 
     def size(self, props: Properties) -> Size:
         return Size(
-            count=props["count"] or 0,
+            count=self.scaled_count(props),
             named=None if props["machines"] is None else _named(props["machines"]),
             min_count=props["min_count"],
             max_in_flight=props["max_in_flight"],
@@ -153,6 +170,7 @@ class DeploymentGroup(RequestableGroup):
 
     def remember_removed(self, context: Context, observed: Observed, plan: Plan) -> None:
         """A member whose removal was undone before it left is not held against it."""
+        self.note_size()
         memory = ledger.ResourceLedger(self, REMOVED_KEY)
         staying = {line.state.system_id for line in plan.having(*STAYING)}
         ever = dict.fromkeys([*memory.get("ids", []), *self._removed.values()])
@@ -181,6 +199,10 @@ class DeploymentGroup(RequestableGroup):
         if self.resource_id is None:
             self.resource_id_set(self.uuid)
         yield from super().reconcile()
+
+    def dispose(self) -> Steps[None]:
+        yield from self.await_heirs()
+        yield from super().dispose()
 
     def _in_service(self) -> list[MemberState]:
         states = [state for state in self.places() if state.in_service]

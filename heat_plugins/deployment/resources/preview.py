@@ -19,7 +19,16 @@ TO_BE_PICKED = "a free machine"
 #: The properties that change a running machine or its nodes.
 _IN_PLACE = ("annotations", "load_balancers", "protect")
 #: The properties that say which machines there are, and what may be done to them.
-_MEMBERSHIP = ("count", "machine", "machines", "remove", "on_change", "protect", "if_exists")
+_MEMBERSHIP = (
+    "count",
+    "machine",
+    "machines",
+    "remove",
+    "on_change",
+    "protect",
+    "if_exists",
+    "scaling",
+)
 
 
 def changes(plan: Plan, edited: Sequence[str]) -> list[Change]:
@@ -45,6 +54,7 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
             in_place = (f"it is {phase_of(line.state, line.seen)}",)
         elif line.key is None and not line.inherited:
             in_place = line.words or ("it is adopted as it is",)
+        in_place += tuple(it.text for it in line.because(Cause.NO_AGENT))
         if in_place:
             yield dataclasses.replace(shown, action=Action.CONFIGURE, reasons=in_place)
     elif action is Action.LEAVE:
@@ -108,9 +118,10 @@ def possible(
         OnChange.REPLACE: Action.REPLACE,
         OnChange.REFUSE: Action.REFUSE,
     }
+    installed = [name for name in INSTALLED if name not in spec.ignored]
     if reasons := causes_among(_MEMBERSHIP, unknown):
         action = Action.REFUSE if spec.protect else Action.RELEASE
-    elif (reasons := causes_among(INSTALLED, unknown)) and spec.on_change in on_change:
+    elif (reasons := causes_among(installed, unknown)) and spec.on_change in on_change:
         action = Action.REFUSE if spec.protect else on_change[spec.on_change]
     elif reasons := causes_among(["software_configs"], unknown):
         return [_possibly(it, Action.CONFIGURE, reasons) for it in places if it.agent]

@@ -21,7 +21,7 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import repair
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Plan
 from heat_plugins.deployment.plan.observation import Observed
-from heat_plugins.deployment.plan.spec import Asked
+from heat_plugins.deployment.plan.spec import SCALE, Asked
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.deployment.resources import naming, preview, watching
 from heat_plugins.deployment.resources.status import ReportingGroup
@@ -130,7 +130,7 @@ class RequestableGroup(ReportingGroup):
         states = [member.state for member in context.store.members]
         named = frozenset(state.system_id for state in states if state.asked in DESTRUCTIVE)
         permit = Permit(named, why="the request does not name it for that").with_own(request.id)
-        asked = Asked(request.id, request.action == REPAIR)
+        asked = Asked(request.id, request.action == REPAIR, is_resize=request.action == SCALE)
         context.spec = dataclasses.replace(
             context.spec, request=asked, permit=permit, undoing=frozenset(), restoring=False
         )
@@ -175,7 +175,9 @@ class RequestableGroup(ReportingGroup):
             story = "repair: " + summarize(f"{s} {troubles[i]}" for i, s in decision.steps.items())
             steps = {troubles[i].member.state.system_id: step for i, step in decision.steps.items()}
             try:
-                self._start(Request.new({"action": REPAIR}, self._default_timeout), steps)
+                self._start(
+                    Request.new({"action": REPAIR}, self._default_timeout, "the supervisor"), steps
+                )
             except PluginError as error:
                 if isinstance(error, RemoteError | Busy):
                     raise

@@ -7,10 +7,11 @@ from typing import Any
 
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
+from heat_plugins.core.fleet import movable
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import erasing, user_data
-from heat_plugins.deployment.plan.machine_spec import MachineSpec
+from heat_plugins.deployment.plan.machine_spec import INSTALLED, MachineSpec
 from heat_plugins.deployment.plan.placeholders import Measure
 from heat_plugins.deployment.plan.spec import OnChange
 from heat_plugins.deployment.plan.user_data import PLACEHOLDERS
@@ -23,6 +24,7 @@ from heat_plugins.maas.network.properties import INTERFACES
 from heat_plugins.maas.resource import IF_EXISTS, REGION
 
 MOST_ANNOTATIONS = 100
+_PART_OF_USER_DATA = ("user_data_encoding", "placeholders")
 _PRODUCT_KEY = re.compile("([A-Za-z0-9]{5}-){4}[A-Za-z0-9]{5}")
 
 
@@ -147,6 +149,12 @@ PROPERTIES = {
         choices=[choice.value for choice in OnChange],
         default=OnChange.REFUSE.value,
     ),
+    "ignore_changes": schema.listing(
+        "Properties whose changes only later installs get. The others follow on_change.",
+        schema.text(choices=[it for it in INSTALLED if it not in _PART_OF_USER_DATA]),
+        most=len(INSTALLED),
+    ),
+    "moved_from": movable.PROPERTY,
     "protect": schema.boolean(
         "Refuse whatever would wipe or release a machine, delete included, and lock the machines "
         "in MAAS. Only an update that wipes nothing lifts it.",

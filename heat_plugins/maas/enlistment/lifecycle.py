@@ -3,6 +3,7 @@
 Ledger keys: ``enlisting`` (hostnames and MAC addresses that we may have enlisted), ``mac`` (the
 one that we did), ``adopted``, ``asked`` (the names that it was adopted by), ``taken`` (false until
 a take-over is complete), ``power`` and ``storage`` (digests), ``laid_out_by`` (an operation),
+``salt`` (of ``power``, where that is an earlier holder's mark),
 ``tags``, ``filled`` (text fields that we set), and ``recommission`` (the commissioning that
 ``mark unhealthy`` wants superseded).
 """
@@ -206,7 +207,7 @@ class Enlistment:
             "commission": False,
         }
         tried = [each for each in self.ledger.get("enlisting", []) if each != key]
-        power = settings.power_digest(self.mark)
+        power = settings.power_digest(self.ledger.get("salt", self.mark))
         yield from self.ledger.save(enlisting=[*tried[-9:], key], power=power)
         try:
             with bmc.naming_duplicates(self.maas, self.access, fields, self.mark):
@@ -315,7 +316,7 @@ class Enlistment:
         text = given.get("description", entry.text_of(machine)).strip()
         if (description := kept.describe(text, kept.on(machine), self.mark)) != machine.description:
             changes["description"] = description
-        digest = settings.power_digest(self.mark)
+        digest = settings.power_digest(self.ledger.get("salt", self.mark))
         if digest != self.ledger.get("power") or "power_type" in changes:
             changes |= settings.power
             yield from self.ledger.save(power=None)

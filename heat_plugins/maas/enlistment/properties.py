@@ -3,6 +3,7 @@
 from typing import Any
 
 from heat_plugins.core import schema
+from heat_plugins.core.fleet import movable
 from heat_plugins.maas.enlistment import commissioning
 from heat_plugins.maas.resource import IF_EXISTS, REGION, TIMEOUT
 from heat_plugins.maas.storage.property import STORAGE
@@ -46,6 +47,7 @@ PROPERTIES = {
     ),
     "commissioning": commissioning.OPTIONS,
     "storage": STORAGE,
+    "moved_from": movable.PROPERTY,
     "if_exists": IF_EXISTS,
     "timeout": TIMEOUT,
     "region": REGION,

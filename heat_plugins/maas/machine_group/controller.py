@@ -51,6 +51,7 @@ class Controller:
         self._failed = failed
         self._tags = tags.Batch(maas)
         self._stopped: Stopped | None = None
+        self._recorded: set[Line] = set()
         self._member_of = {line: self._store(line) for line in plan.lines}
         members.save()
 
@@ -131,6 +132,11 @@ class Controller:
             unplanned = Permit(why="it has changed since the plan was made", remedy="try again")
             permit = self._spec.permit if line.wipes else unplanned
             permit.require(machine, machine.system_id, line.made_by)
+            if line not in self._recorded:
+                self._recorded.add(line)
+                what = "Deleting" if line.action is Action.RELEASE else "Wiping"
+                why = line.change().reasons
+                self._members.record(what, machine.hostname, machine.system_id, why, wipes=True)
 
     def _give_way(self, line: Line) -> Steps[None]:
         system_id = str(line.state.system_id)

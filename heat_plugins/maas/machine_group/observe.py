@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from heat_plugins.core import holders
+from heat_plugins.core import holders, marks
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine, Record
@@ -43,7 +43,8 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
         for machine in found:
             observed.add(machine if with_disks else _without_disks(machine))
 
-    keep(machines.by_ids(maas, [state.system_id for state in stored if state.system_id]))
+    held = {state.system_id: state for state in stored if state.system_id}
+    keep(held[it.system_id].as_marked(it, mark) for it in machines.by_ids(maas, held))
     keys = [(row.hostname, row.mac) for row in rows]
     keys += [(hostname, mac) for state in stored for hostname, mac in state.enlisting]
     macs = {mac for _, mac in keys if mac and mac not in observed.by_mac}
@@ -60,6 +61,8 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
         observed.listings[route] = maas.get(route)
     for found in {entry.mark_on(machine) for machine in observed.by_id.values()}:
         observed.holders[found] = holders.holder_by_mark(found, mark)
+        if found and observed.holders[found] and marks.stack_of(found) == marks.stack_of(mark):
+            observed.holders[found] = holders.sibling(found)
     return observed
 
 

@@ -325,7 +325,8 @@ class _Planner:
     def _edits(self, row: Row, state: RowState) -> Iterator[str]:
         """Changes that the machine's record cannot show."""
         ledger = state.ledger
-        if Settings.parse(row.given).power_digest(self._spec.mark) != ledger.get("power"):
+        salt = ledger.get("salt", self._spec.mark)
+        if Settings.parse(row.given).power_digest(salt) != ledger.get("power"):
             yield "power_parameters has changed"
         if dropped := set(ledger.get("tags", [])) - set(row.wanted["tags"] or ()):
             yield f"it loses the tags {', '.join(sorted(dropped))}"

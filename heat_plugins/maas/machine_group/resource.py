@@ -9,9 +9,7 @@ from typing import Any, ClassVar
 from heat_plugins.core import clock, pending
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.member_set import MemberSet
-from heat_plugins.core.fleet.members import MemberStore
 from heat_plugins.core.fleet.plan import Action, Change, causes_among
-from heat_plugins.core.fleet.resource import FleetResource
 from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.protocol import MEMBERS_ATTRIBUTE
@@ -24,10 +22,10 @@ from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.inventory.rows import READ_WITH, Row
 from heat_plugins.maas.machine_group import interfaces, outlook, planner, status
 from heat_plugins.maas.machine_group.controller import Controller
+from heat_plugins.maas.machine_group.moving import MovingRows
 from heat_plugins.maas.machine_group.observe import Observed, observe
 from heat_plugins.maas.machine_group.plan import Plan
 from heat_plugins.maas.machine_group.state import RowState, Store
-from heat_plugins.maas.resource import MaasResource
 
 #: The types that make what a row can name, and where MAAS lists it.
 _MAKERS = {
@@ -38,7 +36,7 @@ _MAKERS = {
 }
 
 
-class EnlistingResource(FleetResource, MaasResource):
+class EnlistingResource(MovingRows):
     """docs/develop/stored-data.md lists what it stores."""
 
     SINGLE: ClassVar[bool] = False
@@ -59,6 +57,10 @@ class EnlistingResource(FleetResource, MaasResource):
     # Create, update and delete.
 
     def reconcile(self) -> Steps[None]:
+        yield from self.move_members(
+            lambda: self._plan(self._spec(deleting=False), self._store())[0].refusal
+        )
+        yield from self.mark_arrivals()
         store = self._store()
         yield from self._wait_for_lost_creates(store)
         with self.accepting():
@@ -74,6 +76,8 @@ class EnlistingResource(FleetResource, MaasResource):
         self.ledger.put(outstanding=bool(left) or None)
 
     def dispose(self) -> Steps[None]:
+        yield from self.await_heirs()
+        yield from self.mark_arrivals()
         if not (store := self._store()).members:
             return
         yield from self._wait_for_lost_creates(store)
@@ -85,11 +89,12 @@ class EnlistingResource(FleetResource, MaasResource):
         yield from self._controller(spec, store, plan, observed).let_go(plan.lines)
 
     def foresee(self, *, deleting: bool) -> list[Change]:
+        self.foresee_moves(deleting=deleting)
         store = self._store()
         plan, _ = self._plan(self._spec(deleting=deleting), store)
         if not deleting:
             self._foreseen = plan, {member.key: member.state for member in store.members}
-        return plan.changes()
+        return self.with_moves(plan.changes())
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         """Rows that are not known yet may lack any machine, and storage may change on any."""
@@ -123,7 +128,9 @@ class EnlistingResource(FleetResource, MaasResource):
             deleting=deleting,
             rollback=operation.is_rollback,
             going_back=operation.is_rollback or (not deleting and self.is_undoing),
-            protect=self.is_protected or bool(not deleting and self.wanted.get("protect")),
+            protect=self.is_protected
+            or self.takes_protected_members
+            or bool(not deleting and self.wanted.get("protect")),
             may_replace=self.may_replace,
             permit=self.permit,
             single=self.SINGLE,
@@ -137,7 +144,7 @@ class EnlistingResource(FleetResource, MaasResource):
         observed = observe(self.maas, self.mark, stored.values(), spec.rows)
         if self.is_previewing:
             self._add_what_the_stack_makes(observed)
-        return planner.plan(spec, stored, observed), observed
+        return Plan(self.sparing_those_wanted(planner.plan(spec, stored, observed).lines)), observed
 
     def _add_what_the_stack_makes(self, observed: Observed) -> None:
         for other in self.stack.resources.values():
@@ -173,6 +180,7 @@ class EnlistingResource(FleetResource, MaasResource):
     def verify_adoption(self) -> Steps[None]:
         yield from nothing()
         self.vet_adopt_data()
+        self.forget_moves()
         held, access = self._held(), self.access
         missing = set(held)
         for machine in filter(access.reaches, machines.by_ids(self.maas, held)):
@@ -190,12 +198,10 @@ class EnlistingResource(FleetResource, MaasResource):
         return {state.system_id: state for state in self._states() if state.system_id}
 
     def _is_ours(self, held: dict[str, RowState], machine: Machine) -> bool:
-        return rules.is_ours(held[machine.system_id].ledger, machine, self.mark)
+        state = held[machine.system_id]
+        return rules.is_ours(state.ledger, state.as_marked(machine, self.mark), self.mark)
 
     # What the actions work with.
-
-    def _store(self) -> Store:
-        return MemberStore(self, RowState)
 
     def _states(self) -> list[RowState]:
         return [member.state for member in self._store().members]
@@ -212,7 +218,8 @@ class EnlistingResource(FleetResource, MaasResource):
                 access=access,
                 operation=operation,
                 ledger=ledger,
-                mark=mark,
+                # MAAS has not let us replace the mark of a machine that is locked.
+                mark=state.former_marks[-1] if state.former_marks else mark,
                 wanted=row.wanted if row else {},
                 given=row.given if row else {},
                 system_id=state.system_id,
@@ -224,9 +231,11 @@ class EnlistingResource(FleetResource, MaasResource):
         return enlistment
 
     def _comparison(self) -> Callable[[Row, RowState, Machine], list[str]]:
-        enlistment = self._enlistments()
+        enlistment, mark = self._enlistments(), self.mark
 
         def compare(row: Row, state: RowState, machine: Machine) -> list[str]:
+            machine = state.as_marked(machine, mark)
+            state = dataclasses.replace(state, former_marks=None)
             found = enlistment(row, state, state.ledger).differences(machine)
             if not state.ledger.get("adopted"):
                 found += interfaces.differences(machine, row.wanted["interfaces"], state.ledger)

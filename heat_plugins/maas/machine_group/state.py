@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 from typing import Any
 
+from heat_plugins.core import marks
 from heat_plugins.core.fleet import members
 from heat_plugins.core.ledger import MemoryLedger
 from heat_plugins.maas.api.models import Machine
@@ -28,6 +29,10 @@ class RowState:
     operation: int | None = None
     #: The ledger of its Enlistment, and of its interfaces.
     enlistment: dict[str, Any] | None = None
+    #: After ``moved_from``: by resource, the operation that moved it from there, and the marks
+    #: that its machine may have until ours is on it.
+    origins: dict[str, int] | None = None
+    former_marks: list[str] | None = None
     # For attributes.
     fqdn: str | None = None
     zone: str | None = None
@@ -53,6 +58,12 @@ class RowState:
     def showing(self, machine: Machine) -> "RowState":
         shown = ("system_id", "hostname", "fqdn", "zone", "pool")
         return dataclasses.replace(self, **{key: getattr(machine, key) for key in shown})
+
+    def as_marked(self, machine: Machine, mark: str) -> Machine:
+        """Its machine, with this mark in place of one that it had before a move."""
+        if marks.find(machine.description) not in (self.former_marks or ()):
+            return machine
+        return dataclasses.replace(machine, description=marks.embed(machine.description, mark))
 
     def without(self, *keys: str) -> "RowState":
         """Without these keys in its ledger."""

@@ -1,9 +1,9 @@
 """OS::MAAS::Machine."""
 
-import dataclasses
 from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.moves import Wish
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps, nothing
@@ -13,16 +13,11 @@ from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import commissioning, properties, tags
 from heat_plugins.maas.enlistment.settings import MAC_IS_NEEDED, Settings, needs_mac
 from heat_plugins.maas.inventory.rows import Row
+from heat_plugins.maas.machine_group import first_format
 from heat_plugins.maas.machine_group.resource import EnlistingResource
-from heat_plugins.maas.machine_group.state import RowState, Store
+from heat_plugins.maas.machine_group.state import Store
 from heat_plugins.maas.storage import disks
 from heat_plugins.maas.storage import spec as storage_spec
-
-#: The keys of an enlistment, as release 0.2.0 had them in the ledger.
-_OLD_KEYS = (
-    *("enlisting", "mac", "adopted", "asked", "taken", "power", "storage", "disk_tags", "tags"),
-    *("filled", "recommission"),
-)
 
 
 class MaasMachine(EnlistingResource):
@@ -38,11 +33,12 @@ class MaasMachine(EnlistingResource):
     properties_schema = properties.PROPERTIES
     attributes_schema = properties.ATTRIBUTES
 
-    NEVER_NULL = ("storage",)
+    NEVER_NULL = ("storage", "moved_from")
     NAMED_BY = ("hostname", "pxe_mac")
     SECRET_PROPERTIES = ("power_parameters",)
 
     SINGLE = True
+    WISHED_BY = NAMED_BY
 
     def vet(self, props: Properties) -> None:
         super().vet(props)
@@ -58,6 +54,12 @@ class MaasMachine(EnlistingResource):
         if no_mac and if_exists == IfExists.FAIL and needs_mac(props.get("power_type", "ipmi")):
             raise InvalidProperty("pxe_mac", MAC_IS_NEEDED)
 
+    @classmethod
+    def wish(cls, props: Properties) -> Wish:
+        mac = Settings.parse({"pxe_mac": props["pxe_mac"]}).mac
+        names = {"hostname": props["hostname"], "pxe_mac": mac, "power_parameters": None}
+        return Wish([Row(0, names, {}, {}, False)] if any(names.values()) else None, 1)
+
     def rows(self) -> list[Row]:
         wanted, given = self.wanted, self.given_names
         wanted = wanted | {"pxe_mac": Settings.parse(wanted).mac, "interfaces": None}
@@ -66,21 +68,16 @@ class MaasMachine(EnlistingResource):
     def members_saved(self, store: Store) -> None:
         system_id = next((member.state.system_id for member in store.members), None)
         with self.writing():
-            self.ledger.put(**dict.fromkeys(_OLD_KEYS), row=True)
+            self.ledger.put(**first_format.CONVERTED)
             if system_id and system_id != self.resource_id:
                 self.resource_id_set(system_id)
 
     def _store(self) -> Store:
-        """Release 0.2.0 kept a Machine's one row in the ledger itself."""
         store, entries = super()._store(), self.ledger.entries()
-        if not (store.members or entries.get("row")) and (
-            self.resource_id or "enlisting" in entries
-        ):
-            old = {key: entries[key] for key in _OLD_KEYS if key in entries}
-            state = RowState(0, self.resource_id, operation=entries.get("made_by"), enlistment=old)
-            laid_out = old.get("storage") or not self.was_unfinished
-            store.add(dataclasses.replace(state, ready=bool(self.resource_id and laid_out)))
-        return store
+        if self.foreseen_moves and (self.foreseen_moves.leaving or self.foreseen_moves.arriving):
+            return store
+        unfinished = self.was_unfinished
+        return first_format.with_its_row(store, entries, self.resource_id, unfinished=unfinished)
 
     def inspect(self) -> Steps[None]:
         yield from nothing()

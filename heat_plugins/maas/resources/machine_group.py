@@ -4,6 +4,7 @@ from typing import Any
 
 from heat_plugins.core import nulls, schema
 from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.fleet.moves import Wish
 from heat_plugins.core.fleet.plan import Change
 from heat_plugins.core.fleet.wiping import Outlook
 from heat_plugins.core.listing import summarize
@@ -33,8 +34,17 @@ class MachineGroup(EnlistingResource):
     properties_schema = properties.PROPERTIES
     attributes_schema = properties.ATTRIBUTES
 
-    NEVER_NULL = ("inventory", "columns", "min_count", "protect", "storage", "interfaces")
     NAMED_BY = (*inventory.READ_WITH, "hostname")
+    NEVER_NULL = (
+        "inventory",
+        "columns",
+        "min_count",
+        "protect",
+        "storage",
+        "interfaces",
+        "moved_from",
+    )
+    WISHED_BY = (*NAMED_BY, "power_parameters")
     SECRET_PROPERTIES = ("inventory", "power_parameters")
 
     def vet(self, props: Properties) -> None:
@@ -101,6 +111,10 @@ class MachineGroup(EnlistingResource):
         if attribute == "by_tag" and self._foreseen:
             return by_tag.outlook(self._by_tag(), self._foreseen[0])
         return super().outlook(changes, attribute)
+
+    @classmethod
+    def wish(cls, props: Properties) -> Wish:
+        return Wish(inventory.parse({key: props[key] for key in cls.WISHED_BY}))
 
     def rows(self) -> list[Row]:
         return inventory.parse(self.wanted, self.given_names)

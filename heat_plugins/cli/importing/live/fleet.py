@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import LARGEST_GROUP, Draft, Place, natural
+from heat_plugins.cli.importing.live import lost
 from heat_plugins.cli.importing.live.region import RegionReader
 from heat_plugins.cli.importing.live.selection import MACHINE_KINDS, Selection
-from heat_plugins.core import marks, retry
+from heat_plugins.core import retry
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import holds_a_secret
 from heat_plugins.deployment.resources import schema as deployment_schema
@@ -56,21 +57,35 @@ class FleetReader:
         fleet = self._listed()
         ids = {machine.system_id for machine in fleet}
         groups: dict[_Likeness, dict[Any, Machine]] = collections.defaultdict(dict)
+        orphaned: dict[Any, Machine] = {}
         for machine in filter(self._is_unclaimed, fleet):
             place = self._place(machine, split_by)
             grouped = machine.status is Status.DEPLOYED and wants(DeploymentGroup)
             # A system id is tried first, and a hostname can look like one.
             name = machine.fqdn if machine.hostname in ids else machine.hostname
             member: Any = name
-            if wants(MaasMachine) and (self._selection.inventory or not grouped):
+            mark = entry.mark_on(machine)
+            listed = self._selection.inventory or not grouped or mark
+            if wants(MaasMachine) and listed and not self._region.holders.of_mark(mark):
                 member = self._add_machine(machine, place, name)
-            if grouped:
+            if grouped and Provenance.on(machine).mark:
+                orphaned[member] = machine
+            elif grouped:
                 groups[_likeness(machine, place)][member] = machine
             elif wants(DeploymentGroup) and occupancy.in_use(machine):
                 self._draft.note(machine, f"it is {machine.status_name}, so it is in no group")
         for likeness, members in sorted(groups.items()):
             for names in machines.chunks(list(members), LARGEST_GROUP):
                 self._add_group(likeness, {name: members[name] for name in names})
+        lost.add_resources(self._draft, orphaned, self._shared)
+
+    def _shared(self, members: Sequence[Machine]) -> dict[str, Any]:
+        """The properties of machines that were one resource's, whether or not they are alike."""
+        kinds = [_likeness(machine, Place()) for machine in members]
+        installs = {(it.series, it.kernel) for it in kinds}
+        image = self._image(*installs.pop()) if len(installs) == 1 else {}
+        ephemeral = all(it.ephemeral for it in kinds) or None
+        return {**image, "ephemeral": ephemeral, "annotations": _shared_annotations(members)}
 
     def _listed(self) -> list[Machine]:
         """Zone by zone, as MAAS takes minutes to list thousands of machines."""
@@ -88,13 +103,14 @@ class FleetReader:
         return retry.read(lambda: self._directory.listed(route))
 
     def _is_unclaimed(self, machine: Machine) -> bool:
-        if (holder := Provenance.on(machine)).mark:
+        holders, deployer = self._region.holders, Provenance.on(machine)
+        if deployer.mark and not holders.has_lost(machine):
+            self._draft.skip(f"machine {machine}", f"it belongs to {deployer}")
+            return False
+        if (holder := holders.of_mark(entry.mark_on(machine))) and not deployer.mark:
             self._draft.skip(f"machine {machine}", f"it belongs to {holder}")
-        elif mark := entry.mark_on(machine):
-            self._draft.skip(f"machine {machine}", f"it belongs to {marks.describe(mark)}")
-        else:
-            return True
-        return False
+            return False
+        return True
 
     @functools.cached_property
     def _automatic(self) -> set[str]:
@@ -127,7 +143,7 @@ class FleetReader:
             "zone": named("Zone", place.zone),
             "pool": named("ResourcePool", place.pool),
             "tags": [named("Tag", tag) for tag in own_tags],
-            "description": machine.description,
+            "description": entry.text_of(machine),
             "min_hwe_kernel": machine.min_hwe_kernel,
         }
         properties = {}

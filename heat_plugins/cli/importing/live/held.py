@@ -1,17 +1,40 @@
 """The objects that stacks hold, as Heat tells it. Many kinds have no room for a mark in MAAS."""
 
+import functools
 from typing import Any
 
+from heat_plugins.cli.fleet import orphans
 from heat_plugins.client import api
+from heat_plugins.core import marks
 from heat_plugins.core.ownership import IfExists
-
-#: The holder, by a resource's type name and physical id.
-Holders = dict[tuple[str, str], str]
+from heat_plugins.maas.api.models import Machine
 
 
-def by_stacks(heat: api.Heat, region: str | None) -> Holders:
+class Holders:
+    """Without a Heat to ask, every mark counts as a living stack's."""
+
+    def __init__(self, heat: api.Heat | None = None, region: str | None = None) -> None:
+        #: The holder, by a resource's type name and physical id.
+        self.by_id = _by_stacks(heat, region) if heat else {}
+        self._heat = heat
+        self._is_gone = functools.cache(lambda stack_id: heat and not heat.find(stack_id))
+
+    def of_mark(self, mark: str | None) -> str | None:
+        """A stack that the caller cannot see counts as gone, as the engine refuses its objects."""
+        return marks.describe(mark) if mark and not self._is_gone(marks.stack_of(mark)) else None
+
+    @functools.cached_property
+    def _judge(self) -> orphans.Judge | None:
+        return orphans.Judge(self._heat) if self._heat else None
+
+    def has_lost(self, machine: Machine) -> bool:
+        """Whether this Heat deployed the machine, and is known to hold it no longer."""
+        return self._judge is not None and self._judge.judge(machine).releasable
+
+
+def _by_stacks(heat: api.Heat, region: str | None) -> dict[tuple[str, str], str]:
     """Of the stacks that the caller can see. A resource that only adopts holds nothing."""
-    holders: Holders = {}
+    holders = {}
     for stack in heat.get("/stacks", "stacks", show_nested=True):
         path = api.path_of(stack)
         rows = [

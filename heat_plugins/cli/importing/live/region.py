@@ -9,7 +9,7 @@ from heat_plugins.cli.importing import vetting
 from heat_plugins.cli.importing.draft import Draft, Resource, kind_name, natural
 from heat_plugins.cli.importing.live.held import Holders
 from heat_plugins.cli.importing.live.selection import REGION_KINDS, Selection
-from heat_plugins.core import marks, retry
+from heat_plugins.core import retry
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.secrets import holds_a_secret
 from heat_plugins.maas.api.models import Record
@@ -36,7 +36,7 @@ class RegionReader:
     def __init__(
         self, directory: Directory, selection: Selection, draft: Draft, holders: Holders
     ) -> None:
-        self._holders = holders
+        self.holders = holders
         self._directory = directory
         self._selection = selection
         self._draft = draft
@@ -85,9 +85,8 @@ class RegionReader:
                 yield twins[0]
 
     def _add(self, kind: Any, record: Record) -> None:
-        if mark := kind.mark_on(record):
-            raise PluginError(f"it belongs to {marks.describe(mark)}")
-        if holder := self._holders.get((kind.TYPE_NAME, kind.id_of(record))):
+        holder = self.holders.of_mark(kind.mark_on(record))
+        if holder := holder or self.holders.by_id.get((kind.TYPE_NAME, kind.id_of(record))):
             raise PluginError(f"it belongs to {holder}")
         given = kind.to_properties(self._directory, record)
         if kind is VLAN and record["vid"] == 0:

@@ -1,0 +1,50 @@
+"""What a machine says of its place in a group, for whoever takes it over. It holds no secret."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+KEY = "heat-member"
+_TEXT = {
+    "agent": re.compile(r"[\w-]{1,64}", re.ASCII),
+    "inbox": re.compile(r"heat-signals-[0-9a-f-]{73}"),
+    "address_subnet": re.compile(".{1,255}"),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Identity:
+    index: int | None = None
+    #: The name of its agent's work, and the container that has it. A URL also needs a signature.
+    agent: str | None = None
+    inbox: str | None = None
+    #: For ``import maas``: it is a Deployment's, and these properties give it its nodes.
+    single: bool = False
+    load_balancers: list[Any] | None = None
+    address_subnet: str | None = None
+
+    def annotations(self) -> dict[str, str]:
+        entries = {k: v for k, v in vars(self).items() if v is not None and v is not False}
+        return {KEY: json.dumps(entries, separators=(",", ":"), sort_keys=True)}
+
+    @classmethod
+    def parse(cls, annotations: Mapping[str, str]) -> "Identity":
+        """The machine's owner can edit it, so whatever does not fit is left out."""
+        try:
+            entries = dict(json.loads(annotations.get(KEY, "{}")))
+        except (ValueError, TypeError, RecursionError):
+            return cls()
+        index, targets = entries.get("index"), entries.get("load_balancers")
+        texts: dict[str, Any] = {
+            name: value
+            for name, pattern in _TEXT.items()
+            if isinstance(value := entries.get(name), str) and pattern.fullmatch(value)
+        }
+        return cls(
+            index=index if type(index) is int and 0 <= index < 2**31 else None,
+            single=entries.get("single") is True,
+            load_balancers=targets if isinstance(targets, list) else None,
+            **texts,
+        )

@@ -1,0 +1,264 @@
+"""moved_from: a rename, a split or a merge in one update, with no wipe."""
+
+import ddt
+
+from heat_plugins.tests.harness import faults
+from heat_plugins.tests.harness.deployment.agents import AGENT, script
+from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, op
+from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
+from heat_plugins.tests.harness.deployment.containers import WRAPPERS
+from heat_plugins.tests.harness.stack import hot
+
+A, B, C, D = (f"node-00{number}" for number in (1, 2, 3, 4))
+#: A resource that takes its time, and one that fails after it.
+SLOW = {"type": "OS::Heat::TestResource", "properties": {"action_wait_secs": {"create": 40}}}
+FAILING = {"type": "OS::Heat::TestResource", "properties": {"fail": True}}
+
+
+def serving(version=1, kind=GROUP, after=(), **properties):
+    configs = [{"config": {"get_resource": "app"}, "input_values": {"version": version}}]
+    given = AGENT | POOL | {"software_configs": configs, "user_data": "%index%"} | properties
+    return {"type": kind, "properties": given, "depends_on": list(after)}
+
+
+def fleet(**resources):
+    return hot({"app": script("app"), **resources})
+
+
+def split(version=1, first=(), second=()):
+    return fleet(
+        nodes=serving(version, machines=[A, C], after=first),
+        workers=serving(version, machines=[B], moved_from=["nodes"], after=second),
+    )
+
+
+class MoveTestCase(CareTestCase):
+    def start(self, **properties):
+        stack = self.create(fleet(nodes=serving(**properties or {"machines": [A, B, C]})))
+        self.nodes = self.web.enabled()
+        self.agents.runs.clear()
+        self.enabled_counts.clear()
+        return stack
+
+    def places(self, stack, name):
+        return {row["hostname"]: row["index"] for row in stack.attribute(name, "machines")}
+
+    def assertUndisturbed(self):
+        self.assertEqual((0, 1), (self.wipes(), max(self.column("installs"))))
+        self.assertLessEqual(self.nodes, self.web.enabled())
+        self.assertGreaterEqual(min(self.enabled_counts), len(self.nodes))
+
+    def assertNothingLeaks(self, stack):
+        self.assertComplete(stack.delete())
+        self.assertAllFree()
+        self.assertEqual(({}, {}), (self.web.conditions(), self.swift.containers))
+
+
+@ddt.ddt
+class Moves(MoveTestCase):
+    def test_a_renamed_group_keeps_everything_and_a_config_still_reaches_it(self):
+        stack = self.start(count=3, protect=True)
+        before = self.places(stack, "nodes")
+        renamed = fleet(workers=serving(count=3, protect=True, moved_from=["nodes"]))
+        self.assertEqual([f"MOVE {it}" for it in (A, B, C)], self.lines(stack.plan(renamed)))
+
+        self.assertComplete(stack.update(renamed))
+
+        self.assertEqual(before, self.places(stack, "workers"))
+        self.assertEqual([], self.agents.runs)
+        for machine in self.simulator.machines("Deployed"):
+            self.assertEqual("workers", machine["annotations"]["heat-resource"])
+            self.assertTrue(machine["locked"])
+        self.assertEqual([], self.lines(stack.plan()))
+        self.assertComplete(stack.check())
+        self.assertComplete(stack.update(fleet(workers=serving(2, count=3, moved_from=["nodes"]))))
+        self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
+    @ddt.data({}, {"first": ["workers"]}, {"second": ["nodes"]})
+    def test_a_split_in_either_order(self, order):
+        stack = self.start()
+        self.assertEqual([f"MOVE {B}"], self.lines(self.foretold(stack, split(**order))))
+        self.assertEqual({A: 0, C: 2}, self.places(stack, "nodes"))
+        self.assertEqual({B: 1}, self.places(stack, "workers"))
+        self.assertComplete(stack.update(split(2, **order)))
+        self.assertComplete(stack.check())
+        self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
+    @ddt.data(2, 3)
+    def test_a_counted_group_gives_up_the_one_that_is_named(self, count):
+        stack = self.start(count=3)
+        heir = serving(kind=DEPLOYMENT, machine=A, moved_from=["nodes"], after=["nodes"])
+        self.foretold(stack, fleet(nodes=serving(count=count), one=heir))
+        self.assertEqual({B, C, *[D] * (count - 2)}, set(self.places(stack, "nodes")))
+        self.assertEqual(self.simulator.machine(A)["system_id"], stack["one"].id)
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
+    def test_two_groups_trade_members_whose_names_come_from_another_resource(self):
+        def traded(left, right):
+            value = {"type": "OS::Heat::Value", "properties": {"value": [left, right]}}
+            lists = [{"get_attr": ["names", "value", at]} for at in (0, 1)]
+            return fleet(
+                names=value,
+                left=serving(machines=lists[0], moved_from=["right"], user_data="x"),
+                right=serving(machines=lists[1], moved_from=["left"], user_data="x"),
+            )
+
+        stack = self.create(traded([A, B], [C, D]))
+        plan = self.foretold(stack, traded([A, C], [B, D]))
+        self.assertEqual([f"MOVE {C}", f"MOVE {B}"], self.lines(plan))
+        self.assertEqual({A: 0, C: 1}, self.places(stack, "left"))
+        self.assertEqual({B: 0, D: 1}, self.places(stack, "right"))
+        self.assertEqual(0, self.wipes())
+        self.assertNothingLeaks(stack)
+
+    def test_a_merge_gives_new_indexes_and_releases_what_has_no_room(self):
+        same = {"user_data": "x"}
+        stack = self.create(
+            fleet(a=serving(machines=[A, B], **same), b=serving(machines=[C, D], **same))
+        )
+        plan = self.foretold(stack, fleet(all=serving(count=3, moved_from=["a", "b"], **same)))
+        self.assertEqual(1, plan.wipes)
+        self.assertEqual([0, 1, 2], sorted(self.places(stack, "all").values()))
+        self.assertNothingLeaks(stack)
+
+    def test_several_heirs_share_a_group_that_is_gone(self):
+        stack = self.start(count=4)
+        heirs = {
+            "x": serving(count=1, moved_from=["nodes"], after=["y"]),
+            "y": serving(count=2, moved_from=["nodes"]),
+            "z": serving(machines=[A], moved_from=["nodes"], after=["x"]),
+        }
+        self.foretold(stack, fleet(**heirs))
+        self.assertEqual([[B], [C, D], [A]], [list(self.places(stack, it)) for it in heirs])
+        self.assertUndisturbed()
+
+    def test_a_moved_member_follows_on_change_and_then_polls_its_new_container(self):
+        stack = self.start(count=1)
+        heir = {"count": 1, "moved_from": ["nodes"], "user_data": "other"}
+        self.assertRefused("needs a reinstall", stack.update, fleet(workers=serving(**heir)))
+        plan = self.foretold(stack, fleet(workers=serving(on_change="REDEPLOY", **heir)))
+        self.assertEqual([f"REINSTALL {A}", f"MOVE {A}"], self.lines(plan))
+        self.assertComplete(stack.update(fleet(workers=serving(2, **heir))))
+        self.assertEqual([(A, 1), (A, 2)], self.agents.of("app"))
+        self.assertNothingLeaks(stack)
+
+    def test_the_move_that_lifts_protect_wipes_nothing(self):
+        stack = self.start(count=1, protect=True)
+        heir = serving(count=1, moved_from=["nodes"], user_data="other", on_change="REDEPLOY")
+        self.assertFailed(stack.update(fleet(workers=heir), insist=True), "protect forbids")
+        self.assertUndisturbed()
+
+    def test_a_retained_source_is_taken_too(self):
+        stack = self.create(fleet(nodes=serving(count=2) | {"deletion_policy": "Retain"}))
+        heir = serving(count=2, moved_from=["nodes"], after=["slow"])
+        self.assertComplete(stack.update(fleet(slow=SLOW, workers=heir)))
+        self.assertEqual({A: 0, B: 1}, self.places(stack, "workers"))
+        self.assertNothingLeaks(stack)
+
+    @ddt.data("template", "ResourceGroup")
+    def test_inside_a_container(self, kind):
+        stack = self.create(**WRAPPERS[kind](fleet(nodes=serving(machines=[A, B, C]))))
+        self.assertEqual([f"MOVE {B}"], self.lines(self.foretold(stack, **WRAPPERS[kind](split()))))
+        self.assertEqual(0, self.wipes())
+        self.assertNothingLeaks(stack)
+
+
+@ddt.ddt
+class Mistakes(MoveTestCase):
+    @ddt.data({"nodes": serving(machines=[A, C])}, {})
+    def test_without_moved_from_it_is_refused(self, rest):
+        stack = self.start()
+        template = fleet(workers=serving(machines=[B]), **rest)
+        self.assertFailed(stack.update(template, insist=True), "moved_from: [nodes]")
+        self.assertIn("moved_from: [nodes]", stack.refusal)
+        self.heat.settle()
+        self.assertUndisturbed()
+        self.assertComplete(stack.update(fleet(nodes=serving(machines=[A, B, C]))))
+        self.assertUndisturbed()
+
+    @ddt.data(
+        ("still names node-002", {"machines": [B], "moved_from": ["nodes"]}),
+        ("itself", {"count": 1, "moved_from": ["workers"]}),
+        ("cannot take", {"count": 1, "moved_from": ["app"]}),
+        ("plain text", {"count": 1, "moved_from": [{"get_resource": "nodes"}]}),
+        (
+            "cannot depend on nodes",
+            {"machines": {"get_attr": ["nodes", "hostnames"]}, "moved_from": ["nodes"]},
+        ),
+    )
+    @ddt.unpack
+    def test_refused_at_validation(self, words, properties):
+        stack = self.start()
+        template = fleet(nodes=serving(machines=[A, B, C]), workers=serving(**properties))
+        self.assertRefused(words, stack.update, template)
+
+    def test_a_misspelt_source(self):
+        template = fleet(workers=serving(count=3, moved_from=["nodez"]))
+        self.assertRefused("no resource 'nodez'", self.start().update, template)
+        self.create(template)
+
+
+@ddt.ddt
+class GoingBack(MoveTestCase):
+    CHANGES = {
+        "rename": {"workers": serving(count=3, moved_from=["nodes"])},
+        "split": {
+            "nodes": serving(count=2),
+            "workers": serving(machines=[B], moved_from=["nodes"]),
+        },
+        "split and refill": {
+            "nodes": serving(count=3),
+            "workers": serving(machines=[B], moved_from=["nodes"]),
+        },
+    }
+
+    @ddt.data(*CHANGES)
+    def test_a_rollback_returns_the_members(self, change):
+        stack = self.start(count=3)
+        before = self.places(stack, "nodes")
+        last = FAILING | {"depends_on": list(self.CHANGES[change])}
+        stack.update(fleet(last=last, **self.CHANGES[change]), rollback=True)
+        self.heat.settle()
+        self.assertComplete(stack, "ROLLBACK")
+        self.assertEqual(before.keys(), self.places(stack, "nodes").keys())
+        self.assertEqual([0, 0, 0], self.column("releases")[:3])
+        self.assertNothingLeaks(stack)
+
+    @ddt.data("rename", "split")
+    def test_so_does_an_update_back_after_a_failure(self, change):
+        stack = self.start(count=3)
+        before = self.places(stack, "nodes")
+        last = FAILING | {"depends_on": ["workers"]}
+        self.assertFailed(stack.update(fleet(last=last, **self.CHANGES[change])))
+        self.heat.settle()
+        self.foretold(stack, fleet(nodes=serving(count=3)))
+        self.assertEqual(before, self.places(stack, "nodes"))
+        self.assertUndisturbed()
+
+    @ddt.data("rename", "split")
+    def test_a_cancel_before_the_heir_has_begun(self, change):
+        stack = self.start(count=3)
+        resources = dict(self.CHANGES[change], slow=SLOW)
+        resources["workers"] = resources["workers"] | {"depends_on": ["slow"]}
+        stack.update(fleet(**resources), wait=False)
+        self.heat.advance(20)
+        stack.cancel()
+        self.heat.settle()
+        self.foretold(stack, fleet(nodes=serving(count=3)))
+        self.assertEqual({A: 0, B: 1, C: 2}, self.places(stack, "nodes"))
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
+    @ddt.data("rename", "split")
+    def test_a_crash_while_the_machines_are_marked(self, change):
+        stack = self.start(count=3)
+        faults.DeathAfter(self.heat, op("set_workload_annotations"))
+        stack.update(fleet(**self.CHANGES[change]))
+        self.assertComplete(stack.update())
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
