@@ -13,6 +13,7 @@ BENCHMARKS = (
         for name in ("rack", "plan", "supervise", "looks", "signals", "nodes", "joining", "cycles")
     ),
     ("sharing",),
+    ("dashboard",),
 )
 
 

@@ -44,3 +44,14 @@ class Uploads:
                 raise PluginError(f"the stack has several files {name}; upload the template too")
             body["files"][stored[name]] = inputs.as_text(self.contents[name])
         return body
+
+
+def with_parameters(body: dict[str, Any], values: Mapping[str, str]) -> dict[str, Any]:
+    """An environment that is sent as a file would win over them, so they are taken out of it."""
+    files = dict(body["files"])
+    for name in body.get("environment_files", ()):
+        environment = json.loads(files[name])
+        given = environment.get("parameters", {})
+        environment["parameters"] = {key: given[key] for key in given if key not in values}
+        files[name] = json.dumps(environment)
+    return body | {"files": files, "parameters": dict(values)}

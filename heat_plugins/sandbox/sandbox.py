@@ -16,6 +16,7 @@ from heat_plugins.sandbox import catalog, process, services
 from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.identity import Identity
 from heat_plugins.sandbox.service import Service
+from heat_plugins.sandbox.services.dashboard import Dashboard
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.network import Network
 from heat_plugins.sandbox.startup import Startup
@@ -218,13 +219,14 @@ class Sandbox:
             self.state.set("sandbox", "catalog", endpoints)
 
     def _write_openrc(self) -> None:
+        horizon = {"HORIZON_URL": self.get(Dashboard).url} if self.has(Dashboard.name) else {}
         for name, variables in (
-            ("openrc", self.admin_environment()),
-            ("openrc-member", self.identity.member.environment()),
+            ("openrc", self.admin_environment() | horizon),
+            ("openrc-member", self.identity.member.environment() | horizon),
         ):
             lines = [f"export {key}={shlex.quote(value)}\n" for key, value in variables.items()]
             # The member's file is often read after the admin's, in the same shell.
             (self.directory / name).touch(mode=0o600)
             (self.directory / name).write_text(
-                "unset OS_CLOUD OS_PROJECT_ID MAAS_URL MAAS_API_KEY\n" + "".join(lines)
+                "unset OS_CLOUD OS_PROJECT_ID MAAS_URL MAAS_API_KEY HORIZON_URL\n" + "".join(lines)
             )

@@ -21,7 +21,7 @@ from heat_plugins.dashboard.access import Stack
 from heat_plugins.dashboard.drafts import Draft
 from heat_plugins.dashboard.parameters import Parameter
 from heat_plugins.dashboard.plans import ShownPlan
-from heat_plugins.dashboard.uploads import Uploads
+from heat_plugins.dashboard.uploads import Uploads, with_parameters
 from heat_plugins.dashboard.views.steering import back_to
 
 
@@ -186,7 +186,8 @@ def _ask_parameters(request: HttpRequest, draft: Draft, form: Any = None) -> Htt
 
 def _body(draft: Draft) -> dict[str, Any] | None:
     described = (Parameter(**each) for each in draft.parameters)
-    return draft.body and draft.body | {"parameters": parameters.to_send(described, draft.values)}
+    values = parameters.to_send(described, draft.values)
+    return draft.body and with_parameters(draft.body, values)
 
 
 def _operate(heat: Heat, draft: Draft, consent: Consent | None = None) -> Outcome:

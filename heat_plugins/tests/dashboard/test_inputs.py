@@ -1,11 +1,13 @@
 """What the panel's forms start from, and what they send."""
 
+import json
+
 import ddt
 import testtools
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.dashboard import parameters
-from heat_plugins.dashboard.uploads import Uploads
+from heat_plugins.dashboard.uploads import Uploads, with_parameters
 
 TEMPLATE = b"heat_template_version: 2021-04-16\noutputs: {a: {value: {get_file: sheets/r.csv}}}"
 STORED = {"heat_template_version": "2021-04-16", "description": "stored"}
@@ -59,6 +61,12 @@ class Files(testtools.TestCase):
     def test_a_sheet_alone_takes_the_place_of_the_stacks(self):
         body = Uploads(None, None, {"r.csv": b"new"}).body(STORED, {"file:///x/r.csv": "old"})
         self.assertEqual((STORED, {"file:///x/r.csv": "new"}), (body["template"], body["files"]))
+
+    def test_the_form_wins_over_an_environment_with_merge_strategies(self):
+        text = b"parameters: {a: 1, b: 2}\nparameter_merge_strategies: {default: merge}"
+        body = with_parameters(Uploads(None, "e", {"e": text}).body(STORED, {}), {"a": "3"})
+        [sent] = map(json.loads, body["files"].values())
+        self.assertEqual(({"b": 2}, {"a": "3"}), (sent["parameters"], body["parameters"]))
 
     def test_a_new_template_finds_the_stacks_files(self):
         body = Uploads("t", None, {"t": TEMPLATE}).body(STORED, {"file:///x/r.csv": "old"})

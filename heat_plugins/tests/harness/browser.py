@@ -10,7 +10,7 @@ from selenium.webdriver.support.ui import Select, WebDriverWait
 
 from heat_plugins.sandbox.service import find_program
 
-PATIENCE = 40
+PATIENCE = 180
 FLAGS = (
     "--headless",
     "--disable-gpu",

@@ -50,6 +50,13 @@
     prepare();
   });
 
+  // Horizon would put a dialog of its own, which names no machine, in place of a red button's action.
+  page.addEventListener('click', (event) => {
+    if (event.target.closest('.btn-danger')) {
+      event.stopPropagation();
+    }
+  }, true);
+
   // A plan takes a while, and a second click must not send a request twice.
   page.addEventListener('submit', (event) => {
     if (event.target.method === 'post') {
