@@ -5,7 +5,6 @@ HEAT_PLUGINS_SOAK=N runs seeds 0 to N-1, and HEAT_PLUGINS_SOAK=FIRST-LAST those.
 
 import collections
 import contextlib
-import os
 import random
 import sys
 
@@ -22,14 +21,10 @@ from heat_plugins.tests.harness.heat import EngineDied
 from heat_plugins.tests.harness.probe import TYPE, probe_type
 from heat_plugins.tests.harness.soak.mishaps import Mishaps
 from heat_plugins.tests.harness.soak.oracle import Wish
+from heat_plugins.tests.harness.soak.seeds import CI_SEEDS, seeds
 from heat_plugins.tests.harness.swift import MemorySwift
 
-STEPS, CI_SEEDS = 60, 4
-
-
-def seeds():
-    first, _, last = os.environ.get("HEAT_PLUGINS_SOAK", str(CI_SEEDS)).rpartition("-")
-    return range(int(first), int(last) + 1) if first else range(int(last))
+STEPS = 60
 
 
 class Soak(Mishaps):

@@ -31,6 +31,7 @@ class Create(FleetTestCase):
                 "heat-stack-name": stack.name,
                 "heat-resource": "box",
                 "heat-deletion-policy": "Delete",
+                "heat-member": '{"index":0,"single":true}',
             },
             machine["annotations"],
         )

@@ -73,9 +73,9 @@ class Record(MachineCommandTestCase):
         lines = [line for line in self.heat.log.splitlines() if "node-001" in line]
         expected = [
             "Allocated, and installing: node-001",
-            "Wiping (user_data changed): node-001",
+            "Wiping (user_data changed): node-001; asked by user admin",
             "Reinstalling (user_data changed): node-001",
-            "Releasing (the template has no place for it): node-001",
+            "Releasing (the template has no place for it): node-001; asked by user admin",
         ]
         self.assertEqual(expected, reasons)
         self.assertEqual(4, len(lines))
