@@ -17,6 +17,7 @@ from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.observation import Lost
 from heat_plugins.deployment.plan.state import Member, Stage
 from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.storage import kept
 
 
 @dataclasses.dataclass
@@ -29,6 +30,12 @@ class Failures:
     fatal: list[str] = dataclasses.field(default_factory=list)
     #: System ids of the machines that failed.
     machines: set[str] = dataclasses.field(default_factory=set)
+
+
+def _has_kept_data(line: Line) -> bool:
+    """No other machine can stand in for it, and giving it back could erase that data."""
+    found = line.observation.found
+    return line.state.served and found is not None and bool(kept.on(found))
 
 
 class Rollout:
@@ -110,7 +117,7 @@ class Rollout:
             in_time = clock.now() < context.stack_deadline and not stopped
             again, fatal = tries_left and install.may_retry and in_time, fatal or stopped
             try:
-                if again and not context.spec.by_name:
+                if again and not (context.spec.by_name or _has_kept_data(line)):
                     line, fresh = (
                         (
                             yield from self._swap(

@@ -4,10 +4,12 @@ import collections
 import contextlib
 import dataclasses
 import hashlib
+import math
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from heat_plugins.core import clock, shared
 from heat_plugins.core.errors import InvalidProperty, RemoteError
 from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import machines
@@ -15,6 +17,8 @@ from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.enlistment import entry
 
 _PREFIX = "power_parameters_"
+#: Seconds for which a listing of all BMCs is shared.
+SHARED_FOR = 10
 #: Drivers for which MAAS refuses a machine without a power_address.
 ADDRESSED = ("ipmi", "redfish", "openbmc", "amt", "virsh")
 #: Power parameters that tell the machines behind one address apart.
@@ -58,16 +62,34 @@ class Bmc:
 class Directory:
     """The BMC of every machine. No filter reads them, so this is one request for the fleet."""
 
-    def __init__(self, maas: Maas | None = None) -> None:
-        found = maas.get("machines", op="power_parameters") if maas else {}
-        self.by_id = {key: bmc for key, power in found.items() if (bmc := Bmc.of(power))}
+    def __init__(self, found: Mapping[str, Any] | None = None) -> None:
+        self.by_id = {key: bmc for key, power in (found or {}).items() if (bmc := Bmc.of(power))}
         self._by_host = collections.defaultdict(list)
         for system_id, bmc in self.by_id.items():
             self._by_host[bmc.host].append(system_id)
 
+    @classmethod
+    def read(cls, maas: Maas, system_ids: list[str] | None = None) -> "Directory":
+        return cls(maas.get("machines", {"id": system_ids}, op="power_parameters"))
+
+    @classmethod
+    def around(cls, maas: Maas, bmc: Bmc | None) -> "Directory":
+        """Of the machines at one BMC. Hundreds of Machines that start together share a listing."""
+        recent = shared.get((cls, maas), _Recent)
+        if clock.now() >= recent.until:
+            recent.directory, recent.until = cls.read(maas), clock.now() + SHARED_FOR
+        suspects = recent.directory.machines_at(bmc)
+        return cls.read(maas, suspects) if suspects else cls()
+
     def machines_at(self, bmc: Bmc | None) -> list[str]:
         found = self._by_host.get(bmc.host, []) if bmc else []
         return [system_id for system_id in found if self.by_id[system_id].may_be(bmc)]
+
+
+@dataclasses.dataclass
+class _Recent:
+    directory: Directory = dataclasses.field(default_factory=Directory)
+    until: float = -math.inf
 
 
 @contextlib.contextmanager

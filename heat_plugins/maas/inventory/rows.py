@@ -227,7 +227,8 @@ class _Reader:
         return row
 
     def _shared(self, values: list[Any]) -> dict[str, str]:
-        found = {}
+        """A cell that holds no text, such as #N/A, counts as empty."""
+        found = dict.fromkeys(self._variables, "")
         for name, column in self._variables.items():
             with contextlib.suppress(ValueError):
                 found[name] = cells.text(values[column.position])

@@ -27,9 +27,10 @@ MISTAKES_SHOWN = 20
 HEADER_WITHIN = 100
 
 _DELIMITERS = ",;\t"
-#: A byte-order mark, and what comes along when text is pasted from a web page.
-_INVISIBLE = re.compile("[\ufeff\u200b\u200e\u200f\u2060]")
+#: A byte-order mark, NUL as padding, and what comes along when text is pasted from a web page.
+_INVISIBLE = re.compile("[\x00\ufeff\u200b\u200e\u200f\u2060]")
 _IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}(/\d{1,2})?")
+_TOTALS = ("total", "totals", "grandtotal", "sum", "summe", "gesamt")
 _POSITION = re.compile("[1-9][0-9]{0,2}|[A-Z]")
 #: How the files of Office 2003 begin, and encrypted ones of any version.
 _OLD_WORKBOOK = b"\xd0\xcf\x11\xe0"
@@ -212,11 +213,19 @@ def _table(header: list[str], records: Iterable[_Record], delimiter: str | None)
             if delimiter and "\n" in cell and cell.count(delimiter) >= max(width - 1, 1)
         ]
         rows[number] = (cells + [""] * width)[:width]
+    if len(rows) > 1 and _is_total(rows[max(rows)], above=rows[min(rows)]):
+        del rows[max(rows)]
     if not rows:
         mistakes.append("has headings and no rows; for a group of no machines, write []")
     if mistakes:
         raise refusal(*mistakes)
     return Table(headings, rows)
+
+
+def _is_total(cells: list[str], above: list[str]) -> bool:
+    """Where rows have no addresses, Total could be a hostname."""
+    label = plain(next(filter(None, cells)))
+    return label in _TOTALS and _is_machine(above) and not _is_machine(cells)
 
 
 def _is_comment(cells: list[str]) -> bool:

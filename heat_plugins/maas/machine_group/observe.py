@@ -53,7 +53,11 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
     keep(machines.by_hostnames(maas, names))
 
     if unsettled := _with_a_new_bmc(rows, stored, observed):
-        observed.bmcs = bmc.Directory(maas)
+        # A Machine with a MAC address is known by that, so the BMC is only a second check.
+        if (only := unsettled[0]).number == 0 and only.mac:
+            observed.bmcs = bmc.Directory.around(maas, only.power_at)
+        else:
+            observed.bmcs = bmc.Directory.read(maas)
         holding = {each for row in unsettled for each in observed.bmcs.machines_at(row.power_at)}
         keep(machines.by_ids(maas, sorted(holding - observed.by_id.keys())))
 

@@ -66,6 +66,8 @@ FILES = {
     "code_page_and_unicode": (TEXT.encode(), {"inventory_encoding": "cp1252"}),
     "by_position": (";".join(ROW), {"columns": dict(enumerate(HEADER, 1))}),
     "comments": (f"# Rack 7\n{TEXT}# spares, to come\n#b\n", {}),
+    "total": (f"{TEXT}Total;;;1\n", {}),
+    "padded_with_nul": (TEXT.replace("rich", "rich\0"), {}),
     "prefix_length": (TEXT.replace(BMC, f"{BMC}/24"), {}),
 }
 NODE = {"name": "a", "pm_type": "pxe_ipmitool", "pm_addr": BMC, "arch": "x86_64", "cpu": "4"}

@@ -95,6 +95,20 @@ class KeptDisks(RackTestCase):
         self.assertFailed(self.heat.create(group(count=1)), "would clear its kept disks")
         self.assertEqual([0], self.cleared("sdb"))
 
+    def test_a_failed_reinstall_is_tried_again_on_the_machine_that_has_the_data(self):
+        def counted(version):
+            text = f"#!/bin/sh\n#{version}"
+            return group(count=1, user_data=text, on_change="REDEPLOY", release=FINAL, attempts=2)
+
+        self.up(1, 2, storage=KEEP)
+        stack = self.start(counted(1))
+        [member] = stack.attribute("box", "hostnames")
+        self.simulator.fail("deployment", member)
+        self.assertComplete(stack.update(counted(2)))
+        self.assertEqual(
+            ([member], [0, 0]), (stack.attribute("box", "hostnames"), self.cleared("sdb"))
+        )
+
     def test_the_plan_says_that_leaving_erases_them(self):
         stack = self.start(tier(1, release=FINAL))
         smaller = tier(1, release=FINAL, remove=["n2"])
