@@ -75,7 +75,7 @@ class Directory:
     @classmethod
     def around(cls, maas: Maas, bmc: Bmc | None) -> "Directory":
         """Of the machines at one BMC. Hundreds of Machines that start together share a listing."""
-        recent = shared.get((cls, maas), _Recent)
+        recent = shared.get(("bmcs", maas), _Recent)
         if clock.now() >= recent.until:
             recent.directory, recent.until = cls.read(maas), clock.now() + SHARED_FOR
         suspects = recent.directory.machines_at(bmc)
