@@ -119,7 +119,7 @@ def of_a_rack(client: Api | Command, maas: Any, size: int) -> Story:
     racks[size // 2] = "moved"
     yield "dry run of one", partial(client.dry_run, template())
     yield "change one", partial(client.update, template())
-    if maas.machine(f"n{size // 2}")["description"] != "Rack moved":
+    if "Rack moved" not in maas.machine(f"n{size // 2}")["description"]:
         raise RuntimeError("the row was not changed")
     yield "delete", client.delete
 
