@@ -208,10 +208,11 @@ class Requestable(FleetResource):
     def _end(self, request: Request, result: Result, reason: str) -> None:
         nesting.forget_attributes(self)
         past.note_request(self.root_stack_id)
+        # It asks Heat for the software configs, which must not be done while the row is locked.
+        self.show_status(at_work=False)
         with self.writing():
             self._note_result(request, result, reason)
             gates.forget_all(self)
-            self.show_status(at_work=False)
             self.data_delete(lease.KEY)
 
     def _note_result(self, request: Request, result: Result, reason: str) -> None:
