@@ -143,6 +143,7 @@ class Sandbox:
     def stop(self, name: str) -> None:
         service = self.service(name)
         service.process.stop(service.grace)
+        service.stopped()
 
     def kill(self, name: str) -> None:
         """End a service and its workers with SIGKILL."""
@@ -209,7 +210,10 @@ class Sandbox:
         # Those with state to save go last, when nothing writes to them any more.
         every.sort(key=lambda service: service.grace)
         doomed = [service for service in every if service.name not in wanted]
-        return [pid for service in doomed for pid in service.process.stop(service.grace)]
+        ended = [pid for service in doomed for pid in service.process.stop(service.grace)]
+        for service in doomed:
+            service.stopped()
+        return ended
 
     def _publish(self) -> None:
         endpoints = {k: url for each in self.services() for k, url in each.endpoints().items()}

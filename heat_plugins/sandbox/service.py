@@ -158,6 +158,9 @@ class Service:
     def started(self) -> None:
         """Work after every start, for a service that keeps its state in memory."""
 
+    def stopped(self) -> None:
+        """Clear away what the process has left outside the sandbox's directory."""
+
     def populate(self) -> None:
         """Work through the service's API after the very first start, such as adding an image."""
 
