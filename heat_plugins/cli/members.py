@@ -1,4 +1,4 @@
-"""heat-plugins members list|log|reboot|reinstall|replace|approve|readmit"""
+"""heat-plugins members list|log|reboot|reinstall|replace|hold|unhold|approve|readmit"""
 
 import argparse
 import collections
@@ -115,7 +115,7 @@ def _ask(members: Members, args: argparse.Namespace) -> int:
     """Every name is looked up first. Then each resource gets one request, one after another."""
     wiping = args.action != "reboot"
     chosen = members.everyone(wiping=wiping) if args.all else members.named(args.names)
-    options = {"timeout": args.timeout}
+    options = {"timeout": args.timeout, "hard": args.hard, "reason": args.reason}
     if args.dry_run:
         plan = members.plan(chosen, args.action, **options)
         for line in plan.text():

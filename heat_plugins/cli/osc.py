@@ -158,6 +158,14 @@ class MemberReboot(_Member):
     ACTION = "reboot"
 
 
+class MemberHold(_Member):
+    ACTION = "hold"
+
+
+class MemberUnhold(_Member):
+    ACTION = "unhold"
+
+
 class MemberReinstall(_Member):
     ACTION = "reinstall"
 

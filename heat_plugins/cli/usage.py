@@ -7,10 +7,13 @@ from heat_plugins.cli import arguments, output
 
 #: The requests that take time, and have a plan.
 STEPS = ("reboot", "reinstall", "replace")
+HOLDS = ("hold", "unhold")
 REQUESTS = {
-    "reboot": "drain the members, and switch them off and on",
+    "reboot": "drain the members, shut them down and power them on",
     "reinstall": "drain the members, wipe them and install them again",
     "replace": "install other machines, then drain and release these",
+    "hold": "drain the members, and leave them alone for maintenance",
+    "unhold": "bring held members back into service",
     "approve": "let the members past before_release",
     "readmit": "let machines that remove once named be picked again",
 }
@@ -161,8 +164,16 @@ def member_action(parser: argparse.ArgumentParser, action: str) -> None:
     else:
         count = "*" if action in STEPS else "+"
         parser.add_argument("names", nargs=count, metavar="NAME", help="hostnames or system ids")
+    parser.set_defaults(all=False, hard=None, reason=None)
+    if action == "hold":
+        parser.add_argument("--reason", metavar="TEXT", help="shown in `members list` and in plans")
+    if action == "reboot":
+        parser.add_argument(
+            "--hard", action="store_true", default=None, help="cut the power, with no shutdown"
+        )
     if action in STEPS:
         parser.add_argument("--all", action="store_true", help="every member, in place of names")
+    if action in (*STEPS, *HOLDS):
         parser.add_argument(
             "--timeout",
             type=arguments.whole("a number of seconds", 60, 30 * 86400),

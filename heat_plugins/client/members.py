@@ -130,7 +130,9 @@ class Members:
             for name, rows in listed.items()
             if (
                 own := [
-                    row for row in rows if row["kind"] == Kind.DEPLOYMENT and not row["adopted"]
+                    row
+                    for row in rows
+                    if row["kind"] == Kind.DEPLOYMENT and not (row["adopted"] or row["held"])
                 ]
             )
         ]

@@ -215,6 +215,7 @@ class Operator:
             resources.offer(self.heat, resource, {"action": "continue"})
             for _, resource in resources.deployments(self.heat, path_of(stack))
             if resource["resource_status"].endswith("IN_PROGRESS")
+            or (resources.last_request(self.heat, resource) or {}).get("result") == "running"
         ]
         if not any(passed):
             status = stack["stack_status"]

@@ -3,7 +3,8 @@
 The ledger holds the node's ``address`` and ``id``; ``claim`` while an addition may have been
 sent and the id is not known; ``weight``, the last one sent, where the service hides it;
 ``drained``, when draining took effect; ``disabled``, when its sessions were moved; and ``late``,
-until when an unanswered write may land.
+until when an unanswered write may land; and ``probed``, once a monitor that cannot reach every
+address has passed the node.
 Each function can be started over at any point.
 """
 
@@ -20,6 +21,7 @@ from heat_plugins.loadbalancer import goals, targets
 from heat_plugins.loadbalancer.backend import (
     DISABLED,
     DRAINING,
+    ONLINE,
     Broken,
     Change,
     Endpoint,
@@ -38,16 +40,16 @@ __all__ = [
     "differences",
     "disable",
     "foreign_node",
-    "health",
     "join",
     "joined",
     "leave",
     "marked_nodes",
+    "own_node",
     "vet_target",
 ]
 
 Props = Mapping[str, Any]
-_KEYS = ("address", "id", "claim", "weight", "drained", "disabled", "late")
+_KEYS = ("address", "id", "claim", "weight", "drained", "disabled", "late", "probed")
 #: The longest wait for requests that began just before a node's sessions were moved.
 LAST_REQUESTS = 60
 
@@ -119,6 +121,8 @@ def _serve(
     hidden = settings.weight if not backend.keeps_marks else None
     late = None if pending.is_settled(_unanswered_at(ledger)) else ledger.get("late")
     yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden, late=late)
+    if goal.node.may_be_out_of_reach and goal.node.health == ONLINE:
+        yield from _save(ledger, probed=True)
     return not goal.misplaced
 
 
@@ -248,14 +252,14 @@ def differences(
     return [f"{look}: {each}" for each in found]
 
 
-def health(
+def own_node(
     balancer: Balancer, props: Props, mark: str, ledger: Ledger, deadline: float
-) -> Steps[str | None]:
-    """What the monitor says of a node that has joined."""
+) -> Steps[Node | None]:
+    """The node that has joined, with what its monitor says now."""
     endpoint = Endpoint(ledger.get("address"), props["port"])
     look = goals.Goal(balancer.backend, endpoint, _owner(mark, ledger))
     yield from balancer.batcher.reach(look, deadline)
-    return look.node.health if look.node else None
+    return look.node
 
 
 def marked_nodes(balancer: Balancer, props: Props, mark: str, deadline: float) -> Steps[list[Node]]:

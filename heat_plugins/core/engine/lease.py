@@ -117,6 +117,13 @@ class Fenced(heat_resource.Resource):
                     pass
             self._polled_at = clock.now()
 
+    @contextlib.contextmanager
+    def writing_if_idle(self) -> Iterator[bool]:
+        """One transaction on the present data. False if anything holds the resource."""
+        with self._row_locked() as (row, found):
+            self.reload()
+            yield row is not None and row.status != self.IN_PROGRESS and found is None
+
     def take_lease(self, lease: Lease, instead_of: Lease | None) -> bool:
         """False if an action holds the resource, or if its lease is not the one that was seen."""
         with self._row_locked() as (row, found):

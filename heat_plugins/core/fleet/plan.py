@@ -35,6 +35,8 @@ class Action(StrEnum):
     FORGET = "FORGET"
     #: The template has no place for it, and this operation has no right to release it.
     LEAVE = "LEAVE"
+    #: It is set aside for maintenance: it keeps its place, and nothing is done to it.
+    HOLD = "HOLD"
     REFUSE = "REFUSE"
     #: The plan cannot see into a container, which may hold any number of machines.
     UNSEEN = "UNSEEN"

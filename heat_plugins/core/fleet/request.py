@@ -57,6 +57,8 @@ class Request:
     reason: str = ""
     #: Who has asked for it.
     asker: str = ""
+    #: For a reboot: the power is cut with no shutdown.
+    hard: bool = False
 
     @classmethod
     def new(cls, details: Mapping[str, Any], default_timeout: int, asker: str = "") -> "Request":
@@ -65,7 +67,11 @@ class Request:
             raise InvalidProperty("timeout", f"must be {SHORTEST} to {LONGEST} seconds")
         if not isinstance(label, str) or len(label) > 64:
             raise InvalidProperty("label", "must be text of at most 64 characters")
-        return cls(-round(clock.now() * 1000), details["action"], timeout, label, asker=asker)
+        if type(hard := details.get("hard", False)) is not bool:
+            raise InvalidProperty("hard", "must be true or false")
+        return cls(
+            -round(clock.now() * 1000), details["action"], timeout, label, asker=asker, hard=hard
+        )
 
 
 class Requestable(FleetResource):

@@ -35,6 +35,10 @@ class Arrivals(Poller[_Waiter]):
             yield from self.wait(_Waiter(name, deadline), limit)
         return self._listed.pop(name, None)
 
+    def forget(self, name: str) -> None:
+        self.inbox.discard(name)
+        self._listed.pop(name, None)
+
     def ask(self, waiters: list[_Waiter]) -> float:
         asked = clock.now()
         try:

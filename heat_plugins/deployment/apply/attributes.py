@@ -14,14 +14,15 @@ from heat_plugins.maas.api.models import DHCP, Interface, Link, Machine
 def of(machine: Machine, context: Context | None = None) -> dict[str, Any]:
     """By the names of a member's state. Only a Deployment has the attribute ``interfaces``."""
     subnet = context.address_subnet if context else None
-    return {
+    # MAAS forgets the image of a machine that is marked Broken, and then fixed.
+    series = {"distro_series": machine.distro_series} if machine.distro_series else {}
+    return series | {
         "hostname": machine.hostname,
         "fqdn": machine.fqdn,
         "status": machine.status_name,
         "zone": machine.zone,
         "power_state": machine.power_state,
         "mac_address": machine.boot_mac,
-        "distro_series": machine.distro_series or None,
         "ip_addresses": list(machine.ip_addresses),
         "first_address": next(_addresses(machine, subnet), None),
         "interfaces": machine.interface_summary() if not context or context.spec.single else None,

@@ -1,6 +1,7 @@
 """What the members of a group share during one action."""
 
 import dataclasses
+import enum
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -10,9 +11,11 @@ from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply.agent import Agent
+from heat_plugins.deployment.apply.arrivals import Arrivals
 from heat_plugins.deployment.apply.blame import Blame
 from heat_plugins.deployment.apply.hook import Hook
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.apply.pace import Pace, Part
 from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
@@ -29,6 +32,15 @@ T = TypeVar("T")
 
 #: Failures that are shown with MAAS's events; the rest are counted.
 EXPLAINED = 5
+
+
+class Unreleasable(enum.Enum):
+    #: It stays in the store, and a later update releases it.
+    SET_ASIDE = enum.auto()
+    #: In a delete, which leaves no store.
+    FAIL = enum.auto()
+    #: In the delete of a resource that Heat has replaced, which would fail every later update.
+    ABANDON = enum.auto()
 
 
 @dataclasses.dataclass
@@ -63,6 +75,13 @@ class Context:
     found_inboxes: frozenset[str] = frozenset()
     #: The keys of the members whose deploy is about to be sent.
     starting: set[int] = dataclasses.field(default_factory=set)
+    pace: Pace = dataclasses.field(default_factory=Pace)
+    #: Set where machines send signals or results.
+    arrivals: Arrivals | None = None
+    #: The places whose members were healthy as the roll began, and must be so again.
+    watched: set[int] = dataclasses.field(default_factory=set)
+    #: What becomes of a leaving machine whose BMC is dead.
+    unreleasable: Unreleasable = Unreleasable.SET_ASIDE
     _explained: int = 0
 
     @property
@@ -95,6 +114,16 @@ class Context:
             load_balancers=targets or None,
             address_subnet=props["address_subnet"],
         )
+
+    def require_time(self, member: object, *parts: Part, draining: bool = False) -> None:
+        """Raise Stopped unless the member can be expected to get through these parts in time."""
+        targets = (draining and self.spec.props["load_balancers"]) or ()
+        drain = max((target.get("draining_timeout") or 0 for target in targets), default=0)
+        self.pace.require_time(member, self.stack_deadline, *parts, more=drain)
+
+    def is_blind(self) -> bool:
+        """Whether a machine may have answered without our seeing it."""
+        return self.arrivals is not None and self.arrivals.error is not None
 
     def allocate(self, params: dict[str, Any]) -> Machine:
         return self.ownership.allocate(params | {"comment": self.provenance.promise()})

@@ -1,24 +1,23 @@
 """Carrying out a plan: what goes in which order, how many at a time, and when to stop."""
 
 import dataclasses
-import functools
 from collections.abc import Iterable, Sequence
 
-from heat_plugins.core import tasks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.listing import summarize
-from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import release
+from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.deployment.apply import health, hooks, release
 from heat_plugins.deployment.apply.allocator import Allocator
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.apply.rollout import Failures, Rollout
+from heat_plugins.deployment.apply.turns import Turns
 from heat_plugins.deployment.apply.waves import Waves
-from heat_plugins.deployment.plan import planner, safeguards
+from heat_plugins.deployment.plan import budget, planner, safeguards
 from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import Catalog, Observed
-from heat_plugins.deployment.plan.state import UNLISTED
+from heat_plugins.deployment.plan.state import UNLISTED, Member
 from heat_plugins.maas.api.status import Status
 
 
@@ -82,10 +81,16 @@ class Controller:
     def apply(self) -> Steps[None]:
         context, plan, failures = self._context, self._plan, self._failures
         yield from let_go(context, plan.having(Action.FORGET))
+        if held := plan.having(Action.HOLD):
+            yield from context.members.run_all(map(self._hold, held), None, "could not be held")
         yield from self._allocate()
 
         rolling = [line for line in plan.lines if _must_take_turns(line)]
-        others = [line for line in plan.having(*STAYING) if not _must_take_turns(line)]
+        others = [
+            it
+            for it in plan.having(*STAYING)
+            if not (_must_take_turns(it) or it.action is Action.HOLD)
+        ]
         work = (
             self._rollout.bring_up(line)
             for line in (*others, *self._allocator.allocated)
@@ -93,11 +98,8 @@ class Controller:
         )
         yield from context.members.run(work, "deployed")
         serving = len(self._places_in_service() | {line.state.index for line in rolling})
-        if not failures.fatal and serving >= plan.needed:
-            in_flight = tasks.Semaphore(self._width(serving))
-            # Any that an earlier action left out of service goes first.
-            rolling.sort(key=lambda line: line.state.in_service)
-            yield from self._waves.roll(rolling, functools.partial(self._roll, in_flight))
+        if not self._must_stop() and serving >= plan.needed:
+            yield from self._waves.roll((yield from self._in_order(rolling)), self._roll)
         unmet = self._spec.request and (failures.by_index or self._allocator.shortfall)
         if failures.fatal or unmet or len(self._places_in_service()) < plan.needed:
             yield from release_leaked(context, Status.ALLOCATED)
@@ -106,24 +108,65 @@ class Controller:
         leaving = plan.having(Action.RELEASE, Action.RETAIN)
         yield from let_go(context, (line for line in leaving if not line.goes_first), fresh=False)
         yield from release_leaked(context, Status.ALLOCATED)
+        if failures.passed_over:
+            raise PluginError(
+                f"{summarize(failures.passed_over)}. The others are done; mend that and try "
+                "again, or go on without it by `heat-plugins members hold`"
+            )
         if missing := [*failures.by_index.values(), *self._allocator.shortfall]:
             context.members.report(
                 f"{len(self._places_in_service())} of {plan.size} deployed, which min_count "
                 f"allows: {summarize(missing)}"
             )
 
-    def _roll(self, in_flight: tasks.Semaphore, lines: Sequence[Line], pause: float) -> Steps[bool]:
-        wipes = any(line.wipes for line in lines)
-        turns = (self._rollout.roll(line, in_flight, pause) for line in lines)
-        yield from self._context.members.run(turns, "reinstalled" if wipes else "done")
-        return not self._failures.fatal
+    def _hold(self, line: Line) -> Steps[None]:
+        """A machine that is only locked in MAAS goes on serving."""
+        assert line.key is not None
+        machine = MemberMachine(self._context, self._context.store[line.key])
+        if line.state.held or line.observation.status is not Status.DEPLOYED:
+            yield from machine.member.save(withdrawn=True)
+            yield from self._context.retry(lambda: hooks.withdraw(machine, leaving=False))
+        if line.state.asked == Action.HOLD:
+            yield from machine.member.save(asked=None)
 
-    def _width(self, serving: int) -> int:
-        """A roll keeps ``min_count`` in service, unless that leaves no room to roll."""
-        size = self._spec.size
-        if size.min_count is None or not self._plan.having(Action.REINSTALL, Action.REBOOT):
-            return size.max_in_flight
-        return max(min(size.max_in_flight, serving - size.min_count), 1)
+    def _in_order(self, lines: list[Line]) -> Steps[list[Line]]:
+        """The sick first. Each line has its member's state with the health that it has now."""
+        context = self._context
+        if len(lines) < 2:
+            return lines
+        members = {line.key: context.store[line.key] for line in lines if line.key is not None}
+        known = {line.key: line.observation for line in lines if line.key is not None}
+
+        def look() -> Steps[dict[int, health.Sight]]:
+            yield from nothing()
+            return health.look(context, list(members.values()), known)
+
+        sights = (yield from context.retry(look)).values()
+        context.watched = {it.member.state.index for it in sights if it.finding.answers}
+        now = {it.member.key: it.member.state.health for it in sights}
+        lines = [line.with_state(health=now[line.key or 0]) for line in lines]
+        return sorted(lines, key=lambda line: budget.worth(line.state))
+
+    def _roll(self, lines: Sequence[Line], pause: float) -> Steps[bool]:
+        wipes = any(line.wipes for line in lines)
+        turns = Turns(self._context, lines, self._counted, self._must_stop)
+        work = (self._rollout.roll(line, turns, pause) for line in lines)
+        yield from self._context.members.run(work, "reinstalled" if wipes else "done")
+        return not self._must_stop()
+
+    def _must_stop(self) -> bool:
+        """One repair that fails is no reason to leave the other sick members as they are."""
+        goes_on = self._spec.is_repair and not self._context.operation.has_stopped
+        return bool(self._failures.fatal) and not goes_on
+
+    def _counted(self) -> list[Member]:
+        """The members that ``min_count`` is about: each has a place, and has served."""
+        return [it for it in self._with_places() if it.state.served]
+
+    def _with_places(self) -> list[Member]:
+        placeless = self._plan.having(Action.RELEASE, Action.RETAIN, Action.LEAVE)
+        keys = {line.key for line in placeless}
+        return [it for it in self._context.store.members if not (it.key in keys or it.state.aside)]
 
     def _allocate(self) -> Steps[None]:
         """Fill the open slots, and release the members whose static addresses pass on."""
@@ -167,15 +210,16 @@ class Controller:
             yield from release_leaked(context, Status.ALLOCATED)
 
     def _places_in_service(self) -> set[int]:
-        placeless = self._plan.having(Action.RELEASE, Action.RETAIN, Action.LEAVE)
-        keys = {line.key for line in placeless}
-        members = self._context.store.members
-        return {m.state.index for m in members if m.state.in_service and m.key not in keys}
+        """A held member's place counts, as an update completes without it."""
+        held = {line.state.index for line in self._plan.having(Action.HOLD)}
+        return held | {it.state.index for it in self._with_places() if it.state.in_service}
 
     def _failure(self) -> PluginError:
         plan, failures = self._plan, self._failures
         in_order = (reason for _, reason in sorted(failures.by_index.items()))
-        reasons = summarize([*failures.fatal, *in_order, *self._allocator.shortfall])
+        reasons = summarize(
+            [*failures.fatal, *in_order, *failures.passed_over, *self._allocator.shortfall]
+        )
         if self._spec.single or self._spec.request:
             return PluginError(reasons)
         serving = len(self._places_in_service())

@@ -19,11 +19,18 @@ class HeldBack(PluginError):
     """The member may not go after all, and returns to service."""
 
 
+class PassedOver(PluginError):
+    """The member is left as it was, which is no reason to stop a roll."""
+
+
 #: The member and its machine.
 M = TypeVar("M")
 
 
 class Hook(Generic[M]):
+    def before_power_on(self, machine: M) -> Steps[None]:
+        yield from nothing()
+
     def after_deploy(self, machine: M, deployed: Machine) -> Steps[None]:
         yield from nothing()
 

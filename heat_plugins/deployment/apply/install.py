@@ -2,12 +2,12 @@
 
 from heat_plugins.core import clock
 from heat_plugins.core.engine import gates
-from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import attributes, hook, hooks, power, release, takeover
+from heat_plugins.deployment.apply import attributes, hook, hooks, reboot, release, takeover
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.apply.pace import Part
 from heat_plugins.deployment.plan import erasing, judge
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import TRANSPORT
@@ -34,24 +34,19 @@ class Install:
         self.may_retry = False
         #: The machine vanished with its release, as a VM that MAAS has composed does.
         self.deleted = False
+        #: When this attempt sent its deploy.
+        self._deployed_at: float | None = None
 
     def run(self) -> Steps[None]:
         context = self._context
         deployed = yield from context.retry(self._install)
         self._member.note(**attributes.of(deployed, context), sent=None)
+        rebooted = None
         if self._line.action is Action.REBOOT:
-            deployed = yield from self._reboot(deployed)
-        try:
-            yield from hooks.after_deploy(self._machine, deployed)
-        except PluginError as error:
-            # Another machine does not help with a balancer that refuses this one.
-            self.may_retry &= isinstance(error, hook.NotReady)
-            raise
-        asked = self._member.state.asked
-        if context.spec.request and not context.spec.requested(self._member.state):
-            asked = None
-        self._member.note(after_failure=False)
-        yield from self._member.save(stage=Stage.IN_SERVICE, served=True, asked=asked)
+            deployed, rebooted = yield from reboot.take_down(self._machine, self._line, deployed)
+        yield from self._join(deployed)
+        if rebooted:
+            context.pace.note(Part.REBOOT, rebooted)
         if self._line.action is Action.CONFIGURE:
             yield from context.operation.require_current()
             self._record("Configuring", deployed)
@@ -60,30 +55,28 @@ class Install:
     def _record(self, what: str, found: Machine) -> None:
         self._context.members.record(what, found.hostname, found.system_id, self._line.words)
 
-    def _reboot(self, deployed: Machine) -> Steps[Machine]:
-        """It ends powered off, and the hooks bring it back as they would after an install."""
-        context, machine = self._context, self._machine
-        assert context.spec.request
-        was_serving = machine.state.stage is not Stage.PREPARING
+    def _join(self, deployed: Machine) -> Steps[None]:
+        context, member, began = self._context, self._member, clock.now()
         try:
-            drain = context.retry(lambda: hooks.drain(machine, deployed, Action.REBOOT))
-            yield from context.operation.while_current(drain)
-            yield from context.operation.require_current()
-        except (Stopped, hook.HeldBack):
-            if was_serving:
-                yield from hooks.put_back(machine, deployed)
+            yield from hooks.after_deploy(self._machine, deployed)
+        except PluginError as error:
+            # Another machine does not help with a balancer that refuses this one.
+            self.may_retry &= isinstance(error, hook.NotReady)
+            silent = isinstance(error, Overdue) and member.state.is_configuring
+            if isinstance(error, hook.NotReady) or (silent and not context.is_blind()):
+                member.note(failed_at=round(clock.now()))
             raise
-        self._record("Rebooting", deployed)
-        off = yield from context.retry(
-            lambda: power.switch(machine, deployed, False, context.deadline())
+        if self._deployed_at:
+            context.pace.note(Part.JOIN, began)
+        asked = member.state.asked
+        if context.spec.request and (
+            asked == Action.KEEP or not context.spec.requested(member.state)
+        ):
+            asked = None
+        member.note(after_failure=False)
+        yield from member.save(
+            stage=Stage.IN_SERVICE, served=True, asked=asked, withdrawn=False, failed_at=None
         )
-        rebooted = context.spec.request.id
-        yield from machine.member.save(
-            stage=Stage.PREPARING,
-            configs=context.spec.configs_after_reboot(machine.state),
-            rebooted=rebooted,
-        )
-        return off
 
     def _install(self) -> Steps[Machine]:
         machine, member = self._machine, self._member
@@ -93,6 +86,8 @@ class Install:
                 state = f"is {seen.machine.status_name}" if seen.found else "is gone"
                 raise PluginError(f"{member} was adopted, but {state}; ADOPT never installs")
             return seen.machine
+        if seen.hold and not self._line.inherited:
+            raise hook.PassedOver(f"{member} was passed over, as {seen.hold}")
         seen = yield from self._clear(seen)
         self.not_started = seen.status is Status.ALLOCATED
         if seen.status is not Status.DEPLOYED:
@@ -100,6 +95,7 @@ class Install:
             self.may_retry = installing or self.not_started
         if self.not_started:
             seen = yield from self._deploy(seen.machine)
+            self._deployed_at = clock.now()
         if seen.status is Status.DEPLOYING:
             self._insist_on_kernel(seen.machine)
             self.not_started = False
@@ -112,7 +108,10 @@ class Install:
             machine.annotate(seen.machine)
         if seen.status is not Status.DEPLOYED:
             member.note(status=seen.machine.status_name)
+            self.may_retry &= not seen.hold
             raise PluginError(self._context.explain(seen.machine, with_log=True))
+        if self._deployed_at:
+            self._context.pace.note(Part.DEPLOY, self._deployed_at)
         member.note(installation=seen.machine.installation, returning=False)
         return seen.machine
 

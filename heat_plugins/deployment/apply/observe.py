@@ -89,7 +89,9 @@ def _filtered(context: Context, *more: dict[str, object]) -> tuple[Observed, lis
 
     finish(tasks.for_each(ask, questions))
     seen = {member.key: observation.assumed(member.state) for member in members}
-    unusual = [m for m in members if found.pop(m.state.system_id, None) or not m.state.in_service]
+    unusual = [
+        m for m in members if found.pop(m.state.system_id, None) or not m.state.takes_traffic
+    ]
     if context.spec.spreads:
         unusual += [m for m in members if m.state.zone is None and m.state.in_service]
     leaked = [it for it in found.values() if it.system_id not in context.ownership.elsewhere]
@@ -171,6 +173,11 @@ def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
         found = dataclasses.replace(found, default_series=images.default_series(maas))
     if wiping:
         found = dataclasses.replace(found, erases=erases_always(maas))
+    series = props["distro_series"] or found.default_series
+    if props["ephemeral"] and found.images and series:
+        found = dataclasses.replace(
+            found, images=images.with_file_types(maas, found.images, series)
+        )
     if props["interfaces"]:
         vlans = []
         if any(each["vid"] for each in props["interfaces"]):

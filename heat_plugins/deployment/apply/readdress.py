@@ -79,7 +79,8 @@ def apply(context: Context) -> Steps[None]:
 def _reconfigure(machine: MemberMachine) -> Steps[None]:
     context = machine.context
     seen = yield from context.retry(machine.look)
-    if seen.ours and seen.status is Status.DEPLOYED and seen.machine.power_state != "off":
+    runs = seen.status is Status.DEPLOYED and seen.machine.power_state != "off"
+    if runs and seen.ours and not seen.hold:
         yield from context.operation.require_current()
         context.members.record("Configuring", str(machine), machine.state.system_id, [REASON])
         yield from context.operation.while_current(hooks.reconfigure(machine, seen.machine))

@@ -1,5 +1,6 @@
 """The one way to a wipe, and a member's way out of its group."""
 
+import contextlib
 from typing import Any
 
 from heat_plugins.core import retry
@@ -7,9 +8,10 @@ from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import Overdue, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import hook, hooks, observe, strays, takeover
-from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.apply import hook, hooks, observe, power, strays, takeover
+from heat_plugins.deployment.apply.context import Context, Unreleasable
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.apply.pace import Part
 from heat_plugins.deployment.plan import erasing
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line
 from heat_plugins.deployment.plan.observation import GONE, Holder, Lost, Observation
@@ -42,10 +44,18 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
         raise ReleaseFailed(f"cannot release {seen.machine}: it is locked in MAAS")
     else:
         machine.require_permit(seen)
+        parts = _parts(machine) if line.action is Action.REINSTALL else ()
+        if parts:
+            context.require_time(machine, *parts, draining=True)
+        # A release that finds the BMC dead has already made MAAS forget the install.
+        if parts or seen.machine.power_state == "error":
+            yield from power.require_bmc(machine, seen.machine)
         try:
             _prove_reinstall(machine, line, seen)
             drain = hooks.drain(machine, seen.machine, line.action)
             yield from context.operation.while_current(drain)
+            if parts:
+                context.require_time(machine, *parts)
             seen = yield from _request(machine, line, seen)
         except (Stopped, hook.HeldBack):
             member.note(repair=False, returning=False)
@@ -57,8 +67,14 @@ def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obse
                 member.note(stage=Stage.DRAINING, sent=before.sent)
                 yield from hooks.put_back(machine, seen.machine)
             raise
-        return (yield from _follow(machine, line, seen, requested=True))
+        with context.pace.timing(parts[0]) if parts else contextlib.nullcontext():
+            return (yield from _follow(machine, line, seen, requested=True))
     return (yield from _follow(machine, line, seen, requested=False))
+
+
+def _parts(machine: MemberMachine) -> tuple[Part, ...]:
+    """Of a reinstall."""
+    return Part.ERASE if machine.context.spec.erases else Part.RELEASE, Part.DEPLOY, Part.JOIN
 
 
 def _follow(
@@ -68,10 +84,10 @@ def _follow(
     deadline = context.deadline()
     while seen.ours:
         if seen.status in Transition.RELEASE.working:
-            seen = yield from _await_release(machine, deadline)
+            seen = yield from _await_release(machine, line, deadline)
             # Someone else's release that fell back to Deployed is no order to wipe it.
             requested |= seen.holds_install
-        elif seen.status is Status.FAILED_DISK_ERASING:
+        elif seen.status is Status.FAILED_DISK_ERASING and not machine.state.erase_owed:
             # A second release would free it with its data on it.
             raise ReleaseFailed(
                 f"{context.explain(seen.machine)}. Its disks are not erased, so it is not "
@@ -114,6 +130,8 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
     if has_data and erasing.applies(context.release, final=is_leaving):
         params |= machines.erase_params(_erase_options(machine, found, is_leaving=is_leaving))
         params["scripts"] = ",".join(context.release.get("scripts") or []) or None
+    if machine.state.erase_owed:
+        params["erase"] = True
     try:
         # If the release fails halfway, the annotations are all that shows the machine is ours.
         if context.mark not in found.annotations.values():
@@ -172,15 +190,20 @@ def _comment(context: Context, line: Line) -> str:
     return f"Released by Heat: {context.provenance}{why}; asked by {context.operation.asker}"
 
 
-def _await_release(machine: MemberMachine, deadline: float) -> Steps[Observation]:
+def _await_release(machine: MemberMachine, line: Line, deadline: float) -> Steps[Observation]:
     # Whoever started this release, agent_name will be gone before it ends.
-    yield from machine.member.save(stage=Stage.RELEASING)
+    yield from machine.member.save(stage=Stage.RELEASING, erase_owed=False)
     try:
         return (yield from machine.wait_while(Transition.RELEASE.working, deadline))
     except Overdue:
         if not (seen := machine.read()).ours:
             return seen
         story = machine.context.explain(seen.machine)
+        if seen.status is Status.DISK_ERASING and line.action in (Action.REINSTALL, Action.RESUME):
+            # At the end of the erase MAAS would free the machine, with nobody there to take it.
+            yield from machine.member.save(erase_owed=True)
+            machine.act("abort")
+            story += ". The erase was aborted so that it stays ours; update with a longer timeout"
         raise ReleaseFailed(f"the release timed out: {story}") from None
 
 
@@ -193,16 +216,43 @@ def let_go(machine: MemberMachine, line: Line) -> Steps[None]:
     elif not (line.seen and line.seen.has_moved(member.state)):
         try:
             yield from context.retry(lambda: _free(machine, line))
-        except (ReleaseFailed, retry.GaveUp) as error:
-            if context.release.get("on_failure") != "ABANDON":
-                raise
-            # An outage is no reason to abandon a machine: MAAS and the balancers must answer.
-            machine.read()
-            yield from context.retry(lambda: hooks.withdraw(machine))
-            context.members.report(f"Abandoned {member}: {error}")
+        except (ReleaseFailed, retry.GaveUp, power.DeadBmc) as error:
+            if (yield from _is_kept(machine, error)):
+                return
         yield from hooks.before_forgetting(machine)
     context.store.remove(member)
     yield from context.store.flushed()
+
+
+def _is_kept(machine: MemberMachine, error: PluginError) -> Steps[bool]:
+    """For a machine that MAAS could not release: set it aside, abandon it, or raise."""
+    context, member, fate = machine.context, machine.member, Unreleasable.FAIL
+    if isinstance(error, power.DeadBmc) or (
+        yield from context.retry(lambda: _has_dead_bmc(machine))
+    ):
+        error, fate = (
+            ReleaseFailed(f"cannot release it: {power.DeadBmc(machine)}"),
+            context.unreleasable,
+        )
+    if context.release.get("on_failure") == "ABANDON":
+        fate = Unreleasable.ABANDON
+    if fate is Unreleasable.FAIL:
+        raise error
+    # An outage is no reason to give a machine up: MAAS and the balancers must answer.
+    machine.read()
+    yield from context.retry(lambda: hooks.withdraw(machine))
+    if fate is Unreleasable.ABANDON:
+        context.members.report(f"Abandoned {member}: {error}")
+        return False
+    yield from member.save(aside=True, asked=None, held=None)
+    context.members.report(f"Set {member} aside for a later update: {error}")
+    return True
+
+
+def _has_dead_bmc(machine: MemberMachine) -> Steps[bool]:
+    seen = machine.read()
+    asks = seen.ours and seen.machine.has_power_control
+    return asks and (yield from power.read(machine)) == "error"
 
 
 def _leave_running(machine: MemberMachine) -> Steps[None]:
@@ -219,6 +269,9 @@ def _free(machine: MemberMachine, line: Line) -> Steps[None]:
     marks_broken = machine.context.spec.props["failed_machines"] == "MARK_BROKEN"
     if marks_broken and (line.gives_up or seen.status is Status.FAILED_DEPLOYMENT) and seen.ours:
         _blame(machine, line.gives_up or "its install failed")
+    if seen.ours and seen.status is Status.BROKEN:
+        # A release would also take away an operator's mark.
+        machine.member.note(broken=seen.machine.error_description[:200] or "it was Broken")
     if not (seen.ours and seen.status is Status.ALLOCATED):
         seen = yield from release(machine, line, seen)
     needs_more = network.pending(machine.member) or machine.state.broken

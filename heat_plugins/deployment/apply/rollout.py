@@ -2,16 +2,20 @@
 
 import dataclasses
 
-from heat_plugins.core import clock, tasks
+from heat_plugins.core import clock
 from heat_plugins.core.engine.operation import Stopped
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action
+from heat_plugins.core.retry import GaveUp
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import hooks, release, waves
 from heat_plugins.deployment.apply.allocator import Allocator, NoneFree
 from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.apply.hook import PassedOver
 from heat_plugins.deployment.apply.install import Install
 from heat_plugins.deployment.apply.machine import MemberMachine
+from heat_plugins.deployment.apply.pace import Part
+from heat_plugins.deployment.apply.turns import Turns
 from heat_plugins.deployment.plan import planner
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.observation import Lost
@@ -28,6 +32,8 @@ class Failures:
     by_index: dict[int, str] = dataclasses.field(default_factory=dict)
     #: Failures that ``min_count`` does not excuse, and that stop a roll.
     fatal: list[str] = dataclasses.field(default_factory=list)
+    #: Why members were left as they were, while the others went on.
+    passed_over: list[str] = dataclasses.field(default_factory=list)
     #: System ids of the machines that failed.
     machines: set[str] = dataclasses.field(default_factory=set)
 
@@ -59,12 +65,10 @@ class Rollout:
                 return self._fail(line, str(error), fatal=True)
         return (yield from self._attempt(line, fresh=not fatal, fatal=fatal))
 
-    def roll(self, line: Line, in_flight: tasks.Semaphore, pause: float) -> Steps[bool]:
+    def roll(self, line: Line, turns: Turns, pause: float) -> Steps[bool]:
         """Wait for a turn, change the member, and keep the turn while it proves healthy."""
-        yield from in_flight.acquire()
         try:
-            # One that an earlier action left drained must end in service or reinstalled.
-            if self._failures.fatal and line.state.stage is not Stage.DRAINING:
+            if not (yield from turns.take(line)):
                 return False
             if line.action is Action.REPLACE:
                 served = yield from self._replace(line)
@@ -76,13 +80,14 @@ class Rollout:
         except PluginError as error:
             return self._fail(line, str(error), fatal=True)
         finally:
-            in_flight.release()
+            turns.give_back(line)
 
     def _replace(self, line: Line) -> Steps[bool]:
         try:
             if line.successor:
                 served = yield from self.bring_up(line.successor, fatal=True)
             else:
+                self._context.require_time(line.state, Part.DEPLOY, Part.JOIN)
                 successor = yield from self._allocator.successor(line.state.index)
                 served = yield from self._attempt(successor, fresh=True, fatal=True)
             if served:
@@ -107,8 +112,13 @@ class Rollout:
             try:
                 yield from install.run()
                 return True
+            except PassedOver as error:
+                self._failures.passed_over.append(str(error))
+                return False
             except PluginError as error:
                 reason, lost = str(error), isinstance(error, Lost)
+                # A service that does not answer is no fault of the machine's.
+                blameless = lost or (isinstance(error, GaveUp) and not install.not_started)
                 stopped = isinstance(error, Stopped)
             # MAAS cannot keep a machine for us between its release and its next allocation.
             taken_meanwhile = lost and member.state.stage is Stage.RELEASED and not excused
@@ -121,7 +131,7 @@ class Rollout:
                     line, fresh = (
                         (
                             yield from self._swap(
-                                line, None if lost else reason, deleted=install.deleted
+                                line, None if blameless else reason, deleted=install.deleted
                             )
                         ),
                         True,

@@ -13,11 +13,14 @@ from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps, nothing
 from heat_plugins.deployment.apply import health
 from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.plan import budget
 from heat_plugins.deployment.plan.lines import Line
 
 #: The ledger key of the canary: the ``update`` that it is for, its ``places``, the ``gate`` at
 #: which the update waits, and whether it has ``passed``. It outlives a crash.
 CANARY = "canary"
+#: The same for a request, which leaves the canary of an unfinished update as it is.
+REQUEST_CANARY = "request_canary"
 #: Seconds between looks at the health of a member that is being watched.
 LOOK_EVERY = 10.0
 
@@ -33,12 +36,15 @@ class Waves:
     ) -> None:
         self._context, self._ledger, self._passes, self._update = context, ledger, passes, update
         self._options = context.spec.rolling_update
+        self._key = CANARY
+        if request := context.spec.request:
+            self._key, self._update = REQUEST_CANARY, str(request.id)
 
     def roll(self, lines: list[Line], roll: Roll) -> Steps[None]:
         """Raises if the canary is unhealthy. ``roll`` returns False once the roll must stop."""
         pause = self._options.get("pause_time") or 0
         if self._options.get("by_zone"):
-            lines = sorted(lines, key=lambda line: (line.state.in_service, line.zone or ""))
+            lines = sorted(lines, key=lambda line: (budget.worth(line.state), line.zone or ""))
         if places := self._canary_places(lines):
             first = [line for line in lines if line.state.index in places]
             lines = [line for line in lines if line.state.index not in places]
@@ -46,27 +52,27 @@ class Waves:
                 return
             if lines or pause:
                 yield from self._context.members.run([self._hold(places, pause)])
-            self._ledger.put(**{CANARY: {"update": self._update, "passed": True}})
+            self._ledger.put(**{self._key: {"update": self._update, "passed": True}})
         by_zone = self._options.get("by_zone")
         for _, wave in itertools.groupby(lines, lambda line: by_zone and line.zone):
             if not (yield from roll(list(wave), pause)):
                 return
 
     def _canary_places(self, lines: list[Line]) -> list[int]:
-        saved = self._ledger.get(CANARY, {})
+        saved = self._ledger.get(self._key, {})
         if not (count := self._options.get("canary")):
             return []
         if saved.get("update") != self._update:
             saved = {"update": self._update, "places": [line.state.index for line in lines[:count]]}
-        self._ledger.put(**{CANARY: saved if lines or saved.get("places") else None})
+        self._ledger.put(**{self._key: saved if lines or saved.get("places") else None})
         return saved.get("places", [])
 
     def _hold(self, places: list[int], pause: float) -> Steps[None]:
         context = self._context
 
         def enter() -> str:
-            saved = {"gate": gates.new_token()} | self._ledger.get(CANARY)
-            self._ledger.put(**{CANARY: saved})
+            saved = {"gate": gates.new_token()} | self._ledger.get(self._key)
+            self._ledger.put(**{self._key: saved})
             return saved["gate"]
 
         token = yield from tasks.in_heat_thread(enter)

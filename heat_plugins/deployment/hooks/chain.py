@@ -11,6 +11,7 @@ from heat_plugins.deployment.apply.arrivals import Arrivals
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.hooks import inboxes
 from heat_plugins.deployment.hooks.before_release import BeforeRelease
+from heat_plugins.deployment.hooks.boot import Boot
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.hooks.power import Power
@@ -50,7 +51,7 @@ def attach(
         )
         box, key = inbox.Inbox(store, resource.ledger.get("inbox")), resource.data()[SIGNAL_KEY]
         box.open(key)
-        arrivals = Arrivals(box)
+        arrivals = context.arrivals = Arrivals(box)
         if signalling:
             context.signal_url = functools.partial(box.url, key=key)
         if agents:
@@ -62,9 +63,10 @@ def attach(
                 hidden.values(resource.stack),
             )
             context.agent.container_of = functools.partial(_container_of, guests)
+    signal = SignalWait(arrivals if signalling else None)
     context.hooks = (
-        *(Power(), Lock(), SignalWait(arrivals if signalling else None)),
-        *(BeforeRelease(gates.Gates(resource), script), SoftwareConfigs(), nodes),
+        *(Power(), Lock(), signal, BeforeRelease(gates.Gates(resource), script)),
+        *(Boot(signal, nodes), SoftwareConfigs(), nodes),
     )
 
 

@@ -2,12 +2,12 @@
 
 import collections
 import contextlib
-import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from heat_plugins.core import clock, holders, tasks
-from heat_plugins.core.errors import InvalidProperty, PluginError
+from heat_plugins.core.errors import InvalidProperty, Overdue, PluginError
+from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.ledger import MemoryLedger, Section
 from heat_plugins.core.status import Health
 from heat_plugins.core.steps import Steps, pause
@@ -18,15 +18,26 @@ from heat_plugins.deployment.plan.health import PASSED, Finding
 from heat_plugins.deployment.plan.lines import Plan
 from heat_plugins.deployment.plan.state import Member, Stage
 from heat_plugins.loadbalancer import membership
-from heat_plugins.loadbalancer.backend import DRAINING, ENABLED, NO_MONITOR, ONLINE, Node, canonical
+from heat_plugins.loadbalancer.backend import (
+    DRAINING,
+    ENABLED,
+    NO_MONITOR,
+    ONLINE,
+    Node,
+    Probing,
+    canonical,
+)
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.provenance import Provenance
 
 #: What leaving needs of a target, kept with each member in case the template drops it.
 _FOR_LEAVING = ("pool", "load_balancer", "port", "draining_timeout")
-#: Seconds between questions to a monitor, and for which a rebooted machine may stay down.
+#: Seconds between questions to a monitor.
 HEALTH_INTERVAL = 2.0
-REBOOT_TIMEOUT = 900
+#: Seconds for a member to pass its monitor, where the template has no ``health_timeout``.
+HEALTH_TIMEOUT = 900
+#: Seconds past its probes after which a monitor that says nothing is taken to know nothing.
+SILENCE = 30
 #: In the delete of a group with more members, no machine waits for the removal of its node.
 FEW = 8
 
@@ -44,6 +55,9 @@ class LoadBalancers(Hook[MemberMachine]):
         self._removes_last = False
         self._balancers: dict[str, membership.Balancer] = {}
         self._wanted: dict[str, dict[str, Any]] = {}
+        self._probings: dict[str, Probing | None] = {}
+        #: The member key and balancer of each node that ``probe`` has just seen pass.
+        self._passed: set[tuple[int, str]] = set()
         for target in context.spec.props["load_balancers"] or []:
             try:
                 self._want(membership.balancer_for(resource, target), target)
@@ -72,30 +86,70 @@ class LoadBalancers(Hook[MemberMachine]):
         if self._wanted and not member.state.first_address:
             raise PluginError(f"{member} has no address to put in a load balancer")
         yield from tasks.interleave([self._join(member, key) for key in self._wanted])
-        if member.state.stage is Stage.PREPARING:
+        if member.state.stage is Stage.PREPARING or member.state.withdrawn:
             yield from self.reconfigure(machine, deployed)
         yield from self._leave_all(member, but=self._wanted)
 
     def reconfigure(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
-        """Wait for the monitors. After a reboot nothing else tells that the machine is back."""
-        spec, state = machine.context.spec, machine.state
-        timeout, good = spec.rolling_update.get("health_timeout"), [ONLINE]
-        if not timeout and spec.request and state.rebooted == spec.request.id:
-            timeout, good = REBOOT_TIMEOUT, [ONLINE, NO_MONITOR]
-        deadline = min(clock.now() + (timeout or 0), self._deadline)
-        for key in self._wanted if timeout else ():
-            node, mark = self._node(machine.member, key)
-            balancer, target = self._balancers[key], self._wanted[key]
-            look = functools.partial(
-                membership.health, balancer, target, mark, node, self._deadline
+        """Wait for the monitors: if the template says so, in a roll, and for one that returns."""
+        context, state = machine.context, machine.state
+        asked = context.spec.rolling_update.get("health_timeout")
+        returns = state.withdrawn or state.asked in (Action.KEEP, Action.REBOOT)
+        for key in self._wanted:
+            if (machine.member.key, key) in self._passed:
+                self._passed.discard((machine.member.key, key))
+            elif asked or returns or state.index in context.watched:
+                yield from self._await_monitor(machine, key)
+
+    def probe(self, machine: MemberMachine, boot_time: float) -> Steps[bool]:
+        """Join with no weight, and wait for the monitors. False if none could probe the member."""
+        member, passed = machine.member, False
+        for key, target in self._wanted.items():
+            probing = self._probing(key)
+            if probing and probing.while_draining and _is_to_serve(target):
+                yield from self._join(member, key, condition=DRAINING)
+                if (yield from self._await_monitor(machine, key, boot_time)):
+                    self._passed.add((member.key, key))
+                    passed = True
+        return passed
+
+    def _probing(self, key: str) -> Probing | None:
+        if key not in self._probings:
+            self._probings[key] = self._balancers[key].backend.probing()
+        return self._probings[key]
+
+    def _await_monitor(self, machine: MemberMachine, key: str, more: float = 0) -> Steps[bool]:
+        """A new node is shown as up before any probe, so that must last. False with no monitor."""
+        context, member, balancer = machine.context, machine.member, self._balancers[key]
+        asked = context.spec.rolling_update.get("health_timeout")
+        began, passing_since, timeout = clock.now(), None, (asked or HEALTH_TIMEOUT) + more
+        while True:
+            stored, mark = self._node(member, key)
+            node = yield from membership.own_node(
+                balancer, self._wanted[key], mark, stored, self._deadline
             )
-            while (said := (yield from look())) not in good:
-                if clock.now() >= deadline:
-                    raise NotReady(
-                        f"{balancer.backend.title} says that {machine} is {said or 'missing'}, "
-                        f"and not {ONLINE}, after {timeout} s"
-                    )
-                yield from pause(HEALTH_INTERVAL)
+            if (finding := self._finding(member, key, node)) is None and not asked:
+                return False
+            probing, now = self._probing(key), clock.now()
+            lasts = probing.seconds if probing else 0
+            passing_since = (passing_since or now) if finding is PASSED else None
+            if passing_since and now - passing_since >= lasts:
+                return probing is not None
+            unknown = finding is not None and finding.health is Health.UNKNOWN
+            must_pass = asked or (
+                member.state.index in context.watched and not (node and node.may_be_out_of_reach)
+            )
+            if unknown and not must_pass and now - began >= lasts + SILENCE:
+                return False
+            word = node.health if node else "missing"
+            said = f"{balancer.backend.title} says that {machine} is {word}"
+            if not passing_since and now - began >= timeout:
+                # A monitor that knows nothing is no fault of the machine's.
+                failure = Overdue if unknown or finding is None else NotReady
+                raise failure(f"{said}, and not {ONLINE}, after {timeout:.0f} s")
+            if now >= self._deadline:
+                raise Overdue(f"timed out while waiting for the monitor: {said}")
+            yield from pause(HEALTH_INTERVAL)
 
     def findings(self, members: Sequence[Member]) -> dict[int, list[Finding]]:
         found = collections.defaultdict(list)
@@ -118,8 +172,7 @@ class LoadBalancers(Hook[MemberMachine]):
         title, stored = self._balancers[key].backend.title, member.get("balancers", {})
         if node is None:
             return Finding(Health.UNKNOWN, f"is missing from {title}")
-        serves = self._wanted[key].get("condition") in (None, ENABLED)
-        if node.health in (None, NO_MONITOR) or not serves:
+        if node.health in (None, NO_MONITOR) or not _is_to_serve(self._wanted[key]):
             return None
         if node.health in (ONLINE, DRAINING):
             if node.may_be_out_of_reach:
@@ -200,13 +253,13 @@ class LoadBalancers(Hook[MemberMachine]):
     def _for_leaving(self, key: str) -> dict[str, Any]:
         return {name: value for name in _FOR_LEAVING if (value := self._wanted[key].get(name))}
 
-    def _join(self, member: Member, key: str) -> Steps[None]:
+    def _join(self, member: Member, key: str, **settings: str) -> Steps[None]:
         address = member.state.first_address or ""
         yield from self._node(member, key)[0].save(target=self._for_leaving(key))
         yield from self._inherit(member, key, address)
         node, mark = self._node(member, key)
         yield from membership.join(
-            self._balancers[key], self._wanted[key], address, mark, node, self._deadline
+            self._balancers[key], self._wanted[key] | settings, address, mark, node, self._deadline
         )
 
     def _inherit(self, member: Member, key: str, address: str) -> Steps[None]:
@@ -241,4 +294,8 @@ class LoadBalancers(Hook[MemberMachine]):
         node, mark = self._node(member, key)
         target = self._wanted.get(key) or node.get("target")
         yield from membership.leave(self._balancers[key], target, mark, node, self._deadline)
-        yield from node.save(target=None, mark=None, inherited=None, probed=None)
+        yield from node.save(target=None, mark=None, inherited=None)
+
+
+def _is_to_serve(target: dict[str, Any]) -> bool:
+    return target.get("condition") in (None, ENABLED)

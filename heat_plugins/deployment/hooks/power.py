@@ -2,19 +2,26 @@
 
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps, nothing
+from heat_plugins.deployment.apply import power
 from heat_plugins.deployment.apply.hook import Hook
 from heat_plugins.deployment.apply.machine import MemberMachine
-from heat_plugins.deployment.apply.power import switch
 from heat_plugins.maas.api.models import Machine
 
 
 class Power(Hook[MemberMachine]):
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
+        if machine.state.withdrawn:
+            deployed = yield from power.require_bmc(machine, deployed)
         if not _is_wrongly_off(machine, deployed):
             return
         if machine.state.adopted:
             raise PluginError(f"{deployed} is powered off, and ADOPT never changes a machine")
-        yield from switch(machine, deployed, True, machine.context.deadline())
+        if deployed.ephemeral:
+            cause = f"{deployed} is powered off, and ran in memory"
+            raise PluginError(f"{cause}; install it again with `heat-plugins members reinstall`")
+        for hook in machine.context.hooks:
+            yield from hook.before_power_on(machine)
+        yield from power.switch(machine, deployed, True, machine.context.deadline())
 
     def health(self, machine: MemberMachine, deployed: Machine) -> Steps[list[str]]:
         yield from nothing()

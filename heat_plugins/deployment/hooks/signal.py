@@ -47,6 +47,18 @@ class SignalWait(Hook[MemberMachine]):
             return self._listing
         return self._others.setdefault(name, Arrivals(Inbox(self._inbox.store, name)))
 
+    def forget(self, machine: MemberMachine) -> None:
+        """Whatever the machine sends after this comes from its next boot."""
+        if (listing := self._listing_for(machine)) and (nonce := machine.state.nonce):
+            listing.forget(nonce)
+
+    def comes_again(self, machine: MemberMachine, deadline: float) -> Steps[bool]:
+        """Most user data signals only at the first boot, so silence is no failure."""
+        if not ((listing := self._listing_for(machine)) and (nonce := machine.state.nonce)):
+            return False
+        entry = yield from listing.await_object(nonce, deadline, deadline)
+        return entry is not None and self._accept(machine, listing, entry)
+
     def _wait(
         self, machine: MemberMachine, listing: Arrivals, nonce: str, timeout: int
     ) -> Steps[None]:
@@ -65,12 +77,15 @@ class SignalWait(Hook[MemberMachine]):
                 f"the stack timed out while waiting for the signal of {machine}, after "
                 f"{max(deadline - started, 0):.0f} s of its ready_timeout; update to wait again"
             )
+        if listing.error:
+            raise Overdue(
+                f"cannot tell whether {machine} has signalled: {listing.error}; update again"
+            )
         reinstalls = machine.context.spec.on_change in (OnChange.REDEPLOY, OnChange.REPLACE)
         remedy = "update to wait again, or mark it unhealthy"
         raise NotReady(
             f"{machine} is deployed, but did not signal to %signal_url% within {timeout} s"
-            + (f" ({listing.error})" if listing.error else "")
-            + f"; {'the next update reinstalls it' if reinstalls else remedy}"
+            f"; {'the next update reinstalls it' if reinstalls else remedy}"
         )
 
     def _accept(self, machine: MemberMachine, listing: Arrivals, entry: Entry) -> bool:

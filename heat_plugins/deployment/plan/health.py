@@ -18,17 +18,27 @@ class Finding:
     reason: str | None = None
     #: A monitor passes it, whatever else is not known.
     answers: bool = False
+    #: It is known not to be in the group's service, whatever its health.
+    is_away: bool = False
+
+    @property
+    def may_serve(self) -> bool:
+        return self.health is not Health.UNHEALTHY and not self.is_away
+
+    @property
+    def serves(self) -> bool:
+        return self.health is Health.HEALTHY or self.answers
 
 
 HEALTHY = Finding(Health.HEALTHY)
 PASSED = Finding(Health.HEALTHY, answers=True)
-OUT_OF_SERVICE = Finding(Health.UNKNOWN, "is out of service")
+OUT_OF_SERVICE = Finding(Health.UNKNOWN, "is out of service", is_away=True)
 
 
 def assess(state: MemberState, seen: Observation, monitors: Sequence[Finding]) -> Finding:
     """``monitors`` has a finding for each balancer that probes the member."""
     if state.held:
-        return Finding(Health.UNKNOWN, "is held")
+        return Finding(Health.UNKNOWN, "is held", is_away=True)
     if found := _by_status(state, seen):
         return found
     power = seen.machine.power_state if seen.machine.has_power_control else None
@@ -37,7 +47,7 @@ def assess(state: MemberState, seen: Observation, monitors: Sequence[Finding]) -
     worst = min(monitors, key=lambda it: list(Health).index(it.health), default=HEALTHY)
     if worst.health is Health.UNHEALTHY:
         return worst
-    if not state.in_service:
+    if not state.takes_traffic:
         return OUT_OF_SERVICE
     if power == "error":
         # A machine that has lost all power looks the same as one whose BMC has crashed.
@@ -51,7 +61,7 @@ def _by_status(state: MemberState, seen: Observation) -> Finding | None:
     if seen.status is not Status.DEPLOYED:
         waiting = seen.hold or (seen.ours and seen.status in _UNDER_WAY)
         health = Health.UNKNOWN if waiting else Health.UNHEALTHY
-        return Finding(health, f"is {seen.machine.status_name}")
+        return Finding(health, f"is {seen.machine.status_name}", is_away=True)
     if not (seen.ours or state.adopted):
         return Finding(Health.UNHEALTHY, "is no longer ours")
     return None

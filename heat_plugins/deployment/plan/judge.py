@@ -7,9 +7,10 @@ from collections.abc import Callable
 from heat_plugins.core import ownership
 from heat_plugins.core.fleet.plan import Action, Cause, Reason
 from heat_plugins.core.ownership import IfExists, Relation
+from heat_plugins.core.status import Health
 from heat_plugins.deployment.plan.amending import amended
 from heat_plugins.deployment.plan.lines import Line
-from heat_plugins.deployment.plan.machine_spec import IMAGE
+from heat_plugins.deployment.plan.machine_spec import IMAGE, MachineSpec
 from heat_plugins.deployment.plan.observation import Holder
 from heat_plugins.deployment.plan.phases import Phase, phase_of
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
@@ -44,12 +45,37 @@ def changes(spec: GroupSpec, line: Line) -> list[str]:
     if state.revision is None or machine is None:
         return []
     wanted = spec.machine(state)
+    if not machine.distro_series and state.distro_series and not line.observation.assumed:
+        # MAAS forgets the image of a machine that is marked Broken, and then fixed.
+        system = (spec.props["distro_series"] or "").rpartition("/")[0]
+        machine = dataclasses.replace(machine, osystem=system, distro_series=state.distro_series)
     taking_over = state.adopted and spec.if_exists is IfExists.TAKE_OVER
     changed = wanted.changes(wanted.as_found() if taking_over else state.revision, machine)
     return [name for name in changed if name not in spec.ignored]
 
 
 def needs(spec: GroupSpec, line: Line) -> Line:
+    """A change that the template may not make is refused for a held member too."""
+    judged = _needs(spec, line)
+    if line.hold and not line.inherited and (judged.action is not Action.REFUSE or spec.request):
+        return line.but(Action.HOLD, Reason(line.hold, Cause.POSTPONED))
+    return _unless_address_is_taken(spec, judged) if judged.action is Action.REPLACE else judged
+
+
+def address_in_the_way(wanted: MachineSpec, state: MemberState) -> str | None:
+    """A static address that the member has, and that its successor would need beside it."""
+    return next((it for it in wanted.static_addresses() if it in (state.ip_addresses or ())), None)
+
+
+def _unless_address_is_taken(spec: GroupSpec, line: Line) -> Line:
+    if not (address := address_in_the_way(spec.machine(line.state), line.state)):
+        return line
+    remedy = "reinstall it instead" + ("" if spec.single else ", or name it in remove")
+    cause = f"{line.state} keeps {address} until its replacement serves, which needs that address"
+    return line.refused(cause, remedy)
+
+
+def _needs(spec: GroupSpec, line: Line) -> Line:
     case = _Case(spec, amended(spec, line))
     line = next(found for rule in _RULES if (found := rule(case)))
     state = line.state
@@ -105,21 +131,37 @@ def _half_way(case: _Case) -> Line | None:
 
 
 def _requested(case: _Case) -> Line | None:
-    spec, line, state, machine = case.spec, case.found, case.state, case.seen.machine
+    spec, line, state = case.spec, case.found, case.state
     if not (step := spec.requested(state)):
         return None
     action = Action(step)
+    # A repair that is resumed may find that its member has recovered.
+    recovered = spec.is_repair and state.takes_traffic and state.health != Health.UNHEALTHY
+    if action is Action.KEEP or recovered:
+        return line.with_state(asked=Action.KEEP.value)
     if state.adopted:
         return line.refused(f"{state} is adopted, so it is never changed", "use TAKE_OVER")
     if action is Action.REPLACE and spec.by_name:
         return line.refused(f"the template names {state}, so no other can take its place")
-    if action is Action.REBOOT and machine.status is not Status.DEPLOYED:
-        return line.refused(f"{state} is {machine.status_name}, so it cannot be rebooted")
-    if action is Action.REBOOT and not machine.has_power_control:
-        return line.refused(f"MAAS cannot switch the power of {state}")
+    if action is Action.REBOOT and (other := _instead_of_a_reboot(case)):
+        return other
     if spec.is_repair:
         return dataclasses.replace(line.but(action, "it is unhealthy"), gives_up="it is unhealthy")
     return line.but(action, "it was asked for")
+
+
+def _instead_of_a_reboot(case: _Case) -> Line | None:
+    line, state, machine = case.found, case.state, case.seen.machine
+    if machine.status is not Status.DEPLOYED:
+        return line.refused(f"{state} is {machine.status_name}, so it cannot be rebooted")
+    if not machine.has_power_control:
+        return line.refused(f"MAAS cannot switch the power of {state}")
+    if not machine.ephemeral:
+        return None
+    if case.spec.reboot_reinstalls(state):
+        return line.but(Action.REINSTALL, "it runs in memory, so a reboot installs it again")
+    cause = f"{state} runs in memory, so a reboot would install it again"
+    return line.refused(cause, "ask for that with `heat-plugins members reinstall`")
 
 
 def _marked_unhealthy(case: _Case) -> Line | None:
@@ -171,6 +213,10 @@ def _changed(case: _Case) -> Line | None:
     reasons = [*case.reasons, *[Reason("its signal failed")] * (state.signal is Signal.FAILED)]
     if not reasons or case.progress is Progress.FOREIGN:
         return None
+    replacing = spec.single and spec.on_change is OnChange.REPLACE and state.in_service
+    # Heat replaces a Deployment, unless its address is in the way.
+    if replacing and address_in_the_way(spec.machine(state), state):
+        return _unless_address_is_taken(spec, case.line)
     by_another = spec.on_change is OnChange.REPLACE and not (spec.by_name or spec.single)
     action = Action.REPLACE if by_another and state.in_service else Action.REINSTALL
     return case.line.but(action, *reasons)

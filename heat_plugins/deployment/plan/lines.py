@@ -12,7 +12,7 @@ from heat_plugins.maas.api.status import Status
 #: The actions of members that have a place in the group afterwards, or whose successor has.
 STAYING = (
     *(Action.KEEP, Action.RESUME, Action.TAKE_OVER, Action.CONFIGURE, Action.REBOOT),
-    *(Action.REINSTALL, Action.REPLACE),
+    *(Action.REINSTALL, Action.REPLACE, Action.HOLD),
 )
 DESTRUCTIVE = (Action.REINSTALL, Action.REPLACE, Action.RELEASE)
 
@@ -52,6 +52,11 @@ class Line(plan.Line[MemberState]):
     @property
     def observation(self) -> Observation:
         return self.seen or GONE
+
+    @property
+    def hold(self) -> str | None:
+        """Why the member is held, here or in MAAS."""
+        return (self.state.held and f"it is held: {self.state.held}") or self.observation.hold
 
     @property
     def zone(self) -> str | None:

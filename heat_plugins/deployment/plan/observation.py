@@ -13,8 +13,9 @@ from heat_plugins.maas.api.models import Machine, Subnet, Vlan
 from heat_plugins.maas.api.status import Progress, Status, Transition
 from heat_plugins.maas.provenance import Provenance, is_locked_by_hand
 
+_RESCUE = tuple(it for it in Status if it.name.endswith("RESCUE_MODE"))
 #: An operator puts a deployed machine in these to work on it.
-_SET_ASIDE = (Status.BROKEN, *(it for it in Status if it.name.endswith("RESCUE_MODE")))
+_MAINTENANCE = (Status.BROKEN, *_RESCUE)
 
 
 class Holder(enum.Enum):
@@ -60,7 +61,7 @@ class Observation:
     @property
     def hold(self) -> str | None:
         """What someone has done to our machine in MAAS that counts as `members hold`."""
-        if self.ours and self.status in _SET_ASIDE:
+        if self.ours and self.status in _MAINTENANCE:
             return f"it is {self.machine.status_name} in MAAS"
         return "it is locked in MAAS" if self.ours and is_locked_by_hand(self.machine) else None
 
@@ -106,12 +107,15 @@ def holder_of(state: MemberState, machine: Machine, mark: str, *, by_agent: bool
         # Marking a machine broken can leave an earlier holder's annotations on it.
         taken_over = noted not in ("", mark) and status is not Status.ALLOCATED
         return Holder.OTHER if taken_over else Holder.US
-    if machine.owner != state.owner or status is Status.BROKEN:
+    same_install = machine.installation == state.installation
+    # Whoever starts rescue mode becomes the owner.
+    if machine.owner != state.owner and not (status in _RESCUE and same_install):
         return Holder.OTHER
     # Release erases agent_name first and the annotations last, and can fail in between.
     releasing = state.stage is Stage.RELEASING
-    same_install = machine.installation == state.installation
-    if noted == mark and (releasing or same_install):
+    # Mark broken does the first half too. Mark fixed then makes MAAS forget the install.
+    forgotten = machine.installation is None and status in (Status.DEPLOYED, Status.BROKEN)
+    if noted == mark and (releasing or same_install or forgotten):
         return Holder.US
     untouched = status is Status.DEPLOYED and (same_install or machine.installation is None)
     return Holder.UNMARKED if releasing and not noted and untouched else Holder.OTHER

@@ -18,6 +18,7 @@ class Phase(StrEnum):
     CONFIGURING = "configuring"
     JOINING = "joining"
     IN_SERVICE = protocol.IN_SERVICE
+    HELD = "held"
     DRAINING = "draining"
     AWAITING_APPROVAL = protocol.AWAITING_APPROVAL
     RELEASING = "releasing"
@@ -38,6 +39,8 @@ class Row:
     clearances: Collection[Clearance] = ()
     #: Only while a software config runs.
     configuring: bool = False
+    #: Only while it is held, here or in MAAS.
+    held: bool = False
 
 
 _ON_THE_WAY_UP = (Phase.DEPLOYING, Phase.WAITING_FOR_SIGNAL, Phase.CONFIGURING, Phase.JOINING)
@@ -53,6 +56,7 @@ TABLE = (
     Row(Phase.DEPLOYING, statuses=Transition.DEPLOY.working),
     Row(Phase.AWAITING_APPROVAL, statuses=_DEPLOYED, clearances=(Clearance.AWAITED,)),
     Row(Phase.DRAINING, statuses=_DEPLOYED, stages=(Stage.DRAINING, Stage.RELEASING)),
+    Row(Phase.HELD, held=True),
     Row(Phase.CONFIGURING, statuses=_DEPLOYED, configuring=True),
     Row(Phase.IN_SERVICE, statuses=_DEPLOYED, stages=(Stage.IN_SERVICE,)),
     Row(Phase.WAITING_FOR_SIGNAL, statuses=_DEPLOYED, signals=(Signal.AWAITED,)),
@@ -84,6 +88,9 @@ TRANSITIONS = (
     (Phase.RELEASING, Phase.RESTORING, "allocated again"),
     (Phase.RESTORING, Phase.DEPLOYING, "reinstall"),
     (Phase.RESTORING, Phase.RELEASING, "its interfaces are put back"),
+    (Phase.IN_SERVICE, Phase.HELD, "hold"),
+    (Phase.HELD, Phase.JOINING, "unhold"),
+    (Phase.HELD, Phase.RELEASING, "the template drops it by name"),
     (Phase.IN_SERVICE, Phase.LOST, "someone releases or deletes it"),
 )
 
@@ -94,15 +101,17 @@ def phase_of(state: MemberState, seen: Observation) -> Phase:
         holder = Holder.US if seen.status is Status.DEPLOYED else Holder.OTHER
     # An install without a %signal_url% has no signal to wait for.
     signal = state.signal if state.nonce else Signal.RECEIVED
+    stage = Stage.PREPARING if state.in_service and state.withdrawn else state.stage
     return next(
         row.phase
         for row in TABLE
         if holder in row.holders
         and (not row.statuses or seen.status in row.statuses)
-        and (not row.stages or state.stage in row.stages)
+        and (not row.stages or stage in row.stages)
         and (not row.signals or signal in row.signals)
         and (not row.clearances or state.clearance in row.clearances)
         and (not row.configuring or state.is_configuring)
+        and (not row.held or state.held or seen.hold)
     )
 
 

@@ -10,7 +10,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause, Reason
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists, Relation
-from heat_plugins.deployment.plan import judge, reach, safeguards
+from heat_plugins.deployment.plan import budget, judge, reach, safeguards
 from heat_plugins.deployment.plan.identity import Identity
 from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import GONE, Holder, Observation, Observed
@@ -28,6 +28,7 @@ NO_PLACE = "the template has no place for it"
 FOUND_AGAIN = Reason(
     "it carries this resource's mark, but Heat had no record of it", Cause.FOUND_AGAIN
 )
+BMC_IS_DEAD = Reason("it cannot be released until its BMC answers", Cause.POSTPONED)
 STILL_PROTECTED = Reason("the update that lifts protect wipes nothing", Cause.POSTPONED)
 
 
@@ -70,6 +71,7 @@ def _only_requested(spec: GroupSpec, lines: list[Line]) -> list[Line]:
         else:
             kept.append(line.refused(f"the template has no place for {state}", "update the stack"))
     lost = [line.state for line in kept if line.action is Action.FORGET]
+    lost = [state for state in lost if state.asked != Action.KEEP]
     slots = [line for line in lines if line.action is Action.ADD]
     if spec.by_name:
         slots = [line for line in slots if line.system_id in {it.system_id for it in lost}]
@@ -142,8 +144,13 @@ def _members(stored: Stored, observed: Observed) -> list[Line]:
     ]
 
 
-def _is_held(line: Line) -> bool:
+def _is_ours(line: Line) -> bool:
     return line.state.adopted or phase_of(line.state, line.observation) is not Phase.LOST
+
+
+def _keeps_its_place(line: Line) -> bool:
+    """A held member does so whatever has become of its machine."""
+    return (_is_ours(line) or bool(line.state.held)) and not line.state.aside
 
 
 def _free_indexes(taken: Iterable[int]) -> Iterator[int]:
@@ -171,7 +178,7 @@ def _match_names(
         if (twin := names.setdefault(machine.system_id, name)) != name:
             line = line.refused(f"machines: {twin!r} and {name!r} are the same machine")
         elif (handed := observed.inherited.get(machine.system_id)) and not (
-            member and _is_held(member)
+            member and _is_ours(member)
         ):
             rest.pop(machine.system_id, None)
             state = dataclasses.replace(handed, index=index, name=name)
@@ -179,9 +186,13 @@ def _match_names(
             line = judge.needs(
                 spec, Line(Action.KEEP, member.key if member else None, state, seen, inherited=True)
             )
-        elif member and (_is_held(member) or member.observation.holder is not Holder.NOBODY):
+        elif member and (
+            _keeps_its_place(member) or member.observation.holder is not Holder.NOBODY
+        ):
             # One that is now someone else's stays, failed, so that if_exists never takes it.
-            line = _place(spec, rest.pop(machine.system_id).with_state(name=name), index)
+            line = _place(
+                spec, rest.pop(machine.system_id).with_state(name=name, aside=False), index
+            )
         else:
             line = _newcomer(spec, line, observed.holders.get(machine.system_id))
         placed.append(_require_right_to_take_over(spec, line, observed))
@@ -249,7 +260,7 @@ def _match_count(
     others = []
     for line in members:
         picked = spec.request and line.state.asked == Action.RELEASE
-        if _is_held(line) and line.state.system_id not in observed.removed and not picked:
+        if _keeps_its_place(line) and line.state.system_id not in observed.removed and not picked:
             by_index[line.state.index].append(line)
         else:
             others.append(line)
@@ -284,8 +295,10 @@ def _match_count(
 
 
 def _worth(line: Line) -> int:
-    """Shrinking drops places with nothing installed, then those out of service, then the last."""
-    return 2 if line.state.in_service else int(judge.is_installed(line))
+    """Shrinking drops places with nothing installed, then by the budget, then the last."""
+    if line.hold:
+        return budget.HEALTHY_WORTH + 1
+    return budget.worth(line.state) if line.state.in_service or judge.is_installed(line) else -1
 
 
 def _occupant(spec: GroupSpec, members: list[Line]) -> tuple[Line, list[Line]]:
@@ -318,8 +331,16 @@ def _place(spec: GroupSpec, line: Line, index: int) -> Line:
 
 
 def _leaving(spec: GroupSpec, line: Line, observed: Observed, filled: set[int]) -> Line:
+    if (
+        line.state.aside
+        and line.observation.ours
+        and line.observation.machine.power_state == "error"
+    ):
+        return line.but(Action.LEAVE, BMC_IS_DEAD)
     if line.state.system_id in observed.removed:
         return _let_go(spec, line, "remove names it")
+    if line.hold and not (spec.by_name or line.state.aside):
+        return line.but(Action.HOLD, Reason(line.hold, Cause.POSTPONED))
     if line.state.index == UNLISTED and judge.is_running(line):
         return line.but(Action.LEAVE, FOUND_AGAIN)
     line = _let_go(spec, line, NO_PLACE)
@@ -335,7 +356,7 @@ def _let_go(spec: GroupSpec, line: Line, reason: str) -> Line:
     state = line.state
     if state.adopted:
         return line.but(Action.RETAIN, reason)
-    if not _is_held(line):
+    if not _is_ours(line):
         return line.but(Action.FORGET, "it is no longer ours")
     undone = state.operation in spec.undoing
     relation = Relation.TAKEN if state.ownership is Ownership.TAKEN_OVER else Relation.MADE

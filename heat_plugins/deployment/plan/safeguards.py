@@ -93,6 +93,8 @@ def prove_install(
         if series:
             options = [name for name in ("enable_hw_sync", "license_key") if spec.props[name]]
             images.require_options(catalog.images, series, options)
+            if spec.props["ephemeral"]:
+                images.require_in_memory(catalog.images, series)
     if not spec.props["interfaces"]:
         return
     interfaces = spec.machine(state).interfaces(machine)

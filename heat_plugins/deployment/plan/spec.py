@@ -9,11 +9,12 @@ from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
-from heat_plugins.deployment.plan import configs
+from heat_plugins.deployment.plan import configs, erasing
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.access import Access
+from heat_plugins.maas.api.models import ERASE_OPTIONS
 
 #: The action of the request that an alarm makes.
 SCALE = "scale"
@@ -46,6 +47,8 @@ class Asked:
     #: An alarm has changed the size. While it ``picks`` who leaves, no member has a step yet.
     is_resize: bool = False
     picks: bool = False
+    #: A reboot cuts the power with no shutdown.
+    is_hard: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -103,11 +106,22 @@ class GroupSpec:
 
     @property
     def rolling_update(self) -> Mapping[str, Any]:
-        """Going back, and a request, wait for nothing but each member's health."""
+        """Going back, and a repair, wait for nothing but each member's health."""
         options = self.props.get("rolling_update") or {}
-        if self.restoring or self.rollback or self.request:
+        if self.restoring or self.rollback or self.is_repair:
             return {"health_timeout": options.get("health_timeout")}
         return options
+
+    @property
+    def erases(self) -> bool:
+        """Whether the template has a reinstall erase the disks."""
+        release = self.props["release"] or {}
+        return erasing.applies(release, final=False) and any(map(release.get, ERASE_OPTIONS))
+
+    def reboot_reinstalls(self, state: MemberState) -> bool:
+        """Whether a reboot is carried out as a reinstall, which then leaves the disks alone."""
+        in_memory = "ephemeral" in (state.revision or {}) and bool(self.props["ephemeral"])
+        return in_memory and not self.erases
 
     def requested(self, state: MemberState) -> str | None:
         """The step that a request has for this member, unless it is done."""

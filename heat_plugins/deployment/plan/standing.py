@@ -77,7 +77,7 @@ def row(
     state: MemberState, seen: Observation, situation: Situation, last_event: str | None = None
 ) -> MemberStatus:
     phase = phase_of(state, seen)
-    installed = phase not in _BARE
+    installed = phase not in _BARE and (phase is not Phase.HELD or state.in_service)
     arrived = installed and phase not in (Phase.WAITING_FOR_SIGNAL, Phase.CONFIGURING)
     up_to_date = arrived and situation.is_current(state)
     # A machine that has passed to someone else is none of this stack's business.

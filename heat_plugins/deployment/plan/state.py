@@ -136,6 +136,16 @@ class MemberState:
     balancers: dict[str, Any] | None = None
     #: Why `members hold` has set it aside.
     held: str | None = None
+    #: It has left its balancers for a hold, and has yet to join them again.
+    withdrawn: bool = False
+    #: It has no place, and waits to be released until its BMC answers.
+    aside: bool = False
+    #: When we powered it on, until it has shown that it is back.
+    booting: int | None = None
+    #: When it last failed to come into service by a fault of its own.
+    failed_at: int | None = None
+    #: We aborted its erase so that it stayed ours, and the next release must erase it.
+    erase_owed: bool = False
     #: As they were last observed. No decision uses them without observing again.
     health: str | None = None
     health_reason: str | None = None
@@ -169,7 +179,12 @@ class MemberState:
 
     @property
     def in_service(self) -> bool:
+        """It fills its place, and attributes list it."""
         return self.stage is Stage.IN_SERVICE
+
+    @property
+    def takes_traffic(self) -> bool:
+        return self.in_service and not (self.held or self.withdrawn)
 
     @property
     def adopted(self) -> bool:
@@ -232,7 +247,8 @@ RELEASED: dict[str, Any] = {
     "ownership": Ownership.ALLOCATED,
     "signal": Signal.AWAITED,
     "clearance": Clearance.NONE,
-    "repair": False,
+    **dict.fromkeys(("repair", "withdrawn"), False),
+    **dict.fromkeys(("booting", "failed_at")),
     **dict.fromkeys(("agent", "configs", "configured", "printed")),
     **dict.fromkeys(("gate", "signal_data", "rebooted")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),

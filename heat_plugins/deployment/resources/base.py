@@ -24,13 +24,15 @@ from heat_plugins.deployment.apply import (
     allocator,
     arriving,
     controller,
+    health,
     narrowing,
     observe,
+    pace,
     readdress,
     takeover,
     waves,
 )
-from heat_plugins.deployment.apply.context import Context
+from heat_plugins.deployment.apply.context import Context, Unreleasable
 from heat_plugins.deployment.apply.ownership import OwnershipCheck
 from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
@@ -123,7 +125,7 @@ class GroupResource(MovingGroup):
         for state in (member.state for member in (store or self._store()).members):
             other = best.get(state.index)
             outranked = other and other.in_service and not state.in_service
-            if state.system_id and state.index != UNLISTED and not outranked:
+            if state.system_id and state.index != UNLISTED and not (outranked or state.aside):
                 best[state.index] = state
         return list(best.values())
 
@@ -234,6 +236,7 @@ class GroupResource(MovingGroup):
                 self.ledger.put(outstanding=True)
         finally:
             context.quota.settle()
+            self.ledger.put(**{pace.KEY: context.pace.times or None})
 
     def _plan_update(self, context: Context) -> tuple[Plan, Observed]:
         if self.is_only_edited and narrowing.applies(
@@ -257,6 +260,7 @@ class GroupResource(MovingGroup):
             observed = dataclasses.replace(observed, has_free=bool(free))
         if spec.if_exists is IfExists.TAKE_OVER:
             context.found_inboxes = inboxes.reachable(self, _strangers(context, observed))
+        self._look_before_planning(context, observed)
         stored = {member.key: member.state for member in context.store.members}
         observed = dataclasses.replace(observed, inboxes=context.found_inboxes)
         plan = planner.plan(spec, stored, observed)
@@ -276,6 +280,23 @@ class GroupResource(MovingGroup):
             observed = dataclasses.replace(observed, catalog=catalog)
             plan = dataclasses.replace(plan, lines=safeguards.apply(spec, [*plan.lines], catalog))
         return dataclasses.replace(plan, lines=self.sparing_those_wanted(plan.lines)), observed
+
+    def _look_before_planning(self, context: Context, observed: Observed) -> None:
+        """Health decides whom a shrink takes, and whether a repair is still needed."""
+        spec = context.spec
+        members = [it for it in context.store.members if it.key in observed.members]
+        if spec.is_repair:
+            members = [it for it in members if it.state.asked]
+        elif spec.by_name or not 0 < spec.size.count < len(self.places(context.store)):
+            return
+        if members:
+            health.look(self._with_monitors(context), members, observed.members)
+
+    def _with_monitors(self, context: Context) -> Context:
+        """For a look at the members' health before any hook is attached."""
+        if not context.hooks:
+            context.hooks = (LoadBalancers(self, context, leaving=True),)
+        return context
 
     def _note_spec(self, context: Context) -> None:
         self.ledger.put(
@@ -312,7 +333,8 @@ class GroupResource(MovingGroup):
                 postponed[reason].append(str(line.state))
         for reason, names in postponed.items():
             context.members.report(f"Left {summarize(names, ', ')} for the next update: {reason}")
-        return bool(postponed or readdress.outdated(context))
+        aside = any(member.state.aside for member in context.store.members)
+        return bool(postponed or aside or readdress.outdated(context))
 
     # Dry runs, and watching.
 
@@ -348,7 +370,7 @@ class GroupResource(MovingGroup):
 
     def outlook(self, changes: list[Change], attribute: str) -> Outlook:
         edited = {*self.changed_properties(self.definition)}
-        working = any(change.action is not Action.MOVE for change in changes)
+        working = any(change.action not in (Action.MOVE, Action.HOLD) for change in changes)
         changing = working or {"address_subnet", "machines", "software_configs"} & edited
         return Outlook.UNKNOWN if changing else Outlook.SAME
 
@@ -367,6 +389,8 @@ class GroupResource(MovingGroup):
         if leaks or self._store().members:
             with self.planning():
                 context = self._context(deleting=True)
+                replaced = self.successor_props is not None
+                context.unreleasable = Unreleasable.ABANDON if replaced else Unreleasable.FAIL
                 plan = self._plan_delete(context)
                 if plan.refusal:
                     raise plan.refusal
@@ -411,7 +435,17 @@ class GroupResource(MovingGroup):
         store.flush()
         # The caller chose the old mark, so nothing is ever looked up under it.
         forgotten = dict.fromkeys(
-            ("allocating", "running", "doubt", "operations", "specs", "complete", waves.CANARY)
+            (
+                "allocating",
+                "running",
+                "doubt",
+                "operations",
+                "specs",
+                "complete",
+                waves.CANARY,
+                waves.REQUEST_CANARY,
+                pace.KEY,
+            )
         )
         self.ledger.put(mark=marks.make(self.stack.id, self.uuid), **forgotten)
         yield from adoption.adopt(self._context())
@@ -427,7 +461,9 @@ class GroupResource(MovingGroup):
             yield from self.take_over()
             self.verify_service()
             context = self._context()
-            chain.attach(self, context, LoadBalancers(self, context, leaving=not on), signals=on)
+            nodes = LoadBalancers(self, context, leaving=not on)
+            agents = any(member.state.agent for member in context.store.members)
+            chain.attach(self, context, nodes, signals=on or agents)
             yield from upkeep.set_power(context, on=on)
 
     # What the actions work with.
@@ -488,6 +524,7 @@ class GroupResource(MovingGroup):
             quota=Quota(self, store),
             returning=Returning(self),
             shared_erase=functools.partial(config.shared_erase, self.region),
+            pace=pace.Pace(self.ledger.get(pace.KEY)),
         )
 
     def _provenance(self) -> provenance.Provenance:

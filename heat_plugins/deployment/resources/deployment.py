@@ -8,9 +8,11 @@ from heat_plugins.core.fleet.moves import Wish
 from heat_plugins.core.properties import Properties
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import attributes
+from heat_plugins.deployment.apply.ownership import OwnershipCheck
+from heat_plugins.deployment.plan import judge
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.spec import OnChange, Size
-from heat_plugins.deployment.plan.state import Store
+from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.deployment.resources import schema as common
 from heat_plugins.deployment.resources import software, spares
 from heat_plugins.deployment.resources.requests import RequestableGroup
@@ -95,18 +97,29 @@ class Deployment(RequestableGroup):
                 return False
             named = retry.read(lambda: self.access.resolve(self.maas, name))
             return named.system_id != state.system_id
-        if props["machine"] is not None or state.adopted or not state.served:
-            return False
-        if self.unhealthy:
-            return True
-        if props["on_change"] != OnChange.REPLACE or self.operation.is_rollback:
+        return self._needs_another_machine(props, state)
+
+    def _needs_another_machine(self, props: Properties, state: MemberState) -> bool:
+        if props["machine"] is not None or state.adopted or not state.served or state.held:
             return False
         wanted = MachineSpec(software.with_config(self, props), state.index, {})
+        if judge.address_in_the_way(wanted, state):
+            return False
+        if self.unhealthy:
+            return not self._is_held_in_maas()
+        if props["on_change"] != OnChange.REPLACE or self.operation.is_rollback:
+            return False
         if state.revision is None or state.revision == wanted.revision():
             return False
         machine = retry.read(lambda: machines.read(self.maas, state.system_id))
         changed = wanted.changes(state.revision, machine) if machine else []
-        return bool(set(changed) - set(props["ignore_changes"] or ()))
+        return (
+            bool(set(changed) - set(props["ignore_changes"] or ())) and not self._is_held_in_maas()
+        )
+
+    def _is_held_in_maas(self) -> bool:
+        check, members = OwnershipCheck(self.maas, self.mark), self._store().members
+        return any(it.hold for it in retry.read(lambda: check.survey(members)).values())
 
     def reconcile(self) -> Steps[None]:
         if self.replaces and not self.places():

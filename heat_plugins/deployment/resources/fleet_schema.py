@@ -3,7 +3,7 @@
 from heat_plugins.core import schema
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.properties import Properties
-from heat_plugins.deployment.hooks import before_release, software_config
+from heat_plugins.deployment.hooks import before_release, boot, software_config
 
 DAY = 86400
 MOST_CANARIES = 1000
@@ -12,6 +12,7 @@ MOST_CANARIES = 1000
 PROPERTIES = {
     **software_config.PROPERTIES,
     **before_release.PROPERTIES,
+    **boot.PROPERTIES,
     "repair": schema.mapping(
         "What `heat-plugins supervise` has done about a machine that is unhealthy by MAAS's "
         "status, its power or a balancer's monitor.",
@@ -20,7 +21,10 @@ PROPERTIES = {
                 "Seconds for which it must have been unhealthy.", least=0, most=DAY, default=300
             ),
             "max_unhealthy": schema.integer(
-                "Nothing is done while more than this many are unhealthy.", least=1, default=1
+                "Nothing is done while more than this many are unhealthy. For a Deployment, "
+                "all those with repair in the root stack count.",
+                least=1,
+                default=1,
             ),
             "steps": schema.listing(
                 "Each is tried once, in turn, after twice the wait of the one before.",
@@ -46,7 +50,8 @@ GROUP_PROPERTIES = {
         default="NONE",
     ),
     "rolling_update": schema.mapping(
-        "How carefully a change of the install or of software_configs reaches the members.",
+        "How carefully a change of the install or of software_configs, or a request, reaches the "
+        "members.",
         {
             "canary": schema.integer(
                 "So many go first. Then the update waits for `heat-plugins stack continue`; with "
@@ -65,7 +70,7 @@ GROUP_PROPERTIES = {
             "by_zone": schema.boolean("One zone ends before the next begins.", default=False),
             "health_timeout": schema.integer(
                 "A member is in service only once each balancer's monitor says ONLINE, within "
-                "this many seconds.",
+                "this many seconds, and has had the time to find otherwise.",
                 least=1,
                 most=DAY,
             ),

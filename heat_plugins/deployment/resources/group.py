@@ -54,7 +54,7 @@ class DeploymentGroup(scaling.ScalingGroup):
 
     properties_schema = {
         "count": schema.integer(
-            "How many machines to pick. Shrinking drops failed members, then the last ones.",
+            "How many machines to pick. Shrinking drops sick members, then the last ones.",
             least=0,
             most=LARGEST,
         ),
@@ -71,7 +71,7 @@ class DeploymentGroup(scaling.ScalingGroup):
         ),
         "scaling": scaling.PROPERTY,
         "max_in_flight": schema.integer(
-            "How many members are reinstalled or replaced at a time.",
+            "How many members are reinstalled, replaced or rebooted at a time.",
             least=1,
             most=LARGEST,
             default=1,

@@ -50,7 +50,7 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
     if action is Action.RESUME:
         yield line.shown(name, Action.REINSTALL if line.state.served else Action.ADD)
     elif action is Action.KEEP:
-        if line.seen and not line.state.in_service:
+        if line.seen and not line.state.takes_traffic:
             in_place = (f"it is {phase_of(line.state, line.seen)}",)
         elif line.key is None and not line.inherited:
             in_place = line.words or ("it is adopted as it is",)
@@ -59,7 +59,7 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
             yield dataclasses.replace(shown, action=Action.CONFIGURE, reasons=in_place)
     elif action is Action.LEAVE:
         yield line.shown(name, Action.RETAIN)
-    elif action is Action.REFUSE:
+    elif action in (Action.REFUSE, Action.HOLD):
         yield shown
     elif action is not Action.FORGET and not line.obstacle:
         # The stored state does not say which image MAAS chose by default.

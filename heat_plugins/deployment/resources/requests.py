@@ -10,7 +10,7 @@ from heat_plugins.core import clock, ledger, protocol, requests, retry
 from heat_plugins.core.engine import gates, nesting
 from heat_plugins.core.errors import InvalidProperty, PluginError, RemoteError
 from heat_plugins.core.fleet.plan import Action, Change
-from heat_plugins.core.fleet.request import STOP, Busy, Request
+from heat_plugins.core.fleet.request import STOP, Busy, Request, Result
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.requests import NotApplicable
@@ -19,21 +19,21 @@ from heat_plugins.deployment.apply import health, observe, waves
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import repair
-from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Plan
+from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line, Plan
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import SCALE, Asked
 from heat_plugins.deployment.plan.state import MemberState, Store
-from heat_plugins.deployment.resources import naming, preview, watching
+from heat_plugins.deployment.resources import naming, preview, repairs, watching
 from heat_plugins.deployment.resources.status import ReportingGroup
-from heat_plugins.maas.api.status import Status
 
 STEPS = ("reboot", "reinstall", "replace")
-REPAIR = "repair"
-ACTIONS = (*STEPS, "approve", "continue", "readmit", REPAIR, STOP, requests.RESUME)
+REPAIR, HOLD, UNHOLD = "repair", "hold", "unhold"
+ACTIONS = (*STEPS, HOLD, UNHOLD, "approve", "continue", "readmit", REPAIR, STOP, requests.RESUME)
 MOST_NAMED = 1000
+LONGEST_REASON = 200
 
-#: By system id, what a request does with each of its members.
-Assignment = Mapping[str, str]
+#: By system id, the changes to each of a request's members. ``asked`` is its step.
+Assignment = Mapping[str, Mapping[str, Any]]
 
 
 class RequestableGroup(ReportingGroup):
@@ -50,11 +50,14 @@ class RequestableGroup(ReportingGroup):
             raise InvalidProperty("action", f"must be one of {', '.join(ACTIONS)}")
         if self.external_id is not None:
             raise NotApplicable("a resource with an external_id takes no request")
-        if "machines" in details and action not in (*STEPS, "approve", "readmit"):
+        if "machines" in details and action not in (*STEPS, HOLD, UNHOLD, "approve", "readmit"):
             cause = f"{action} is for the whole resource, and takes no names"
             raise InvalidProperty("machines", cause)
+        for name, only in {"hard": "reboot", "reason": HOLD}.items():
+            if name in details and action != only:
+                raise InvalidProperty(name, f"only {only} takes it")
         self.begin_preview()
-        if action in STEPS:
+        if action in (*STEPS, HOLD, UNHOLD):
             self._ask(details)
         elif action == REPAIR:
             self._repair()
@@ -86,51 +89,68 @@ class RequestableGroup(ReportingGroup):
         return f"approve {summarize(map(str, named), ', ')}"
 
     def _continue(self) -> None:
-        token = self.ledger.get(waves.CANARY, {}).get("gate")
-        if not (token and self.status == self.IN_PROGRESS):
+        updating, request = self.status == self.IN_PROGRESS, self.last_request
+        token = self.ledger.get(waves.CANARY if updating else waves.REQUEST_CANARY, {}).get("gate")
+        if not (token and (updating or (request and request.result == Result.RUNNING))):
             raise NotApplicable(f"{self.name} is not waiting at a canary")
         gates.open_gate(self, token)
         self.report_signal("continue")
 
-    # Reboot, reinstall and replace.
+    # Reboot, reinstall, replace, hold and unhold.
 
     def _chosen(self, details: Mapping[str, Any]) -> list[MemberState]:
         if "all" not in details:
             return self._find(_names(details), self.places())
         if details["all"] is not True or "machines" in details:
             raise InvalidProperty("all", "must be true, and stands in place of machines")
-        return [state for state in self.places() if not state.adopted]
+        with_held = details.get("action") in (HOLD, UNHOLD)
+        return [it for it in self.places() if not it.adopted and (with_held or not it.held)]
 
     def _ask(self, details: Mapping[str, Any]) -> None:
         request, chosen = Request.new(details, self._default_timeout), self._chosen(details)
         self.require_at_rest()
-        self._start(request, {state.system_id: request.action.upper() for state in chosen})
+        self._start(request, _assignment(details, chosen), named="all" not in details)
         self.report_signal(f"{request.action} {summarize(map(str, chosen), ', ')}")
 
     @property
     def _default_timeout(self) -> int:
         return int(self.stack.timeout_secs())
 
-    def _foresee(self, request: Request, steps: Assignment) -> Plan:
+    def _foresee(self, request: Request, steps: Assignment, *, named: bool) -> Plan:
+        """A held member is refused if the request has ``named`` it, and else left out."""
         self.verify_service()
         context = self._context(with_configs=True)
         _assign(context.store, steps)
-        return self._plan_request(context, request)[0]
+        plan = self._plan_request(context, request)[0]
+        if not named or request.action == HOLD:
+            return plan
+        return dataclasses.replace(plan, lines=list(map(_refused_if_held, plan.lines)))
 
-    def _start(self, request: Request, steps: Assignment) -> None:
+    def _start(self, request: Request, steps: Assignment, *, named: bool = False) -> None:
         """What the plan refuses is refused here, and so leaves the resource as it is."""
-        if refusal := retry.read(lambda: self._foresee(request, steps)).refusal:
+        if refusal := retry.read(lambda: self._foresee(request, steps, named=named)).refusal:
             raise refusal
         with self.starting(request):
+            self.ledger.put(**{waves.REQUEST_CANARY: None})
             _assign(store := self._store(), steps)
             store.flush()
 
     def _plan_request(self, context: Context, request: Request) -> tuple[Plan, Observed]:
         """Its permit is the machines that it names for wiping."""
         states = [member.state for member in context.store.members]
-        named = frozenset(state.system_id for state in states if state.asked in DESTRUCTIVE)
+        named = frozenset(
+            state.system_id
+            for state in states
+            if state.asked in DESTRUCTIVE
+            or (state.asked == Action.REBOOT and context.spec.reboot_reinstalls(state))
+        )
         permit = Permit(named, why="the request does not name it for that").with_own(request.id)
-        asked = Asked(request.id, request.action == REPAIR, is_resize=request.action == SCALE)
+        asked = Asked(
+            request.id,
+            request.action == REPAIR,
+            is_resize=request.action == SCALE,
+            is_hard=request.hard,
+        )
         context.spec = dataclasses.replace(
             context.spec, request=asked, permit=permit, undoing=frozenset(), restoring=False
         )
@@ -148,6 +168,9 @@ class RequestableGroup(ReportingGroup):
             yield from self._apply(context, self._begin(context, plan, nodes, script), observed)
         finally:
             context.members.save()
+            aside = any(member.state.aside for member in context.store.members)
+            if aside or self.request.action == UNHOLD:
+                self.ledger.put(outstanding=True)
             changed = self._as_others_see_it() != before
             if changed and (users := summarize(nesting.dependants(self), ", ")):
                 self.report(f"Until the next update, the old members are still used by {users}")
@@ -165,15 +188,17 @@ class RequestableGroup(ReportingGroup):
             raise NotApplicable(f"{self.name} has no repair property")
         self.require_at_rest()
         memory = ledger.ResourceLedger(self, repair.KEY)
-        troubles = retry.read(self._troubles)
         records = {int(i): repair.Record(*it) for i, it in memory.get("places", {}).items()}
-        unhealthy = {
-            index: trouble.seen.status is Status.DEPLOYED for index, trouble in troubles.items()
-        }
-        decision = repair.decide(options, records, unhealthy, round(clock.now()))
+        troubles, decision = retry.read(lambda: self._diagnose(options, records))
         if decision.steps:
-            story = "repair: " + summarize(f"{s} {troubles[i]}" for i, s in decision.steps.items())
-            steps = {troubles[i].member.state.system_id: step for i, step in decision.steps.items()}
+            story = "repair: " + summarize(
+                f"{'REJOIN' if step == repair.REJOIN else step} {troubles[index]}"
+                for index, step in decision.steps.items()
+            )
+            steps = {
+                troubles[i].member.state.system_id: {"asked": it}
+                for i, it in decision.steps.items()
+            }
             try:
                 self._start(
                     Request.new({"action": REPAIR}, self._default_timeout, "the supervisor"), steps
@@ -184,22 +209,71 @@ class RequestableGroup(ReportingGroup):
                 story = f"cannot {story}: {error}"
             self.report_signal(story)
         elif decision.stalled not in (None, memory.get("stalled")):
-            sick = summarize(map(str, troubles.values()), ", ")
-            self.report_signal(f"Not repairing, as {decision.stalled}: {sick}")
+            names = summarize(map(str, troubles.values()), ", ")
+            self.report_signal(f"Not repairing, as {decision.stalled}: {names}")
         if records or decision.records:
             places = {i: dataclasses.astuple(it) for i, it in decision.records.items()}
-            memory.put(places=places, stalled=decision.stalled)
+            sick = self.SINGLE and any(repairs.trouble_of(it).counts for it in troubles.values())
+            memory.put(sick=sick or None, places=places, stalled=decision.stalled)
 
-    def _troubles(self) -> dict[int, health.Sight]:
+    def _diagnose(
+        self, options: Mapping[str, Any], records: Mapping[int, repair.Record]
+    ) -> tuple[dict[int, health.Sight], repair.Decision]:
+        """Only once a step is due does it ask the BMCs, and look beside this resource."""
         self.verify_service()
         context = self._watching()
-        own = {state.system_id for state in self.places(context.store) if not state.adopted}
-        members = [it for it in context.store.members if it.state.system_id in own]
-        return {
-            it.member.state.index: it
-            for it in health.look(context, members).values()
-            if it.is_unhealthy or not it.member.state.in_service
-        }
+
+        def decide(elsewhere: int = 0) -> repair.Decision:
+            troubles = {index: repairs.trouble_of(it) for index, it in sights.items()}
+            return repair.decide(options, records, troubles, round(clock.now()), elsewhere)
+
+        sights = repairs.in_trouble(context, self.places(context.store))
+        self._keep_health(context)
+        decision = decide()
+        if not (due := [sights[i] for i, step in decision.steps.items() if step != repair.REJOIN]):
+            return sights, decision
+        if repairs.any_is_on_after_all(context, due):
+            sights = repairs.in_trouble(context, self.places(context.store))
+        most = options["max_unhealthy"] * self.SINGLE
+        return sights, decide(
+            most and repairs.unhealthy_beside(self, RequestableGroup._is_sick, most)
+        )
+
+    def _keep_health(self, context: Context) -> None:
+        """Statuses and metrics show the stored health. Only a change is written."""
+
+        def note_in(store: Store) -> bool:
+            before = [member.state for member in store.members]
+            for member in store.members:
+                if now := seen.get(member.state.system_id):
+                    member.note(
+                        health=now.health,
+                        health_reason=now.health_reason,
+                        power_state=now.power_state,
+                    )
+            return before != [member.state for member in store.members]
+
+        seen = {member.state.system_id: member.state for member in context.store.members}
+        if note_in(self._store()):
+            with self.writing_if_idle() as idle:
+                if idle and note_in(store := self._store()):
+                    store.flush()
+
+    def _is_sick(self) -> bool:
+        """For a Deployment beside the one that is due a step. One under repair is sick."""
+        if (
+            self.action == self.SUSPEND
+            or self.status == self.IN_PROGRESS
+            or not self.has_accepted_spec
+        ):
+            return False
+        self.begin_preview()
+        if self.wanted["repair"] is None:
+            return False
+        if (request := self.last_request) and request.result == Result.RUNNING:
+            return request.action == REPAIR
+        sights = repairs.in_trouble(self._watching(), self.places())
+        return any(repairs.trouble_of(it).counts for it in sights.values())
 
     def _watching(self) -> Context:
         """For a look at the members' health, outside any action."""
@@ -243,8 +317,8 @@ class RequestableGroup(ReportingGroup):
         try:
             request, chosen = Request.new(details, self._default_timeout), self._chosen(details)
             self.require_at_rest()
-            steps = {state.system_id: Action(request.action.upper()) for state in chosen}
-            changes = preview.changes(self._foresee(request, steps), ())
+            plan = self._foresee(request, _assignment(details, chosen), named="all" not in details)
+            changes = preview.changes(plan, ())
         except PluginError as error:
             if error.transient:
                 raise
@@ -255,7 +329,26 @@ class RequestableGroup(ReportingGroup):
 def _assign(store: Store, steps: Assignment) -> None:
     """Give each member its step, and take away those of the request before."""
     for member in store.members:
-        member.note(asked=steps.get(member.state.system_id))
+        member.note(**steps.get(member.state.system_id, {"asked": None}))
+
+
+def _assignment(details: Mapping[str, Any], chosen: list[MemberState]) -> Assignment:
+    action, reason = details["action"], details.get("reason") or "no reason given"
+    if not (isinstance(reason, str) and reason.isprintable() and len(reason) <= LONGEST_REASON):
+        raise InvalidProperty("reason", f"must be one line of at most {LONGEST_REASON} characters")
+    changes: dict[str, Any] = {"asked": Action.KEEP.value, "held": None}
+    if action != UNHOLD:
+        changes = {"asked": Action(action.upper()).value} | (
+            {"held": reason} if action == HOLD else {}
+        )
+    return {state.system_id: changes for state in chosen}
+
+
+def _refused_if_held(line: Line) -> Line:
+    if line.action is not Action.HOLD:
+        return line
+    remedy = "run `heat-plugins members unhold`" if line.state.held else "undo that in MAAS"
+    return line.refused(f"{line.state} is left alone, as {line.hold}", f"first {remedy}")
 
 
 def _names(details: Mapping[str, Any]) -> list[str]:

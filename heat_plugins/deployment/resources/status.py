@@ -75,8 +75,8 @@ class ReportingGroup(Requestable, GroupResource):
         is_settled = follows and not (self.is_unfinished or self.ledger.get("outstanding"))
         if is_settled or self.action == self.DELETE:
             is_current = bool
-        canary = self.ledger.get(waves.CANARY, {})
-        rolling = acting and self.action in (self.CREATE, self.UPDATE)
+        canary = self.ledger.get(waves.CANARY if acting else waves.REQUEST_CANARY, {})
+        rolling = self.action in (self.CREATE, self.UPDATE) if acting else at_work
         waits = rolling and "gate" in canary and not gates.Gates(self).is_open(canary["gate"])
         places = frozenset(canary["places"] if waits else ())
         return standing.Situation(acting, at_work and not acting, places, is_current, follows)

@@ -12,19 +12,20 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.plan import planner
 from heat_plugins.deployment.plan.observation import Observation, Observed
-from heat_plugins.deployment.plan.state import UNLISTED
+from heat_plugins.deployment.plan.state import UNLISTED, MemberState
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.network import plan as network
 
 
 def check(context: Context, observed: Observed, balancers: LoadBalancers) -> Steps[None]:
-    """Members that ``min_count`` excused are not checked."""
+    """Members that ``min_count`` excused, and held ones, are not checked."""
     members = context.store.members
     work = (
         _check(MemberMachine(context, member), observed.members[member.key])
         for member in members
         if member.state.in_service
+        and not _is_left_alone(member.state, observed.members[member.key])
     )
     yield from context.members.run_all(work, None, "differ from the template")
     unlisted = [*(observed.leaked or ()), *(m for m in members if m.state.index == UNLISTED)]
@@ -32,6 +33,11 @@ def check(context: Context, observed: Observed, balancers: LoadBalancers) -> Ste
         raise PluginError(unlisted_story(unlisted))
     if nodes := (yield from balancers.unrecorded(members)):
         raise PluginError(f"the node {nodes[0][1].endpoint} has our mark, and belongs to no member")
+
+
+def _is_left_alone(state: MemberState, seen: Observation) -> bool:
+    """A machine that is Broken or in rescue mode is held too, but fails the check."""
+    return bool(state.held or (seen.hold and seen.status is Status.DEPLOYED))
 
 
 def unlisted_story(machines: Sequence[object]) -> str:
@@ -55,7 +61,9 @@ def _check(machine: MemberMachine, seen: Observation) -> Steps[None]:
     context, state = machine.context, machine.state
     deployed, wanted, found = _deployed(machine, seen), context.spec.machine(state), []
     known = attributes.of(deployed)
-    machine.member.note(**{name: known[name] for name in ("zone", "mac_address", "distro_series")})
+    machine.member.note(
+        **{it: known[it] for it in ("zone", "mac_address", "distro_series") if it in known}
+    )
     # Under IGNORE the template describes later installs, not this one.
     if not state.adopted and not wanted.changes(state.revision or {}, deployed):
         found += network.differences(deployed, wanted.interfaces(deployed))
@@ -68,9 +76,15 @@ def _check(machine: MemberMachine, seen: Observation) -> Steps[None]:
 
 
 def set_power(context: Context, *, on: bool) -> Steps[None]:
-    """An adopted machine is left running, and in its load balancers."""
+    """An adopted machine is left running, and in its load balancers. A held one is left alone."""
     members = [m for m in context.store.members if m.state.in_service and not m.state.adopted]
     seen = context.ownership.survey(members)
+    members = [it for it in members if not (it.state.held or seen[it.key].hold)]
+    in_memory = [it for it in members if seen[it.key].ours and seen[it.key].machine.ephemeral]
+    if in_memory and not on:
+        names = first_few(list(map(str, in_memory)), 5)
+        context.members.report(f"Left {names} running, as what runs in memory would be lost")
+    members = [it for it in members if it not in in_memory]
     work = (_set_power(MemberMachine(context, m), seen[m.key], on) for m in members)
     yield from context.members.run_all(work, "powered on" if on else "powered off")
 
@@ -80,9 +94,9 @@ def _set_power(machine: MemberMachine, seen: Observation, on: bool) -> Steps[Non
     context, deployed = machine.context, _deployed(machine, seen)
     if not on:
         yield from context.retry(lambda: hooks.withdraw(machine, leaving=False))
+        off = yield from power.shut_down(machine, deployed)
+        yield from context.retry(lambda: Lock().after_deploy(machine, off))
+        return
     deadline = context.deadline()
     deployed = yield from context.retry(lambda: power.switch(machine, seen.machine, on, deadline))
-    if on:
-        yield from hooks.after_deploy(machine, deployed)
-    else:
-        yield from context.retry(lambda: Lock().after_deploy(machine, deployed))
+    yield from hooks.after_deploy(machine, deployed)

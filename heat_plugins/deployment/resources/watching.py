@@ -16,6 +16,9 @@ from heat_plugins.deployment.plan.standing import Situation
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api import logs
 
+#: No filter shows that a machine is locked, and MAAS takes about 35 ms for each record.
+MOST_READ_IN_FULL = 20
+
 
 def members(
     context: Context, leaving: Sequence[MemberState], situation: Situation
@@ -32,7 +35,8 @@ def members(
 
 
 def _as_seen(context: Context, situation: Situation) -> list[MemberStatus]:
-    seen = observe.differing(context).members
+    few = len(context.store.members) <= MOST_READ_IN_FULL
+    seen = (observe.held(context, leaks=False) if few else observe.differing(context)).members
     sights = health.look(context, [it for it in context.store.members if it.key in seen], seen)
     listed = [(it.member.state, it.seen) for it in sights.values()]
     events = logs.last_events(context.maas, [state.system_id for state, it in listed if it.ours])

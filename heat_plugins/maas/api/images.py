@@ -19,6 +19,9 @@ _UBUNTU = {
     "26.04": "resolute",
 }
 _VERSION = re.compile(r"\d\d\.\d\d")
+_KERNEL = re.compile(r"(ga|hwe)-(\d\d\.\d\d)(-.*)?")
+#: The files that MAAS can deploy to memory.
+_ROOT_FILESYSTEMS = ("squashfs", "root-tgz", "root-txz")
 #: The deploy options that MAAS takes only for some operating systems.
 _SYSTEMS = {
     "enable_hw_sync": ("ubuntu", "centos", "rhel", "ol", "custom"),
@@ -53,12 +56,15 @@ class Image:
     kernel: str
     #: The image whose kernels a custom one boots with.
     base: str | None = None
+    id: int = 0
+    #: False for a disk image. Only ``with_file_types`` finds that out.
+    runs_in_memory: bool = True
 
     @classmethod
     def parse(cls, record: Record) -> "Image":
         name = record["name"] if "/" in record["name"] else f"custom/{record['name']}"
         architecture, _, kernel = record["architecture"].partition("/")
-        return cls(name, architecture, kernel, record.get("base_image") or None)
+        return cls(name, architecture, kernel, record.get("base_image") or None, record["id"])
 
     def is_called(self, series: str) -> bool:
         system, _, release = self.name.partition("/")
@@ -70,6 +76,19 @@ class Image:
 
 def available(maas: Maas) -> list[Image]:
     return [Image.parse(record) for record in maas.get("boot-resources")]
+
+
+def with_file_types(maas: Maas, images: Sequence[Image], series: str) -> list[Image]:
+    """The list does not say what an image is made of. Ubuntu's own all run in memory."""
+
+    def examined(image: Image) -> Image:
+        if image.name.startswith("ubuntu/") or not image.is_called(series):
+            return image
+        sets = maas.get(("boot-resources", image.id))["sets"].values()
+        kinds = {file["filetype"] for each in sets for file in each["files"].values()}
+        return dataclasses.replace(image, runs_in_memory=not kinds.isdisjoint(_ROOT_FILESYSTEMS))
+
+    return list(map(examined, images))
 
 
 def default_series(maas: Maas) -> str:
@@ -102,6 +121,31 @@ def require(
         raise InvalidProperty(
             "hwe_kernel",
             f"MAAS has no kernel {kernel!r} for this image; it has {', '.join(sorted(kernels))}",
+        )
+    if machine is not None:
+        _require_recent(kernels, kernel, machine)
+
+
+def _age(kernel: str) -> tuple[str, int] | None:
+    """Later for a newer kernel, as MAAS ranks them. None for a name of another form."""
+    if not (parts := _KERNEL.fullmatch(kernel)):
+        return None
+    return parts[2], (parts[1] == "hwe") + kernel.endswith("-edge")
+
+
+def _require_recent(kernels: set[str], kernel: str | None, machine: Machine) -> None:
+    named = bool(kernel and _age(kernel))
+    ages = [age for age in map(_age, [kernel] if kernel and named else kernels) if age]
+    if (least := _age(machine.min_hwe_kernel)) and ages and max(ages) < least:
+        name, what = ("hwe_kernel", "it is") if named else ("distro_series", "its kernels are")
+        cause = f"{what} older than {machine.min_hwe_kernel}, the min_hwe_kernel of {machine}"
+        raise InvalidProperty(name, cause)
+
+
+def require_in_memory(images: Sequence[Image], series: str) -> None:
+    if not any(image.runs_in_memory for image in images if image.is_called(series)):
+        raise InvalidProperty(
+            "ephemeral", f"{series!r} is a disk image, which cannot run in memory"
         )
 
 

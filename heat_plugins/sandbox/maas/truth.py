@@ -73,6 +73,7 @@ def machine(node: Node) -> dict[str, Any]:
         "power_state": node.power_state,
         "power": node.power,
         "bmc": node.bmc,
+        "fault": node.fault,
         "works": node.status is Status.DEPLOYED
         and node.booted
         and not (node.fault or node.shutting_down),

@@ -192,7 +192,9 @@ class Plans(testtools.TestCase):
         self.assertEqual(list(range(1, len(members) + 1)), sorted(it.key for it in lines if it.key))
         if not made.refusal:
             places = [line.state.index for line in made.having(Action.ADD, *STAYING)]
-            self.assertEqual((count, count), (len(places), len(set(places))))
+            # A held member stays even where the template has no place for it.
+            self.assertLessEqual(len(places) - len(made.having(Action.HOLD)), count)
+            self.assertGreaterEqual(len(set(places)), count)
         for line in made.lines:
             if line.wipes and line.seen.status is Status.DEPLOYED:
                 self.assertEqual((Holder.US, None), (line.seen.holder, rules.get("protect")))

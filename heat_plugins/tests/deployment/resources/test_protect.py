@@ -102,10 +102,9 @@ class Protect(StoppingTestCase):
         self.assertComplete(stack.update(protected()))
         self.assertComplete(stack.update(fleet("a", count=2)))
         self.assertEqual([False, True], self.column("locked")[:2])
-        self.assertFailed(
-            stack.update(fleet("b", count=2), insist=True), "node-002", "locked in MAAS"
-        )
-        self.assertEqual(0, self.wipes())
+        self.assertComplete(stack.update(fleet("b", count=2)))
+        self.assertEqual([1, 0], self.column("releases")[:2])
+        self.assertFailed(stack.delete(insist=True), "node-002", "locked in MAAS")
 
     def test_protected_machines_move_by_adopt_and_by_take_over(self):
         template = deployment({"deletion_policy": "Retain"}, machine="node-001", protect=True)
