@@ -6,7 +6,7 @@ older than the work that has begun.
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from heat_plugins.core.digests import digest
@@ -17,6 +17,8 @@ from heat_plugins.core.steps import Run, Steps, nothing
 
 #: Unfinished operations whose installs an update back to the last complete template undoes.
 MOST_UNDONE = 50
+#: Every update of a group up to this size reads every member.
+ALWAYS_READ_WHOLE = 12
 
 
 class FleetResource(Reporting, Wiping):
@@ -53,6 +55,18 @@ class FleetResource(Reporting, Wiping):
         if self.operation.is_rollback:
             return frozenset([self.operation.id])
         return frozenset(self.ledger.get("operations", []) if self.is_undoing else [])
+
+    def is_narrow(self, members: int, properties: Set[str]) -> bool:
+        """Whether the update may leave unread the members that it does not change.
+
+        That takes a large group, and an edit of these properties as its only reason. An update
+        that starts over has accepted its properties already, and so sees no edit.
+        """
+        if members <= ALWAYS_READ_WHOLE or not self.is_only_edited:
+            return False
+        before, after = self.stored_properties, self._given()
+        edited = {name for name in {*before, *after} if before.get(name) != after.get(name)}
+        return bool(edited) and edited <= properties
 
     def _given(self) -> dict[str, Any]:
         return (

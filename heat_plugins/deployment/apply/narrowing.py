@@ -6,8 +6,7 @@ only an edit of the membership is planned in this way.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.deployment.apply import observe
@@ -17,17 +16,9 @@ from heat_plugins.deployment.plan.observation import Holder, Observed
 from heat_plugins.maas.api.status import Status
 
 #: The properties that ask nothing of a member that keeps its place and its ``vars``.
-_MEMBERSHIP = frozenset({"machines", "count", "remove", "min_count", "max_in_flight", "on_change"})
-#: A group up to this size is always read whole.
-SMALL = 12
+MEMBERSHIP = frozenset({"machines", "count", "remove", "min_count", "max_in_flight", "on_change"})
 #: Members that are read all the same. To the filters, another MAAS looks as if all were well.
 SAMPLED = 3
-
-
-def applies(context: Context, before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
-    """``before`` and ``after`` are the properties. An update that starts over sees no edit."""
-    edited = {name for name in {*before, *after} if before.get(name) != after.get(name)}
-    return bool(edited) and edited <= _MEMBERSHIP and len(context.store.members) > SMALL
 
 
 def plan(

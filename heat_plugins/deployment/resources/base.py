@@ -239,9 +239,7 @@ class GroupResource(MovingGroup):
             self.ledger.put(**{pace.KEY: context.pace.times or None})
 
     def _plan_update(self, context: Context) -> tuple[Plan, Observed]:
-        if self.is_only_edited and narrowing.applies(
-            context, self.stored_properties, self._given()
-        ):
+        if self.is_narrow(len(context.store.members), narrowing.MEMBERSHIP):
             return narrowing.plan(context, self._plan)
         leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
         return self._plan(context, observe.held(context, leaks=leaks))

@@ -50,6 +50,8 @@ class Spec:
     unhealthy: bool = False
     #: A dry run of a delete, in which a deployment is released before its machine is deleted.
     after_deployments: bool = False
+    #: The least index for a new row, where the plan is of only some members.
+    first_index: int = 0
 
 
 def plan(spec: Spec, stored: Mapping[int, RowState], observed: Observed) -> Plan:
@@ -66,7 +68,9 @@ class _Planner:
             if spec.single
             else matching.match(spec.rows, stored, observed)
         )
-        self._indexes = itertools.count(max((s.index for s in stored.values()), default=-1) + 1)
+        self._indexes = itertools.count(
+            max([spec.first_index, *(s.index + 1 for s in stored.values())])
+        )
         self._hostnames = {row.hostname.lower(): row for row in spec.rows if row.hostname}
         #: The row that each machine is for.
         self._claimed = {

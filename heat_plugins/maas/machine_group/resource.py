@@ -20,7 +20,7 @@ from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
 from heat_plugins.maas.inventory.rows import READ_WITH, Row
-from heat_plugins.maas.machine_group import interfaces, outlook, planner, status
+from heat_plugins.maas.machine_group import interfaces, narrowing, outlook, planner, status
 from heat_plugins.maas.machine_group.controller import Controller
 from heat_plugins.maas.machine_group.moving import MovingRows
 from heat_plugins.maas.machine_group.observe import Observed, observe
@@ -49,6 +49,10 @@ class EnlistingResource(MovingRows):
 
     def rows(self) -> list[Row]:
         raise NotImplementedError
+
+    def rows_before(self) -> list[Row]:
+        """Those of the last update, as far as they can still be read."""
+        return []
 
     def members_saved(self, store: Store) -> None:
         """Called in Heat's thread once a plan is accepted, and after each batch of changes."""
@@ -139,8 +143,13 @@ class EnlistingResource(MovingRows):
         )
 
     def _plan(self, spec: planner.Spec, store: Store) -> tuple[Plan, Observed]:
-        """In a dry run, the stack's zones, pools, domains and subnets count as made."""
         stored = {member.key: member.state for member in store.members}
+        if not spec.deleting and self.is_narrow(len(stored), {"inventory"}):
+            return narrowing.plan(spec, stored, self.rows_before(), self._plan_rows)
+        return self._plan_rows(spec, stored)
+
+    def _plan_rows(self, spec: planner.Spec, stored: narrowing.Stored) -> tuple[Plan, Observed]:
+        """In a dry run, the stack's zones, pools, domains and subnets count as made."""
         observed = observe(self.maas, self.mark, stored.values(), spec.rows)
         if self.is_previewing:
             self._add_what_the_stack_makes(observed)

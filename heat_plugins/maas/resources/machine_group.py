@@ -1,5 +1,6 @@
 """OS::MAAS::MachineGroup."""
 
+import contextlib
 from typing import Any
 
 from heat_plugins.core import nulls, schema
@@ -118,6 +119,12 @@ class MachineGroup(EnlistingResource):
 
     def rows(self) -> list[Row]:
         return inventory.parse(self.wanted, self.given_names)
+
+    def rows_before(self) -> list[Row]:
+        # An earlier release may have accepted a sheet that this one refuses.
+        with contextlib.suppress(PluginError):
+            return inventory.parse(self.last_complete, self.given_names)
+        return []
 
     def members_saved(self, store: Store) -> None:
         if self.resource_id is None:
