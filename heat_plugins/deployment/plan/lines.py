@@ -8,6 +8,7 @@ from heat_plugins.core.fleet.plan import Action
 from heat_plugins.deployment.plan.observation import GONE, Observation
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.storage import kept
 
 #: The actions of members that have a place in the group afterwards, or whose successor has.
 STAYING = (
@@ -38,6 +39,10 @@ class Line(plan.Line[MemberState]):
 
     @property
     def wipes(self) -> bool:
+        # Between two installs a machine holds nothing, except on its kept disks.
+        found = self.observation.found
+        if self.action is Action.RELEASE and self.state.returning and found and kept.on(found):
+            return True
         return self.action in DESTRUCTIVE and self.seen is not None and self.seen.holds_install
 
     @property

@@ -109,6 +109,16 @@ class KeptDisks(RackTestCase):
             ([member], [0, 0]), (stack.attribute("box", "hostnames"), self.cleared("sdb"))
         )
 
+    def test_leaving_between_two_installs_counts_as_a_wipe(self):
+        self.up(1, storage=KEEP)
+        stack = self.start(box(1, FINAL))
+        stack.update(box(2, FINAL), wait=False)
+        self.heat.run_until(lambda: self.counts("releases")["n1"], 60)
+        self.simulator.hardware("bmc-fails", "n1")
+        self.assertFailed(stack.wait())
+        self.assertEqual([1], self.cleared("sda"))
+        self.assertEqual(1, stack.plan_delete().wipes)
+
     def test_the_plan_says_that_leaving_erases_them(self):
         stack = self.start(tier(1, release=FINAL))
         smaller = tier(1, release=FINAL, remove=["n2"])
