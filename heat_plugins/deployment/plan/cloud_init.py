@@ -32,7 +32,7 @@ Wants=network-online.target
 After=network-online.target
 
 [Service]
-Environment="PATH=$PATH"
+Environment=HOME=/root "PATH=$PATH"
 ExecStart=/usr/bin/env os-collect-config
 Restart=always
 RestartSec=10

@@ -4,13 +4,16 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
+import sysconfig
 import time
 from collections.abc import Iterable
 from ipaddress import ip_interface
 from pathlib import Path
 
 from heat_plugins.sandbox import namespaces
+from heat_plugins.sandbox.guests import cgroups
 from heat_plugins.sandbox.maas.metadata import Install
 from heat_plugins.sandbox.namespaces import ip
 from heat_plugins.sandbox.relay import Relay
@@ -24,18 +27,45 @@ _ENVIRONMENT = {
     "container": "other",
 }
 _AGENT = "[DEFAULT]\ncommand = os-refresh-config\ncollectors = request\n"
+_POWER_BUTTON = signal.SIGRTMIN + 4
+_SCRIPT_PROGRAMS = {
+    "usr/sbin/init": (_HERE / "init.sh").read_text(),
+    "usr/sbin/reboot": "#!/bin/sh\nkill -HUP 1\n",
+    "usr/sbin/poweroff": f"#!/bin/sh\nkill -{_POWER_BUTTON} 1\n",
+}
+_SYSTEMD_PROGRAMS = {
+    # Without the right to reboot the machine, systemd ends in the same way for both verbs.
+    "usr/lib/systemd/system-shutdown/halted": '#!/bin/sh\n[ "$1" = reboot ] || touch /halted\n',
+    "opt/heat/bin/heat-plugins": (
+        "#!/bin/sh\nexport PYTHONPATH=/opt/heat/source:/opt/heat/packages\n"
+        'exec python3 -m heat_plugins "$@"\n'
+    ),
+}
+#: Units that would set up the network again, or act on the machine's own disks and clock.
+_MASKED = (
+    *("networking.service", "getty.target", "timers.target"),
+    *("e2scrub_reap.service", "systemd-remount-fs.service", "systemd-random-seed.service"),
+    "systemd-pstore.service",
+)
 
 
 class Guest:
     """Boots when it is made. Its directory is named for the machine's system id."""
 
-    def __init__(self, install: Install, image: Path, maas_url: str, ports: Iterable[int]) -> None:
+    def __init__(
+        self, install: Install, image: Path, maas_url: str, ports: Iterable[int], *, systemd: bool
+    ) -> None:
         self.install = install
+        self._pressed = 0.0
+        self._group: Path | None = None
         self._booted = time.monotonic()
         self._home = Path(install["system_id"])
         self._cable = f"v-{install['system_id']}"[:15]
         if install["ephemeral"] or self._installed() != install["key"]:
-            self._install(maas_url)
+            self._install(maas_url, systemd)
+        (self._home / "disk/halted").unlink(missing_ok=True)
+        if not (self._home / "disk/usr/sbin/init").exists():
+            self._make_group()
         with namespaces.current("net").open() as outside, namespaces.fresh("net"):
             self._configure_network(f"/proc/{os.getpid()}/fd/{outside.fileno()}")
             with namespaces.network(outside.fileno()):
@@ -51,6 +81,16 @@ class Guest:
         """Its init has ended. One that ends at every boot is not started again at once."""
         return self._init.poll() is not None and time.monotonic() > self._booted + _SHORTEST_BOOT
 
+    @property
+    def has_halted(self) -> bool:
+        return self._init.poll() is not None and (self._home / "disk/halted").exists()
+
+    def shut_down(self) -> None:
+        """Call it until the guest has halted: an init that is still starting misses the signal."""
+        if time.monotonic() > self._pressed + _SHORTEST_BOOT:
+            self._pressed = time.monotonic()
+            self._init.send_signal(_POWER_BUTTON)
+
     def power_off(self) -> None:
         """The cable goes first: a server that loses power closes no connection."""
         with contextlib.suppress(subprocess.CalledProcessError):  # User data can delete eth0.
@@ -59,21 +99,32 @@ class Guest:
         self._init.wait()
         for relay in self._relays:
             relay.close()
+        cgroups.remove(self._group)
+
+    def _make_group(self) -> None:
+        if (groups := cgroups.of_sandbox(Path())) is None:
+            raise OSError("systemd needs cgroup2, which this machine has not mounted")
+        self._group = groups / self._home.name
+        cgroups.remove(self._group)
+        self._group.mkdir(parents=True)
 
     def _installed(self) -> str | None:
         marker = self._home / "install"
         return marker.read_text() if marker.exists() else None
 
-    def _install(self, maas_url: str) -> None:
+    def _install(self, maas_url: str, systemd: bool) -> None:
         shutil.rmtree(self._home, ignore_errors=True)
         for name in ("disk", "work", "root"):
             (self._home / name).mkdir(parents=True)
+        programs = _SYSTEMD_PROGRAMS if systemd else _SCRIPT_PROGRAMS
         for name, text, mode in (
+            ("etc/cloud/ds-identify.cfg", "datasource: MAAS\n", 0o644),
             ("etc/cloud/cloud.cfg.d/99_maas.cfg", self._cloud_init_settings(maas_url), 0o600),
             ("etc/hosts", "127.0.0.1 localhost\n", 0o644),
             ("etc/os-collect-config.conf", _AGENT, 0o600),
-            ("usr/sbin/init", (_HERE / "init.sh").read_text(), 0o755),
-            ("usr/sbin/reboot", "#!/bin/sh\nkill -HUP 1\n", 0o755),
+            *((name, text, 0o755) for name, text in programs.items()),
+            # An empty unit is a masked one.
+            *((f"etc/systemd/system/{unit}", "", 0o644) for unit in _MASKED),
         ):
             path = self._home / "disk" / name
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -120,9 +171,11 @@ class Guest:
         # A link keeps the image's path, whatever it holds, out of the overlay's options.
         (self._home / "image").unlink(missing_ok=True)
         os.symlink(image, self._home / "image")
+        for_systemd = (self._group, sysconfig.get_path("purelib"), _HERE.parents[1])
+        script = [str(word) for word in (_HERE / "boot.sh", *(for_systemd if self._group else ()))]
         with (self._home / "console.log").open("ab") as console, namespaces.fresh("pid"):
             return subprocess.Popen(
-                ["unshare", "--mount", "--uts", "--ipc", "sh", str(_HERE / "boot.sh")],
+                ["unshare", "--mount", "--uts", "--ipc", "sh", *script],
                 cwd=self._home,
                 env=_ENVIRONMENT,
                 stdin=subprocess.DEVNULL,

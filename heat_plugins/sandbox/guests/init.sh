@@ -1,6 +1,8 @@
 #!/bin/sh
 # Process 1 of a guest, which takes half the CPU of systemd to boot. When it ends, the guest reboots.
 trap exit HUP
+# SIGRTMIN+4, which has systemd power off too.
+trap 'service nginx stop; touch /halted; exit' 38
 
 boot() {
     cloud-init init --local

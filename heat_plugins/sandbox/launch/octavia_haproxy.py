@@ -15,7 +15,8 @@ from heat_plugins.sandbox.haproxy.driver import Driver, Health, operating_status
 from heat_plugins.sandbox.launch.octavia_provider import Provider, report, tree
 
 LOG = logging.getLogger(__name__)
-_HEALTH_INTERVAL = 1
+#: Seconds between an amphora's reports of health, by default.
+HEARTBEAT_INTERVAL = 10
 
 
 class HAProxyProvider(Provider):
@@ -42,7 +43,13 @@ class HAProxyProvider(Provider):
         else:
             super()._complete(identifier)
         self._reported.pop(identifier, None)
-        self._report_health()
+
+    def _outcome(self, row: Any) -> dict[str, str]:
+        """What a monitor makes of a member is not known before the next heartbeat."""
+        outcome = super()._outcome(row)
+        if isinstance(row, models.Member) and row.pool.health_monitor:
+            outcome.pop("operating_status", None)
+        return outcome
 
     def _apply(self, balancer: Any) -> bool:
         try:
@@ -54,7 +61,7 @@ class HAProxyProvider(Provider):
 
     def _watch(self) -> None:
         while True:
-            time.sleep(_HEALTH_INTERVAL)
+            time.sleep(HEARTBEAT_INTERVAL)
             with self._lock:
                 self._report_health()
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from heat_plugins.sandbox.errors import MissingRights
-from heat_plugins.sandbox.guests import image
+from heat_plugins.sandbox.guests import cgroups, image
 from heat_plugins.sandbox.service import PACKAGE, Service, require_programs
 from heat_plugins.sandbox.services.maas import Maas
 from heat_plugins.sandbox.services.network import Network
@@ -43,6 +43,9 @@ class Guests(Service):
         confined = ["unshare", "--pid", "--kill-child", "--mount-proc"]
         arguments = (self.port, self.sandbox.get(Maas).url, self.sandbox.state.path, image.place())
         return [*confined, *self.launcher("guests", *arguments)]
+
+    def stopped(self) -> None:
+        cgroups.remove(cgroups.of_sandbox(self.data))
 
     def disk(self, system_id: str) -> Path:
         """The files that a guest has written, as they are below its root."""

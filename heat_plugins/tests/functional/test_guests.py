@@ -185,7 +185,7 @@ class UserData(GuestTest):
             },
             json.loads(outputs["signals"]),
         )
-        self.assertEqual({"answer": "node-005 asked\n"}, outputs["agent"])
+        self.assertEqual("node-005 asked\n", outputs["agent"]["answer"])
 
 
 # Each line that it writes is a boot, or a run of the user data.

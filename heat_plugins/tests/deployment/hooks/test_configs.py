@@ -124,6 +124,20 @@ class Actions(ConfigTestCase):
         self.assertEqual(["app"], self.ran())
 
 
+class Tokens(ConfigTestCase):
+    def test_a_rotation_reaches_the_servers_first_and_shows_nowhere(self):
+        template = running(step("write", "ONCE", token={"get_param": "token"}), kind=GROUP, count=2)
+        template["parameters"] = {"token": {"type": "string", "hidden": True}}
+        resources = template["resources"]
+        resources["workers"] = resources["box"] | {"depends_on": "box"}
+        stack = self.create(template, name="web", parameters={"token": "the old token"})
+        (path := self.directory / "new-token").write_text("the new token")
+        self.command(*self.present(template), "--parameter-file", f"token={path}")
+        rotated = [name for _, name, _, it in self.agents.runs if it["token"] == "the new token"]
+        self.assertEqual(([f"node-00{n}" for n in "1234"], 0), (rotated, self.wipes()))
+        self.assertNotIn("the new token", self.stdout + self.stderr + str(stack.events_in_full()))
+
+
 class Lists(ConfigTestCase):
     TWICE = running(step("restart"), step("edit"), step("restart"))
 
