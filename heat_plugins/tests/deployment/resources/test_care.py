@@ -62,7 +62,7 @@ class Canaries(CareTestCase):
         self.sick.add("node-002")
         stack.update(careful("b", health_timeout=30))
         self.assertFailed(stack, "node-002 is ERROR, and not ONLINE, after 30 s")
-        self.assertEqual(2, self.wipes())
+        self.assertEqual([0, 1, 0, 0], self.column("releases")[:4])
 
     def test_a_config_has_a_canary_too(self):
         fleet = {"count": 4, "max_in_flight": 4, "rolling_update": {"canary": 1}}
