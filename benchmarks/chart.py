@@ -1,4 +1,4 @@
-"""The one plot of docs/performance.md: what waiting costs MAAS."""
+"""A plot of what waiting costs MAAS."""
 
 from pathlib import Path
 
