@@ -58,6 +58,7 @@ class AtTheStart(testtools.TestCase):
     @ddt.data(
         ("sys.modules['oauthlib.oauth1'] = sys.modules['oauthlib'] = None", ZONE, SIGNAL),
         ("import glanceclient.exc as it; del it.ClientException", IMAGE, ZONE),
+        ("import heat.db; del heat.db.models; sys.modules['heat.db.models'] = None", ZONE, None),
         ("from heat.engine import resource as it; del it.Resource._store_with_lock", ZONE, None),
     )
     @ddt.unpack

@@ -85,6 +85,12 @@ class ASharedEngine(FleetTestCase):
             self.heat.terminate()
         self.assertEqual(2, len({call.kwargs["resource_id"] for call in cast.call_args_list}))
 
+    def test_and_waits_for_what_it_has_begun(self):
+        self.heat.create(deployment(), wait=False)
+        self.heat.run_until(lambda: self.hosts("Deploying"))
+        self.heat.timeline.call(self.heat._engine.worker_service.stop)
+        self.assertEqual(1, len(self.hosts("Deployed")))
+
     def test_other_stacks_stay_in_heats_pool(self):
         with mock.patch.object(workers, "spawn") as spawn:
             self.create(resource_group(2, "OS::Heat::None")).delete()
