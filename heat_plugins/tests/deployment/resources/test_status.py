@@ -109,6 +109,18 @@ class Progress(StatusTestCase):
         stack.signal("box", {"action": "repair"})
         self.assertEqual("4 of 4 in service", stack["box"].reason)
 
+    def test_a_held_member_is_left_behind_and_waits_for_unhold(self):
+        stack = self.create(fleet("a", count=3))
+        stack.ask("box", "hold", "node-001", reason="new fan")
+        self.assertEqual("2 of 3 in service, 1 held", stack["box"].reason)
+        self.assertEqual((True, True), self.column_of(stack, "installed", "up_to_date")[0])
+        self.assertComplete(stack.update(fleet("b", count=3)))
+        rows = self.column_of(stack, "held_reason", "up_to_date", "waiting_for")
+        self.assertEqual([("new fan", False, "unhold"), *[(None, True, None)] * 2], rows)
+        stack.ask("box", "unhold", "node-001")
+        self.assertEqual(["update", None, None], self.column_of(stack, "waiting_for"))
+        self.assertEqual("3 of 3 in service, 2 up to date", stack["box"].reason)
+
     def test_the_summary_costs_maas_nothing(self):
         stack = self.create(fleet("a")).update(fleet("b", on_change="IGNORE"))
         before = len(self.simulator.journal())
