@@ -33,6 +33,7 @@ HOOKS = re.compile(
     r"|get_live_state|get_reference_id|add_dependencies|_resolve_attribute|attributes_schema"
     r"|always_replace_on_check_failed|default_client_name|support_status|prepare_abandon"
     r"|resource_to_template|update_template_diff_properties|no_signal_actions|metadata_get"
+    r"|state_set"
 )
 
 

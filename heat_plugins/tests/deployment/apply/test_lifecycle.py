@@ -93,7 +93,7 @@ class Create(FleetTestCase):
         "test",
         "aGVsbG8=",
         "#cloud-config\nruncmd: [echo 'héllo 世界' 100% %unknown%]\r\n",
-        'Content-Type: multipart/mixed; boundary="b"\n\n--b\n\n#!/bin/sh\n--b--\n',
+        "MIME-Version: 1.0\nContent-Type: multipart/mixed; boundary=b\n\n--b\n\n#!/bin/sh\n--b--\n",
     )
     def test_the_machine_gets_exactly_the_user_data(self, text):
         stack = self.create(deployment(user_data=text))

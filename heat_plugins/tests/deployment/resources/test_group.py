@@ -285,9 +285,8 @@ class Load(GroupTestCase):
         stack = self.create(group(count=20))
         stack.update(group(count=20, user_data="b", on_change="REDEPLOY"))
         progress = [e.reason for e in stack.events("box") if re.match(r"\d+ of 20 ", e.reason)]
-        self.assertEqual(
-            ["20 of 20 deployed"] + [f"{n} of 20 reinstalled" for n in range(4, 21, 4)], progress
-        )
+        rolled, end = [f"{n} of 20 reinstalled" for n in range(4, 21, 4)], "20 of 20 in service"
+        self.assertEqual(["20 of 20 deployed", end, *rolled, end], progress)
 
     def test_fifty_deployments_in_five_stacks_share_one_watch(self):
         self.simulator.reset(50, deploy_seconds=100)
