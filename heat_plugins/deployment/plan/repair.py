@@ -95,6 +95,15 @@ def decide(
     return Decision(after, steps, stalled)
 
 
+def interrupted(places: Mapping[str, Any]) -> dict[str, Any]:
+    """The stored records after other work, in which nobody looked: each wait begins anew."""
+    records = {index: Record(*stored) for index, stored in places.items()}
+    return {
+        index: dataclasses.astuple(Record(None, record.tried, record.last_tried))
+        for index, record in records.items()
+    }
+
+
 def _has_just_failed(trouble: Trouble, record: Record, due: int, now: int) -> bool:
     """Being out of service is not sickness. Failing to rejoin once the step is due is."""
     failed_at = trouble.failed_at or 0

@@ -16,6 +16,7 @@ from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
 from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.fleet.plan import Action, Cause, Change
 from heat_plugins.core.fleet.wiping import Outlook
+from heat_plugins.core.ledger import ResourceLedger
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.properties import Properties
@@ -40,7 +41,7 @@ from heat_plugins.deployment.apply.returning import Returning
 from heat_plugins.deployment.apply.rollout import Failures
 from heat_plugins.deployment.hooks import chain, inboxes
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
-from heat_plugins.deployment.plan import planner, safeguards, user_data
+from heat_plugins.deployment.plan import planner, repair, safeguards, user_data
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.lines import Plan
 from heat_plugins.deployment.plan.machine_spec import INSTALLED
@@ -218,6 +219,9 @@ class GroupResource(MovingGroup):
 
     def _apply(self, context: Context, plan: Plan, observed: Observed) -> Steps[None]:
         self._failures = self._failures or Failures()
+        memory = ResourceLedger(self, repair.KEY)
+        if memory.get("places") and not context.spec.is_repair:
+            memory.put(places=repair.interrupted(memory.get("places")))
         # A config that is made again has another id, and is the same update.
         update = digest(
             [

@@ -5,6 +5,7 @@ HEAT_PLUGINS_SOAK=N runs seeds 0 to N-1, and HEAT_PLUGINS_SOAK=FIRST-LAST those.
 
 import collections
 import contextlib
+import dataclasses
 import random
 import sys
 
@@ -15,6 +16,9 @@ from testtools import content
 from heat_plugins.core.engine.lease import Fenced
 from heat_plugins.core.engine.operation import StackOperation
 from heat_plugins.core.permit import Permit
+from heat_plugins.core.status import Health
+from heat_plugins.deployment.apply import health
+from heat_plugins.deployment.plan import budget
 from heat_plugins.tests.harness.deployment.agents import Agents
 from heat_plugins.tests.harness.deployment.base import group
 from heat_plugins.tests.harness.heat import EngineDied
@@ -22,6 +26,7 @@ from heat_plugins.tests.harness.probe import TYPE, probe_type
 from heat_plugins.tests.harness.soak.mishaps import Mishaps
 from heat_plugins.tests.harness.soak.oracle import Wish
 from heat_plugins.tests.harness.soak.seeds import CI_SEEDS, seeds
+from heat_plugins.tests.harness.soak.sickness import Sickness
 from heat_plugins.tests.harness.swift import MemorySwift
 
 STEPS = 60
@@ -62,6 +67,7 @@ class Soak(Mishaps):
     def play(self, seed):
         self.reset()
         self.heat.serialize_pools()
+        self.simulator.set_durations(boot_seconds=3, shutdown_seconds=4, power_seconds=2)
         self.heat.register(TYPE, probe_type([]))
         self.add_maas("elsewhere")
         self.swift = MemorySwift(self.heat)
@@ -150,3 +156,51 @@ class Soak(Mishaps):
                     tenant.oracle.unhealthy = True
                 elif each.name != "box" and each.status == "CHECK_FAILED":
                     stack.mark_unhealthy(each.name, unhealthy=False)
+
+
+class SickHardware(Sickness):
+    def setUp(self):
+        super().setUp()
+        self.done = collections.Counter()
+
+    def test_no_healthy_machine_is_repaired_and_the_budget_holds(self):
+        for seed in seeds():
+            try:
+                self.play(seed)
+            except Exception:
+                story = f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}"
+                self.addDetail("story", content.text_content(story))
+                raise
+        self.assertGreater(self.done["healthy turns"], 0)
+        print(f"{len(seeds())} runs on sick hardware: {dict(self.done)}", file=sys.stderr)
+
+    def test_it_fails_if_unknown_is_read_as_unhealthy(self):
+        def assess(*facts, truly=health.assess):
+            finding = truly(*facts)
+            doubtful = finding.health is Health.UNKNOWN and not finding.is_away
+            return dataclasses.replace(finding, health=Health.UNHEALTHY) if doubtful else finding
+
+        with mock.patch.object(health, "assess", assess):
+            error = self.assertRaises(AssertionError, self.play, 0)
+        self.assertRegex(str(error), "was healthy throughout|was taken while only")
+
+    def test_it_fails_without_the_budget(self):
+        with mock.patch.object(budget, "floor", return_value=0):
+            error = self.assertRaises(AssertionError, list, map(self.play, range(CI_SEEDS)))
+        self.assertIn("was taken while only", str(error))
+
+    def play(self, seed):
+        self.start(seed)
+        moves = {
+            self.roll: 3, self.roll_in_too_little_time: 2, self.resize: 1, self.reboot_all: 3,
+            self.hold: 1, self.unhold: 2, self.fall_sick: 3, self.lose_a_bmc: 1,
+            self.mend_hardware: 3, self.flap: 2, self.lose_heartbeats: 3,
+        }  # fmt: skip
+        for move in self.dice.choices(list(moves), list(moves.values()), k=STEPS // 3):
+            self.story.append(move.__name__)
+            self.done[move.__name__] += 1
+            with contextlib.suppress(exception.HeatException):
+                move()
+            self.pass_time(self.dice.choice([20, 60, 140]))
+            self.audit()
+        self.wind_up()

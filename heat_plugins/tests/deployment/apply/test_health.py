@@ -124,6 +124,16 @@ class Repairs(UnkindTestCase):
         self.supervise(150)
         self.assertEqual(["node-004", "node-002", "node-003"], stack.attribute("box", "hostnames"))
 
+    def test_two_glimpses_with_an_update_between_them_are_not_one_sickness(self):
+        stack = self.running(self.fleet("REINSTALL"))
+        self.says["node-001"] = "ERROR"
+        stack.ask("box", "repair")
+        self.says.clear()
+        self.assertComplete(stack.update(self.fleet("REINSTALL", count=4)))
+        self.heat.advance(40)
+        self.says["node-001"] = "ERROR"
+        self.assertIsNone(stack.ask("box", "repair"))
+
     def test_an_old_power_state_starts_no_repair(self):
         stack = self.running(group(count=1, repair={"after": 0, "steps": ["REINSTALL"]}))
         self.maas.world.fleet.by_hostname["node-001"].power_state = "off"
