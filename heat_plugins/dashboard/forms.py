@@ -7,6 +7,7 @@ from django.conf import settings
 
 from heat_plugins.dashboard.drafts import Draft
 from heat_plugins.dashboard.parameters import Parameter
+from heat_plugins.dashboard.templatetags.fleets import exact
 from heat_plugins.dashboard.uploads import Uploads
 
 _CONTROL = {"class": "form-control"}
@@ -126,13 +127,29 @@ class ParametersForm(forms.Form):
             draft.options["timeout_mins"] = data["timeout"]
 
 
+class _Line(forms.TextInput):
+    """A value that came back altered would be sent as a change."""
+
+    def format_value(self, value: str | None) -> str | None:
+        return value and exact(value)
+
+
+class _Lines(forms.Textarea):
+    format_value = _Line.format_value
+
+
+class _Choice(forms.Select):
+    def format_value(self, value: str | None) -> list[str]:
+        return [exact(value or "")]
+
+
 def _widget(parameter: Parameter, value: str | None) -> forms.Widget:
     if parameter.choices:
         # A list that lacked the present value would change it unasked.
         choices = (
             parameter.choices if value in parameter.choices else [value or "", *parameter.choices]
         )
-        return forms.Select(_CONTROL, [(each, each) for each in choices])
+        return _Choice(_CONTROL, [(each, each) for each in map(exact, choices)])
     if parameter.kind == "Json" or "\n" in (value or ""):
-        return forms.Textarea(_CONTROL | {"rows": 5})
-    return forms.TextInput(_CONTROL)
+        return _Lines(_CONTROL | {"rows": 5})
+    return _Line(_CONTROL)

@@ -21,7 +21,7 @@ def start_from_present_values() -> None:
     @functools.wraps(build)
     def build_from_stack(form: Any, validation: dict[str, Any]) -> None:
         build(form, validation)
-        present = form.initial["stack"]["stack"].parameters
+        present = form.initial["stack"].parameters
         for name, schema in validation.get("Parameters", {}).items():
             field = form.fields.get(form.param_prefix + name)
             # "Value" comes from an environment that the user has just given.

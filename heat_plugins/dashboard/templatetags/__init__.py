@@ -1,0 +1,1 @@
+"""Filters for the panel's templates."""
