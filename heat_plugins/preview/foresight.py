@@ -6,7 +6,7 @@ from typing import Any
 
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError
-from heat_plugins.core.fleet.plan import Action, Change
+from heat_plugins.core.fleet.plan import Action, Cause, Change
 from heat_plugins.core.fleet.wiping import Wiping
 from heat_plugins.core.resource import Reconciler
 
@@ -63,11 +63,15 @@ def of_delete(resource: Any, like: Change, *, retained: bool) -> list[Change]:
             for it in changes
             if it.machine
         ]
-    return [
-        dataclasses.replace(
-            it, action=like.action, reasons=(*like.reasons, *it.reasons), cause=like.cause
-        )
-        if it.action is Action.RELEASE
-        else it
-        for it in changes
-    ]
+    return [_explained(it, like) for it in changes]
+
+
+def _explained(change: Change, like: Change) -> Change:
+    reasons = (*like.reasons, *change.reasons)
+    if change.action is Action.RELEASE:
+        return dataclasses.replace(change, action=like.action, reasons=reasons, cause=like.cause)
+    # Where the user has not asked for the delete, a refusal must also say where it comes from.
+    unasked = like.action is Action.REPLACE or like.cause is Cause.HOUSEKEEPING
+    if unasked and change.cause is Cause.PROTECTED:
+        return dataclasses.replace(change, reasons=reasons)
+    return change

@@ -125,7 +125,8 @@ def child_stack(old: Any, new: Any, stored: Any, resized: Resizing | None) -> An
             # Only the stored resource knows the names of the members.
             source, old.properties = old, new.properties
         if source is old and kind is RESOURCE_GROUP:
-            old.data_set = lambda key, value, redact=False: old.data().update({key: value})
+            # The names that it removes are stored as it goes, and a plan must store nothing.
+            old.data_set = lambda key, value: setattr(old, "_data", old.data() | {key: value})
             old._update_name_skiplist(old.properties)
         inner = (
             old._create_template(resized.size, resized.size) if resized else source.child_template()

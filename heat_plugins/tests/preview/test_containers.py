@@ -17,6 +17,7 @@ from heat_plugins.tests.harness.deployment.containers import (
     in_a_stack,
     scaling_group,
 )
+from heat_plugins.tests.harness.stack import hot
 
 
 def creates_stacks(kind):
@@ -110,6 +111,16 @@ class EachContainer(CareTestCase):
             self.command(*words, "--max-wipes", "99", status=1)
             self.assertIn("cannot see into outer", self.stderr)
 
+    @ddt.data(1, 2)
+    def test_the_plan_follows_a_groups_removal_policies(self, count):
+        def sized(**properties):
+            properties["resource_def"] = deployment()["resources"]["box"]
+            return hot({"outer": {"type": "OS::Heat::ResourceGroup", "properties": properties}})
+
+        stack = self.create(sized(count=2))
+        plan = self.foretold(stack, sized(count=count, removal_policies=[{"resource_list": ["0"]}]))
+        self.assertEqual(["outer/0"], [it["resource"] for it in plan.machines if it["wipes"]])
+
     def test_a_nested_template_may_use_its_stacks_id_and_name(self):
         own = {"list_join": ["", [{"get_param": f"OS::stack_{it}"} for it in ("id", "name")]]}
         stack = self.create(**nested(deployment(user_data=own)))
@@ -187,6 +198,10 @@ class ScalingGroups(CareTestCase):
         self.heat.settle()
         self.assertEqual(1, self.wipes())
         self.assertComplete(stack.delete())
+
+    def test_a_refusal_by_protect_says_why_the_group_would_shrink(self):
+        stack = self.grown(scaling_group({"protect": True}, desired_capacity=1))
+        self.assertRefused("desired_capacity", stack.update, scaling_group({}, desired_capacity=1))
 
     def test_a_member_whose_delete_failed_can_be_reached_again(self):
         stack = self.grown(scaling_group({"protect": True}))
