@@ -66,6 +66,9 @@ def _only_requested(spec: GroupSpec, lines: list[Line]) -> list[Line]:
             kept += [line] * (state.index in places)
         elif line.action is Action.FORGET or not state.asked:
             kept += [line] * bool(state.asked)
+        elif state.asked == Action.KEEP and not state.aside:
+            # A shrink has passed it over while it was held. The next update picks who leaves.
+            kept.append(line.but(Action.KEEP))
         elif state.asked == Action.REPLACE and state.index in filled:
             kept.append(line)
         else:

@@ -61,6 +61,16 @@ class Holds(UnkindTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_a_shrink_that_holds_have_put_off_follows_the_unhold(self):
+        stack = self.running(fleet(count=2))
+        self.hold("node-001")
+        self.hold("node-002")
+        self.assertComplete(stack.update(fleet(count=1)))
+        self.command("members", "unhold", "web", "node-002")
+        self.command("members", "unhold", "web", "node-001")
+        self.assertEqual((0, 2), (self.wipes(), len(self.web.enabled())))
+        self.assertEqual(["RELEASE node-002"], self.lines(self.foretold(stack)))
+
     def test_a_request_for_it_is_refused_and_one_for_all_leaves_it_out(self):
         stack = self.running(fleet())
         self.hold()
