@@ -33,7 +33,8 @@ def of_update(
         return resource.foresee(deleting=False) if wiping else []
 
     changes = _or_refusal(read)
-    if preceded_by and any(change.action is Action.REFUSE for change in changes):
+    causes = {change.cause for change in changes if change.action is Action.REFUSE}
+    if preceded_by and causes - {Cause.NOT_MOVED}:
         changes = [change.possibly(f"unless {preceded_by} sees to it") for change in changes]
         unknown = dict.fromkeys(getattr(resource, "NEVER_NULL", ()), preceded_by) | dict(unknown)
     elif unknown:

@@ -152,7 +152,8 @@ class _Walk:
         changes = foresight.of_update(item, after, unknown, self._changes_maas)
         self._add(path, item, [*changes, *self._note_moves(item)])
         wiping = isinstance(item, Wiping)
-        if isinstance(item, MaasResource) and item.CHANGES_REGION and (changes or not wiping):
+        working = any(change.action is not Action.MOVE for change in changes)
+        if isinstance(item, MaasResource) and item.CHANGES_REGION and (working or not wiping):
             self._changes_maas = path + item.name
         return functools.partial(item.outlook, changes) if wiping else _unknown
 

@@ -21,7 +21,7 @@ from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet import moves
 from heat_plugins.core.fleet.members import MemberStore
 from heat_plugins.core.fleet.moves import Aside, Holding, Move, Moves, State, Survey, Wish
-from heat_plugins.core.fleet.plan import Action, Change, L, Reason
+from heat_plugins.core.fleet.plan import Action, Cause, Change, L, Reason
 from heat_plugins.core.fleet.resource import FleetResource
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.properties import Properties
@@ -184,8 +184,8 @@ class Movable(FleetResource):
     def as_foreseen(self, store: MemberStore[Any]) -> MemberStore[Any]:
         """It must not be flushed while there are foreseen moves."""
         if (found := self.foreseen_moves) is not None:
-            for member in MemberStore(Aside(self), self.STATE).members:
-                store.add(member.state)
+            for state in self.members_aside():
+                store.add(state)
             for member in store.members:
                 if member.state.system_id in found.leaving:
                     store.remove(member)
@@ -245,9 +245,9 @@ class Movable(FleetResource):
         def judged(line: L) -> L:
             if line.action is not Action.RELEASE or not (heir := wanted.get(line.system_id)):
                 return line
-            why = Reason(f"{line.state} would be wiped on its way from {self.name} to {heir}")
+            why = f"{line.state} would be wiped on its way from {self.name} to {heir}"
             remedy = f"give {heir} moved_from: [{self.name}], or free it in an update of its own"
-            return line.refused(why, remedy)
+            return line.refused(Reason(why, Cause.NOT_MOVED), remedy)
 
         return list(map(judged, lines))
 
@@ -375,6 +375,10 @@ class Movable(FleetResource):
             if row.action not in (self.INIT, self.DELETE)
             if not ledger.ResourceLedger(row, moves.KEY).get("behind")
         }
+
+    def members_aside(self) -> list[State]:
+        """Those that their heirs have yet to take."""
+        return [member.state for member in MemberStore(Aside(self), self.STATE).members]
 
     def members_elsewhere(self) -> list[State]:
         """Those that it may have given away. Their machines and nodes can still have its mark."""

@@ -58,6 +58,8 @@ class Cause(StrEnum):
     FOUND_AGAIN = "found_again"
     #: It passes from a resource to the one that replaces it.
     INHERITED = "inherited"
+    #: Another resource names it, and lacks ``moved_from``.
+    NOT_MOVED = "not_moved"
     #: It has no agent that we can give work to.
     NO_AGENT = "no_agent"
     #: This operation may not do it, and the next update will.

@@ -189,7 +189,8 @@ class GroupResource(MovingGroup):
         return self._plan_update(self._context(with_configs=True))[0].refusal
 
     def _drop_inboxes(self, plan: Plan, *, deleting: bool) -> Steps[None]:
-        needed = {inboxes.own(self), *(it.state.inbox for it in self._store().members)}
+        states = [*(it.state for it in self._store().members), *self.members_aside()]
+        needed = {inboxes.own(self), *(state.inbox for state in states)}
         kept = {line.state.inbox for line in plan.having(Action.RETAIN)}
         yield from inboxes.drop(self, needed=() if deleting else needed, kept=kept)
 

@@ -58,4 +58,8 @@ class LostDatabase(CareTestCase):
         changed = cared_for(version=2, **box["properties"])["resources"]
         self.assertComplete(stack.update(template | {"resources": changed | {"one": one}}))
         self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
+        counted = changed["box"]["properties"]
+        del counted["machines"], counted["if_exists"]
+        counted["count"] = 3
+        self.assertComplete(stack.update(template | {"resources": changed | {"one": one}}))
         self.assertEqual((nodes, 0), (self.web.conditions(), self.wipes()))

@@ -1,5 +1,7 @@
 """moved_from between Machines and MachineGroups: nothing is deleted or commissioned again."""
 
+import json
+
 import ddt
 
 from heat_plugins.tests.harness.rack import RackTestCase, group, mac, sheet
@@ -42,9 +44,11 @@ class Moves(RackTestCase):
         self.assertEqual([], self.lines(stack, template))
         self.assertKept(stack)
 
-    def test_without_moved_from_it_is_refused(self):
+    @ddt.data(({"depends_on": "east"}, {}), ({}, {"depends_on": "rack"}))
+    @ddt.unpack
+    def test_without_moved_from_it_is_refused(self, first, second):
         stack = self.up(1, 2)
-        template = hot({"rack": group(sheet(1)), "east": group(sheet(2))})
+        template = hot({"rack": group(sheet(1)) | first, "east": group(sheet(2)) | second})
         self.assertFailed(stack.update(template, insist=True), "moved_from: [rack]")
         self.assertIn("moved_from: [rack]", stack.refusal)
         self.assertEqual([], self.writes())
@@ -58,6 +62,24 @@ class Moves(RackTestCase):
         self.assertComplete(stack.update(hot({"d": machine(moved_from=["c"])})))
         self.assertEqual(system_id, stack["d"].id)
         self.assertKept(stack)
+
+    def test_a_machine_as_the_first_release_stored_it(self):
+        stack = self.assertComplete(self.heat.create(hot({"a": machine()})), "CREATE")
+        data = {key: json.loads(text) for key, text in stack["a"].data.items()}
+        [row] = data["heat_plugins.members.0"]["members"].values()
+        ledger = data["heat_plugins"] | row["enlistment"] | {"row": None}
+        rows = self.heat.database.rows
+        rows("DELETE FROM resource_data WHERE key != 'heat_plugins'")
+        rows("UPDATE resource_data SET value = ?", json.dumps(ledger))
+        rows("COMMIT")
+        self.assertComplete(stack.update(hot({"b": machine(moved_from=["a"])})))
+        self.assertKept(stack)
+
+    def test_each_wipe_of_a_row_says_who_asked(self):
+        stack = self.up(1, 2)
+        self.assertComplete(stack.update(hot({"rack": group(sheet(1))})))
+        said = " ".join(event.reason for event in stack.events("rack"))
+        self.assertIn("so it is deleted from MAAS): n2; asked by user admin", said)
 
     def test_a_rack_is_renamed_under_machines_that_are_deployed_and_locked(self):
         def named(name, protect=True, **more):

@@ -4,8 +4,8 @@ import ddt
 
 from heat_plugins.tests.harness import faults
 from heat_plugins.tests.harness.deployment.agents import AGENT, script
-from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, op
-from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
+from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, group, op
+from heat_plugins.tests.harness.deployment.cases import POOL, SERVING, CareTestCase
 from heat_plugins.tests.harness.deployment.containers import WRAPPERS
 from heat_plugins.tests.harness.stack import hot
 
@@ -152,6 +152,48 @@ class Moves(MoveTestCase):
         heir = serving(count=1, moved_from=["nodes"], user_data="other", on_change="REDEPLOY")
         self.assertFailed(stack.update(fleet(workers=heir), insist=True), "protect forbids")
         self.assertUndisturbed()
+
+    def test_a_member_moves_while_it_installs_and_its_signal_is_still_heard(self):
+        stack = self.heat.create(
+            hot({"a": group(count=1, **SERVING)["resources"]["box"]}), wait=False
+        )
+        self.heat.run_until(lambda: self.hosts("Deploying"))
+        self.heat.kill()
+        heir = group(count=1, moved_from=["a"], **SERVING)["resources"]["box"]
+        self.assertComplete(stack.update(hot({"b": heir})))
+        self.assertEqual((0, 1), (self.wipes(), len(self.web.enabled())))
+        self.assertNothingLeaks(stack)
+
+    @ddt.data("release", "allocate")
+    def test_a_member_moves_in_the_middle_of_a_reinstall(self, request):
+        stack = self.start(machines=[A])
+        changed = {"machines": [A], "user_data": "new", "on_change": "REDEPLOY"}
+        faults.DeathAfter(self.heat, op(request))
+        stack.update(fleet(nodes=serving(**changed)))
+        self.assertComplete(stack.update(fleet(workers=serving(moved_from=["nodes"], **changed))))
+        self.assertIn(stack["workers"].uuid, self.simulator.machine(A)["agent_name"])
+        self.assertNothingLeaks(stack)
+
+    def test_a_held_member_moves_and_stays_held(self):
+        stack = self.start(count=3)
+        stack.ask("nodes", "hold", A)
+        self.by_hand(B, "lock")
+        renamed = fleet(workers=serving(2, count=3, moved_from=["nodes"]))
+        self.assertComplete(stack.update(renamed))
+        self.assertEqual([(C, 2)], self.agents.of("app"))
+        self.by_hand(B, "unlock")
+        stack.ask("workers", "unhold", A)
+        self.assertComplete(stack.update())
+        self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
+        self.assertNothingLeaks(stack)
+
+    def test_a_container_outlasts_a_second_move_of_its_last_member(self):
+        stack = self.start(machines=[A])
+        self.assertComplete(stack.update(fleet(b=serving(machines=[A], moved_from=["nodes"]))))
+        last = serving(2, machines=[A], moved_from=["b"], after=["b"])
+        self.assertComplete(stack.update(fleet(b=serving(machines=[]), c=last)))
+        self.assertEqual([(A, 2)], self.agents.of("app"))
+        self.assertNothingLeaks(stack)
 
     def test_a_retained_source_is_taken_too(self):
         stack = self.create(fleet(nodes=serving(count=2) | {"deletion_policy": "Retain"}))

@@ -81,6 +81,14 @@ class Scaling(ScalingTestCase):
         self.assertComplete(stack.update())
         self.assertEqual(3, self.alarm(stack, "shrink"))
 
+    def test_a_shrink_passes_over_a_held_member_and_takes_a_sick_one(self):
+        stack = self.create(scaled(count=4))
+        stack.ask("box", "hold", "node-004")
+        self.by_hand("node-001", "power_off")
+        self.heat.advance(30)
+        self.alarm(stack, "shrink", "shrink")
+        self.assertEqual(["node-002", "node-004"], self.hosts("Deployed"))
+
     def test_protect_refuses_a_shrink(self):
         stack = self.create(scaled(protect=True))
         self.assertEqual(3, self.alarm(stack, "grow", "shrink"))
