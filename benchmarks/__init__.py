@@ -1,1 +1,1 @@
-"""Measurements on the sandbox. docs/performance.md has the figures and the method."""
+"""Measurements on the sandbox. docs/develop/benchmarks.md has the figures and the method."""
