@@ -72,7 +72,7 @@ def for_edit(dropped: Sequence[str]) -> Permit:
         return EDIT
     return Permit(
         why=f"the update leaves out the parameter {first_few(dropped, 5)}, which the stack has",
-        remedy="give it again, with its default if you mean that, or use `stack update --existing`",
+        remedy="give it again, with its default if you mean that",
     )
 
 

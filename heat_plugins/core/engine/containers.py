@@ -97,7 +97,10 @@ def resizing(old: Any, new: Any) -> Resizing:
     before, after = old.frozen_definition().properties(old.properties_schema), new.properties
     present = grouputils.get_size(old)
     size = min(max(after["desired_capacity"] or present, after["min_size"]), after["max_size"])
-    unasked = size < present and all(before[name] == after[name] for name in SCALING.shape)
+    unasked = size < present and any(
+        all(known[name] == after[name] for name in SCALING.shape)
+        for known in (before, *_rolled_back_to(old))
+    )
     names = [name for name, _ in grouputils.get_member_definitions(old, include_failed=True)]
     extra = 0
     if before["resource"] != after["resource"] and names:
@@ -108,6 +111,17 @@ def resizing(old: Any, new: Any) -> Resizing:
         capacities = [len(names), *(capacity for capacity, _ in batches)]
         extra = sum(max(later - earlier, 0) for earlier, later in itertools.pairwise(capacities))
     return Resizing(size, unasked, tuple(names[-size:][:extra]) if size else ())
+
+
+def _rolled_back_to(group: Any) -> list[Any]:
+    """The properties that Heat went back to, which a group that refused its part does not have."""
+    if database.stack_and_parents(group.stack.id)[-1].action != "ROLLBACK":
+        return []
+    stack = heat_stack.Stack.load(group.context, stack_id=group.stack.id)
+    same = stack.get(group.name)
+    if same is None or type(same) is not type(group):
+        return []
+    return [{name: same.properties[name] for name in SCALING.shape}]
 
 
 def child_stack(old: Any, new: Any, stored: Any, resized: Resizing | None) -> Any:

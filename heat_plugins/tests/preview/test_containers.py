@@ -17,6 +17,7 @@ from heat_plugins.tests.harness.deployment.containers import (
     in_a_stack,
     scaling_group,
 )
+from heat_plugins.tests.harness.probe import probe
 from heat_plugins.tests.harness.stack import hot
 
 
@@ -198,6 +199,17 @@ class ScalingGroups(CareTestCase):
         self.heat.settle()
         self.assertEqual(1, self.wipes())
         self.assertComplete(stack.delete())
+
+    def test_an_update_after_a_rollback_does_not_shrink_it_unasked(self):
+        first = scaling_group({}, desired_capacity=1)
+        stack, failing = self.grown(first), scaling_group({"attempts": 2})
+        failing["resources"]["sibling"] = probe(error="no") | {"depends_on": "outer"}
+        stack.update(failing, rollback=True)
+        self.heat.settle()
+        self.assertEqual("ROLLBACK_FAILED", stack.status)
+        self.assertRefused("desired_capacity", stack.update, first)
+        self.assertComplete(stack.update(scaling_group({})))
+        self.assertEqual((0, 4), (self.wipes(), len(self.hosts("Deployed"))))
 
     def test_a_refusal_by_protect_says_why_the_group_would_shrink(self):
         stack = self.grown(scaling_group({"protect": True}, desired_capacity=1))
