@@ -372,7 +372,8 @@ class Movable(FleetResource):
             row.name
             for row in rows
             if (row.template, row.status) == (self.stack.t.id, self.COMPLETE)
-            if row.action not in (self.INIT, self.DELETE)
+            # One that a rollback has yet to make is ROLLBACK_COMPLETE, and has no ledger.
+            if row.action != self.DELETE and ledger.KEY in row.values
             if not ledger.ResourceLedger(row, moves.KEY).get("behind")
         }
 

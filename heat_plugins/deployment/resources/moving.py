@@ -31,9 +31,9 @@ class MovingGroup(Movable, MaasResource):
         return list({it.system_id: it for name in new for it in found.get(name, ())}.values())
 
     def choose(self, offered: Sequence[MemberState]) -> list[MemberState]:
-        """One for each place, as an interrupted replacement leaves two."""
+        """One for each place, as an interrupted replacement leaves two. Held ones first."""
         places: dict[int, MemberState] = {}
-        for state in sorted(offered, key=lambda state: (not state.in_service, state.index)):
+        for state in sorted(offered, key=lambda it: (it.held is None, not it.in_service, it.index)):
             if state.index != UNLISTED and not state.adopted:
                 places.setdefault(state.index, state)
         return list(places.values())

@@ -195,6 +195,12 @@ class Moves(MoveTestCase):
         self.assertEqual([(A, 2)], self.agents.of("app"))
         self.assertNothingLeaks(stack)
 
+    def test_an_heir_with_little_room_takes_the_held_member(self):
+        stack = self.start(count=2)
+        stack.ask("nodes", "hold", B)
+        self.foretold(stack, fleet(workers=serving(count=1, moved_from=["nodes"])))
+        self.assertEqual([B], self.hosts("Deployed"))
+
     def test_a_retained_source_is_taken_too(self):
         stack = self.create(fleet(nodes=serving(count=2) | {"deletion_policy": "Retain"}))
         heir = serving(count=2, moved_from=["nodes"], after=["slow"])
@@ -270,6 +276,18 @@ class GoingBack(MoveTestCase):
         self.assertEqual(before.keys(), self.places(stack, "nodes").keys())
         self.assertEqual([0, 0, 0], self.column("releases")[:3])
         self.assertNothingLeaks(stack)
+
+    def test_a_rollback_waits_for_a_resource_that_it_has_yet_to_make(self):
+        slow = SLOW | {"properties": {"action_wait_secs": {"create": 40, "update": 40}}}
+        stack = self.create(fleet(slow=slow, nodes=serving(count=2, after=["slow"])))
+        stack.ask("nodes", "hold", A)
+        last = FAILING | {"depends_on": ["workers"]}
+        stack.update(
+            fleet(workers=serving(count=3, moved_from=["nodes"]), last=last), rollback=True
+        )
+        self.heat.settle()
+        self.assertComplete(stack, "ROLLBACK")
+        self.assertEqual([A, B], self.hosts("Deployed"))
 
     @ddt.data("rename", "split")
     def test_so_does_an_update_back_after_a_failure(self, change):
