@@ -1,7 +1,10 @@
 """An OS::Heat::ScalingPolicy resizes a DeploymentGroup, and every wipe says who asked for it."""
 
+from pathlib import Path
+
 import ddt
 
+import heat_plugins
 from heat_plugins.tests.harness import faults
 from heat_plugins.tests.harness.deployment.base import GROUP, op
 from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
@@ -41,6 +44,12 @@ class Scaling(ScalingTestCase):
         self.assertEqual((["node-001"], 1), (self.hosts("Deployed"), len(self.web.enabled())))
         self.assertComplete(stack.delete())
         self.assertAllFree()
+
+    def test_the_example(self):
+        example = Path(heat_plugins.__file__).parents[1] / "examples" / "autoscaling.yaml"
+        stack = self.create(example.read_text())
+        self.assertEqual([2, 1], [self.alarm(stack, policy) for policy in ("grow", "shrink")])
+        self.assertEqual(1, len(stack.attribute("workers", "first_addresses")))
 
     def test_updates_keep_the_size_until_count_changes(self):
         stack = self.create(scaled())
