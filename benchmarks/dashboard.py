@@ -1,6 +1,7 @@
 """How long Chromium takes to load the pages of a fleet of 2,000 in Horizon."""
 
 import contextlib
+import itertools
 import statistics
 import sys
 import time
@@ -31,9 +32,11 @@ def main() -> int:
     with Sandbox.temporary() as sandbox:
         sandbox.up(["maas", "dashboard"])
         maas = sandbox.get(Maas).control()
-        maas.reset(0, deploy_seconds=0)
+        maas.reset(SIZE, deploy_seconds=0)
         for zone in ZONES:
-            maas.add_machines(SIZE // len(ZONES), zone=zone)
+            maas.call("POST", "zones/", {"name": zone})
+        for machine, zone in zip(maas.machines(), itertools.cycle(ZONES)):
+            maas.call("PUT", f"machines/{machine['system_id']}/", {"zone": zone})
         group = {"type": "OS::MAAS::DeploymentGroup", "properties": {"count": SIZE}}
         with contextlib.closing(User(sandbox, sandbox.identity.admin)) as user:
             (stack := start(user, hot({"fleet": group}))).wait(timeout=PATIENCE)

@@ -9,6 +9,7 @@ from pathlib import Path
 import fixtures
 import yaml
 from heatclient import exc
+from selenium.webdriver.common.keys import Keys
 
 from heat_plugins.sandbox.errors import MissingProgram
 from heat_plugins.sandbox.services.dashboard import Dashboard
@@ -100,6 +101,107 @@ class DashboardTest(base.FunctionalTest):
 
 
 class Tenant(DashboardTest):
+    def test_a_fleet_from_its_template_to_its_delete(self):
+        self.addCleanup(self.discard, "shop")
+        self.assertIn("This project has no fleets", self.browser.text)
+        self.create()
+        self.roll()
+        self.hold()
+        self.read_the_log_of_a_failed_install()
+        self.delete()
+        self.assertEqual([], self.browser.script_errors())
+        self.assertNotIn("s3cret", self.sandbox.get(Dashboard).log.read_text())
+
+    def create(self):
+        browser, template = self.browser, self.file("fleet.yaml", FLEET)
+        browser.follow("#create")
+        browser.fill(name="shop", template=template)
+        browser.follow("#send")
+        self.assertIn("boot.sh was not uploaded", browser.text)
+        browser.fill(template=template, files=[self.file("boot.sh", "#!/bin/sh\necho TOKEN\n")])
+        browser.follow("#send")
+        browser.fill(password=VALUES["token"])
+        self.plan(count=4, series="jammy", pool=MEMBER_POOL, note=MARKUP)
+        self.assertIn("This wipes no machine", browser.text)
+        self.assertNotIn("s3cret", browser.driver.page_source)
+        self.assertEqual([], list(self.member.heat.stacks.list(name="shop")))
+        browser.follow("#send")
+        browser.await_text("Create complete")
+        browser.await_text("4 healthy and up to date")
+        self.assertEqual(["Zone east 2", "Zone west 2"], browser.texts(".fleets-zone"))
+
+        browser.find(".fleets-tile").send_keys(Keys.ARROW_RIGHT)
+        second = browser.texts(".fleets-tile strong")[1]
+        with browser.leaving():
+            browser.driver.switch_to.active_element.send_keys(Keys.ENTER)
+        self.assertEqual([second], browser.texts("h1"))
+        self.assertTrue(browser.texts("#fleets-member tbody tr"), "it has no history")
+        browser.follow(".breadcrumb li:last-child a")
+
+    def roll(self):
+        browser, names = self.browser, self.deployed()
+        browser.follow("#change")
+        shown = [browser.value(it) for it in ("parameter_count", "parameter_series", "password")]
+        self.assertEqual(["4", "jammy", ""], shown)
+        self.assertEqual(MARKUP, browser.value("parameter_note"))
+        self.plan(series="noble")
+        self.assertEqual(names, self.wiped())
+        browser.follow("#send")
+        browser.wait(lambda: browser.texts("#continue-1"), "canary")
+        browser.await_text("3 not up to date")
+        self.assertEqual(["jammy"] * 3 + ["noble"], self.deployed("distro_series"))
+        browser.open()
+        self.assertIn("canary", browser.texts("tr.warning")[0])
+        browser.follow("tbody th a")
+        browser.follow("#continue-1")
+        browser.follow("#send")
+        browser.await_text("Update complete")
+        self.assertEqual(["noble"] * 4, self.deployed("distro_series"))
+        self.assertEqual({"#!/bin/sh\necho s3cret-token\n"}, set(self.deployed("user_data")))
+
+    def hold(self):
+        browser, name = self.browser, self.deployed()[0]
+        self.open_member(name)
+        browser.follow("#hold")
+        browser.fill(reason=MARKUP)
+        browser.follow("#send")
+        browser.await_text("1 held")
+        browser.wait(lambda: "is running" not in browser.text, "end of the hold")
+        self.open_member(name)
+        self.assertIn(f"yes: {MARKUP}", browser.text)
+        self.assertEqual(["Unhold"], browser.texts("#fleets-actions a"))
+        browser.follow("#unhold")
+        browser.follow("#send")
+        browser.await_text("4 healthy and up to date")
+        browser.wait(lambda: "is running" not in browser.text, "end of the unhold")
+
+    def read_the_log_of_a_failed_install(self):
+        browser, name = self.browser, self.deployed()[-1]
+        self.simulator.fail("deployment", name)
+        browser.follow(".nav-tabs li:nth-child(2) a")
+        with browser.leaving():
+            browser.fill(search=name + Keys.ENTER)
+        self.assertEqual([name], browser.texts("tbody th"))
+        browser.click("input[name=member]")
+        browser.follow("#reinstall")
+        self.assertEqual([name], self.wiped())
+        browser.follow("#send")
+        browser.await_text("the last reinstall failed")
+        self.open_member(name)
+        browser.follow(".nav-tabs li:nth-child(2) a")
+        self.assertIn("curtin", browser.texts("pre")[0])
+        browser.follow(".breadcrumb li:last-child a")
+
+    def delete(self):
+        browser = self.browser
+        names = sorted(browser.texts(".fleets-tile strong"))
+        browser.follow("#delete")
+        self.assertEqual(names, self.wiped())
+        self.assertEqual(["Delete and Wipe 4 Machines"], browser.texts("#send"))
+        browser.follow("#send")
+        browser.await_text("This project has no fleets")
+        self.assertEqual(6, len(self.simulator.machines("Ready")))
+
     def test_only_the_plan_that_was_shown_is_carried_out(self):
         browser, stack = self.browser, self.fleet(count=2)
         browser.open(f"{stack.id}/change/")
@@ -117,6 +219,25 @@ class Tenant(DashboardTest):
         browser.follow("#send")
         self.assertIn("has been changed since this form was opened", browser.text)
         self.assertEqual(("UPDATE_COMPLETE", 3), (stack.status, len(self.deployed())))
+
+    def test_a_member_is_approved_and_a_roll_is_stopped(self):
+        template = yaml.safe_load(PLAIN)
+        template["resources"]["web"]["properties"]["before_release"] = {"timeout": 120}
+        browser, stack = self.browser, self.fleet(template, count=2)
+        stack.update(parameters=VALUES | {"count": 2, "series": "noble"}, wait=False)
+        browser.open(f"{stack.id}/")
+        browser.follow("#approvals-1")
+        browser.click("#tick-all")
+        browser.follow("#approve")
+        browser.follow("#send")
+        browser.wait(lambda: browser.texts("#continue-1"), "canary")
+        browser.follow("#stop")
+        browser.follow("#send")
+        browser.await_text("Update failed")
+        self.assertEqual(["jammy", "noble"], self.deployed("distro_series"))
+        self.wait_for(lambda: stack.resource("web").resource_status == "UPDATE_FAILED", "the stop")
+        del template["resources"]["web"]["properties"]["before_release"]
+        stack.update(template, parameters=VALUES | {"count": 0})
 
     def test_it_says_when_maas_or_heat_does_not_answer(self):
         browser, stack = self.browser, self.fleet(count=2)
@@ -204,3 +325,30 @@ class Others(DashboardTest):
         self.assertEqual(["r7-u01", "r7-u02", "r7-u03"], browser.texts(".fleets-tile strong"))
         self.open_member("r7-u03")
         self.assertEqual([], browser.texts("#fleets-actions a"))
+
+
+class StockPanel(DashboardTest):
+    def give_template(self):
+        self.browser.driver.execute_script(
+            """const form = document.querySelector('[name=template_source]').form;
+            form.template_source.value = 'raw';
+            form.template_data.value = arguments[0];""",
+            PLAIN,
+        )
+        self.browser.follow(".modal-footer [type=submit]")
+
+    def test_it_launches_with_our_constraints_and_changes_from_the_stacks_values(self):
+        browser = self.browser
+        self.addCleanup(self.discard, "stock")
+        browser.open("/project/stacks/select_template")
+        self.give_template()
+        browser.fill(stack_name="stock", **{f"__param_{k}": v for k, v in VALUES.items()})
+        browser.follow(".modal-footer [type=submit]")
+        stacks = self.member.heat.stacks
+        self.wait_for(lambda: stacks.get("stock").stack_status == "CREATE_COMPLETE", "the create")
+        self.assertEqual(["jammy"] * 4, self.deployed("distro_series"))
+
+        browser.open(f"/project/stacks/{stacks.get('stock').id}/change_template")
+        self.give_template()
+        shown = {name: browser.value(f"__param_{name}") for name in VALUES}
+        self.assertEqual(VALUES | {"count": "4", "token": ""}, shown)
