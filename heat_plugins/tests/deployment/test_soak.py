@@ -50,10 +50,10 @@ class Soak(Mishaps):
         self.assertGreater(min(self.done[it] for it in ("installs", "plans", "planned wipes")), 0)
         print(f"{len(seeds())} soak runs: {dict(self.done)}", file=sys.stderr)
 
-    def assertFails(self, removal):
+    def assertFails(self, removal, finding="wiped unasked"):
         with removal:
             error = self.assertRaises(AssertionError, list, map(self.play, range(CI_SEEDS)))
-        self.assertIn("wiped unasked", str(error))
+        self.assertIn(finding, str(error))
 
     def test_it_fails_without_the_stop_rule(self):
         self.assertFails(mock.patch.object(StackOperation, "_why_stopped", return_value=None))
@@ -62,7 +62,8 @@ class Soak(Mishaps):
         self.assertFails(mock.patch.object(Permit, "covers", return_value=True))
 
     def test_it_fails_if_a_woken_worker_may_write(self):
-        self.assertFails(mock.patch.object(Fenced, "writing", contextlib.nullcontext))
+        unfenced = mock.patch.object(Fenced, "writing", contextlib.nullcontext)
+        self.assertFails(unfenced, "a woken worker wrote")
 
     def play(self, seed):
         self.reset()

@@ -6,6 +6,7 @@ import dataclasses
 from heat.common import exception
 
 from heat_plugins.tests.harness import faults
+from heat_plugins.tests.harness.soak.tenant import SCALING
 from heat_plugins.tests.harness.soak.users import Users
 
 
@@ -26,9 +27,16 @@ class Mishaps(Users):
             with contextlib.suppress(exception.HeatException):
                 self.send(tenant, wish)
             self.heat.advance(self.dice.choice([20, 200, 200]))
+            # An alarm that the worker was handling may still resize a scaling group.
+            taken_over = tenant.is_at_rest and tenant.container != SCALING
+            before = [holder["box"].data for holder in tenant.holders]
         finally:
             wake()
         self.heat.advance(30)
+        if taken_over and tenant.stack.status == "UPDATE_COMPLETE":
+            after = [holder["box"].data for holder in tenant.holders]
+            self.assertEqual(before, after, "a woken worker wrote")
+            self.done["take-overs"] += 1
         annotated = wish.properties | {"annotations": {"a": "b"}}
         self.send(tenant, dataclasses.replace(wish, properties=annotated))
 
