@@ -2,8 +2,10 @@
 
 import collections
 import contextlib
+import copy
 import dataclasses
 import re
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -20,9 +22,32 @@ from heat.objects import stack as stack_objects
 _MADE_BY_A_RESOURCE = re.compile(r"-[a-z2-7]{12}$")
 
 
+_open = threading.local()
+
+
 def admin() -> Any:
-    """Heat's own admin context would replace the thread's, which names the request in the log."""
-    return heat_context.RequestContext(is_admin=True, overwrite=False)
+    """Heat's own admin context would replace the thread's, which names the request in the log.
+
+    Inside ``transaction`` it joins that one. On a second connection it would not see what the first
+    has written, and could wait for the first's locks for ever.
+    """
+    if (context := getattr(_open, "context", None)) is None:
+        return heat_context.RequestContext(is_admin=True, overwrite=False)
+    joined = copy.copy(context)
+    joined.is_admin = True
+    return joined
+
+
+@contextlib.contextmanager
+def transaction(context: Any) -> Iterator[Any]:
+    """A session that writes, and that whatever uses this context or ``admin`` joins."""
+    outer = getattr(_open, "context", None)
+    with db_api.context_manager.writer.using(context) as session:
+        _open.context = context
+        try:
+            yield session
+        finally:
+            _open.context = outer
 
 
 def stack_exists(stack_id: str) -> bool:

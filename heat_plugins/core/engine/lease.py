@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from heat.common import service_utils
-from heat.db import api as db_api
 from heat.db import models
 from heat.engine import resource as heat_resource
 from oslo_db import exception as db_errors
@@ -147,7 +146,7 @@ class Fenced(heat_resource.Resource):
     def _row_locked(self) -> Iterator[tuple[Any, Lease | None]]:
         """Whatever uses the resource's context inside it joins the same transaction."""
         table = models.Resource
-        with db_api.context_manager.writer.using(self.context) as session:
+        with database.transaction(self.context) as session:
             rows = session.query(table.engine_id, table.atomic_key, table.status)
             row = rows.filter_by(id=self.id).with_for_update().one_or_none()
             if self._locked:

@@ -153,7 +153,7 @@ def values_by_name(stack_id: str | None, key: str) -> list[tuple[str, str]]:
 @contextlib.contextmanager
 def locked(context: Any, row_ids: Collection[int]) -> Iterator[Mapping[int, Row]]:
     """One transaction, in which no action and no request can begin on these resources."""
-    with db_api.context_manager.writer.using(context) as session:
+    with database.transaction(context) as session:
         chosen = models.Resource.id.in_(row_ids)
         # In a fixed order, as two resources may take members from each other.
         in_order = session.query(models.Resource.id).filter(chosen).order_by(models.Resource.id)

@@ -1,11 +1,14 @@
 """Deployments through the real Heat API."""
 
+import json
 import socket
 
+from heat_plugins.core.protocol import STATUS_KEY
 from heat_plugins.tests.functional import base
 from heat_plugins.tests.functional.base import EXAMPLES
 from heat_plugins.tests.functional.region import boot_subnet
 from heat_plugins.tests.harness.deployment.base import deployment, group
+from heat_plugins.tests.harness.stack import hot
 
 
 def with_outputs(template, *names):
@@ -43,6 +46,22 @@ class Lifecycle(base.FunctionalTest):
         stack.resume()
         stack.delete()
         self.assertEqual("Ready", self.read(outputs["system_id"])["status_name"])
+
+    def test_a_nested_group_takes_a_look_and_a_request(self):
+        self.region.reserve(1)
+        inner = json.dumps(group(count=1, repair={}, constraints=self.region.constraints))
+        stack = self.create_stack(hot({"outer": {"type": "in.yaml"}}), files={"in.yaml": inner})
+        nested, heat = stack.physical_id("outer"), self.admin.heat
+        path = f"{heat.stacks.get(nested).stack_name}/{nested}"
+        heat.resources.signal(path, "box", {"action": "repair"})
+        heat.resources.signal(path, "box", {"action": "reinstall", "all": True})
+        self.wait_for(
+            lambda: (
+                heat.resources.metadata(path, "box")[STATUS_KEY]["request"]["result"] == "complete"
+            ),
+            "the reinstall",
+        )
+        self.assertEqual(1, self.region.total("releases"))
 
     def test_a_group_grows_and_is_given_back(self):
         def template(count):
