@@ -60,7 +60,8 @@ sweep: $(INSTALLED)
 		--exclude-regex '^heat_plugins\.tests\.functional\.' $(if $(ONLY),'$(ONLY)')
 
 soak: $(INSTALLED)
-	HEAT_PLUGINS_SOAK=$(SEEDS) $(BIN)/python -m testtools.run heat_plugins.tests.deployment.test_soak
+	HEAT_PLUGINS_SOAK=$(SEEDS) $(BIN)/python -m testtools.run \
+		heat_plugins.tests.deployment.test_soak heat_plugins.tests.deployment.test_soak_moves
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks

@@ -66,9 +66,8 @@ def region(name: str | None, site: Site, check: Check) -> Findings:
     except RemoteError as error:
         yield part("key").fail(
             error,
-            "synchronise the clocks with NTP"
-            if "clocks" in str(error)
-            else "use a key that `maas apikey --username NAME` prints on the region controller",
+            "use a key that `maas apikey --username NAME` prints on the region controller, and "
+            "synchronise the clocks with NTP",
         )
         return
     yield part("key").ok(f"accepted, as the MAAS user {user['username']}")

@@ -32,6 +32,16 @@ from heat_plugins.tests.harness.swift import MemorySwift
 STEPS = 60
 
 
+def play_seeds(case):
+    for seed in seeds():
+        try:
+            case.play(seed)
+        except Exception:
+            story = f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(case.story)}"
+            case.addDetail("story", content.text_content(story))
+            raise
+
+
 class Soak(Mishaps):
     machines = 10
 
@@ -40,13 +50,7 @@ class Soak(Mishaps):
         self.done = collections.Counter()
 
     def test_nothing_is_leaked_shared_wiped_unasked_or_taken(self):
-        for seed in seeds():
-            try:
-                self.play(seed)
-            except Exception:
-                story = f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}"
-                self.addDetail("story", content.text_content(story))
-                raise
+        play_seeds(self)
         self.assertGreater(min(self.done[it] for it in ("installs", "plans", "planned wipes")), 0)
         print(f"{len(seeds())} soak runs: {dict(self.done)}", file=sys.stderr)
 
@@ -165,13 +169,7 @@ class SickHardware(Sickness):
         self.done = collections.Counter()
 
     def test_no_healthy_machine_is_repaired_and_the_budget_holds(self):
-        for seed in seeds():
-            try:
-                self.play(seed)
-            except Exception:
-                story = f"HEAT_PLUGINS_SOAK={seed}-{seed} repeats: {' '.join(self.story)}"
-                self.addDetail("story", content.text_content(story))
-                raise
+        play_seeds(self)
         self.assertGreater(self.done["healthy turns"], 0)
         print(f"{len(seeds())} runs on sick hardware: {dict(self.done)}", file=sys.stderr)
 

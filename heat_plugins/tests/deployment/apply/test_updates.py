@@ -49,6 +49,10 @@ EDITS = {
     "min_count": ({"min_count": 0}, True),
     "max_in_flight": ({"max_in_flight": 5}, True),
     "remove": ({"remove": ["node-003"]}, True),
+    "reboot": ({"reboot": {"boot_time": 30}}, True),
+    "scaling": ({"scaling": {"min_size": 1, "max_size": 3}}, True),
+    "moved_from": ({"moved_from": ["earlier"]}, True),
+    "ignore_changes": ({"ignore_changes": ["user_data"]}, True),
 }
 
 
