@@ -242,7 +242,9 @@ class Undoing(StoppingTestCase):
         self.heat.run_until(lambda: self.wipes() == 2)
         stack.cancel(rollback=True)
         self.heat.settle()
-        self.assertEqual((3, ["a", "a", "a", "bad"]), (self.wipes(), self.installed()))
+        # Only the member that the undone update was reinstalling goes, as it does not serve.
+        self.assertEqual((3, ["a", "a", "a"]), (self.wipes(), self.installed()))
+        self.assertEqual([0, 0, 0], [it["releases"] for it in self.simulator.machines("Deployed")])
         self.assertIn("for the next update", str(stack.events("box")))
         self.assertComplete(stack.update(fleet("a")))
         self.assertEqual(["a"] * 4, self.installed())
