@@ -45,12 +45,15 @@ class Production(base.FunctionalTest):
         [worker] = self.workers_talking_to_maas()
         worker.kill()
         self.finish(self.deploying()[:3])
-        asked = len(self.simulator.journal())
         stack.update(wait=False)
-        self.wait_for(
-            lambda: any("not_status" in entry["params"] for entry in self.simulator.journal(asked)),
-            "another worker to take the group up",
-        )
+        stack.wait_for_resource("box", "UPDATE_IN_PROGRESS")
+        asked = len(self.simulator.journal())
+
+        def watches():
+            questions = [entry["params"].keys() for entry in self.simulator.journal(asked)]
+            return sum(each >= {"id", "not_status"} for each in questions)
+
+        self.wait_for(lambda: watches() >= 3, "another worker to wait for the installs")
 
         self.sandbox.kill("mariadb")
         self.finish(self.deploying()[:3])
