@@ -91,7 +91,7 @@ class Audit(FleetTestCase):
             if status == "DELETE_COMPLETE":
                 self.assertEqual([], [m for m in held if m["status"] != "Releasing"], "leaked")
                 self.tenants.remove(tenant)
-            elif status in ("CREATE_COMPLETE", "UPDATE_COMPLETE") and not tenant.edited:
+            elif status.endswith("ATE_COMPLETE") and not (tenant.edited or tenant.drifted):
                 tenant.oracle.look()
                 holders, wish = tenant.holders, tenant.oracle.wishes[tenant.oracle.completed]
                 self.assertLessEqual({holder_of(it) for it in held}, {it.id for it in holders})

@@ -57,7 +57,7 @@ class Mishaps(Users):
             self.bystanders.pop(machine["hostname"], None)
             for tenant in self.tenants:
                 if tenant.stack.id == self.root_of(machine):
-                    tenant.edited, tenant.forecast = True, None
+                    tenant.edited, tenant.drifted, tenant.forecast = True, True, None
             with contextlib.suppress(ValueError):
                 self.by_hand(machine["hostname"], "release")
             after = self.simulator.machine(machine["hostname"])

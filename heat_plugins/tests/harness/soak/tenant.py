@@ -23,7 +23,10 @@ class Tenant:
     #: A key of WRAPPERS, or None.
     container: str | None
     deleting: bool = False
+    #: Something other than an update has changed it since the last one.
     edited: bool = False
+    #: A machine was released by hand, which an update with the same template does not notice.
+    drifted: bool = False
     #: For the last update or delete, unless a machine was edited by hand since.
     forecast: Forecast | None = None
     snapshot: str | None = None
