@@ -62,10 +62,13 @@ def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -
         defined = dict(original(group, include_failed))
         if not (include_failed and isinstance(group, instance_group.InstanceGroup)):
             return list(defined.items())
-        forgotten = {row.name for row in members(group) if row.name not in defined and holds(row)}
-        # They come first, and so are the first to go when the group shrinks.
-        first = [(name, group._get_resource_definition()) for name in sorted(forgotten)]
-        return [*first, *defined.items()]
+        rows = members(group)
+        failed = {row.name for row in rows if row.status == "FAILED"}
+        kept = {row.name for row in rows if row.name in failed and holds(row)}
+        forgotten = {row.name for row in rows if row.name not in defined and holds(row)}
+        revived = [(name, group._get_resource_definition()) for name in sorted(forgotten)]
+        # A group shrinks from the front, so those that its size leaves out must come first.
+        return sorted([*revived, *defined.items()], key=lambda it: it[0] not in failed - kept)
 
     patches.wrap(grouputils, "get_size", get_size)
     patches.wrap(grouputils, "get_member_definitions", get_definitions)

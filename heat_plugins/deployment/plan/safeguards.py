@@ -24,9 +24,17 @@ from heat_plugins.maas.provenance import is_locked_by_hand
 
 def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
     """The same lines, with those that may not be carried out refused."""
-    lines = _restrict(spec, of_wipes(spec, lines))
+    lines = _restrict(spec, [_with_way_out(spec, it) for it in of_wipes(spec, lines)])
     lines = [_preflight(spec, line, catalog) if line.installs else line for line in lines]
     return [_with_notes(spec, line, catalog) if line.wipes else line for line in lines]
+
+
+def _with_way_out(spec: GroupSpec, line: Line) -> Line:
+    """While a resource is marked unhealthy, even the update that lifts ``protect`` would wipe."""
+    if not (spec.unhealthy and line.remedy == safeguards.LIFT_PROTECT):
+        return line
+    remedy = "first run `openstack stack resource mark unhealthy --reset`, and then lift protect"
+    return dataclasses.replace(line, remedy=remedy)
 
 
 def _with_notes(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:

@@ -159,7 +159,7 @@ class Soak(Mishaps):
                 if each.name == "box" and "shows none of" in message:
                     stack.mark_unhealthy("box")
                     tenant.oracle.unhealthy = True
-                elif each.name != "box" and each.status == "CHECK_FAILED":
+                elif each.status == "CHECK_FAILED" and (each.name != "box" or "--reset" in message):
                     stack.mark_unhealthy(each.name, unhealthy=False)
 
 

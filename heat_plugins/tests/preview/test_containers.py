@@ -215,6 +215,20 @@ class ScalingGroups(CareTestCase):
         stack = self.grown(scaling_group({"protect": True}, desired_capacity=1))
         self.assertRefused("desired_capacity", stack.update, scaling_group({}, desired_capacity=1))
 
+    def test_of_two_failed_members_it_drops_the_one_without_a_machine(self):
+        stack = self.create(scaling_group({"distro_series": "noble"}))
+        self.simulator.fail("deployment")
+        stack.signal("grow")
+        self.heat.settle()
+        inner = stack.nested("outer")
+        self.simulator.outage()
+        inner.check()
+        self.heat.settle()
+        self.simulator.clear_faults()
+        self.assertEqual([True, True], [it.status.endswith("FAILED") for it in inner.resources])
+        self.assertComplete(stack.update(scaling_group({"distro_series": "noble", "attempts": 2})))
+        self.assertEqual(("Deployed", 0), (self.column("status")[0], self.column("releases")[0]))
+
     def test_a_member_whose_delete_failed_can_be_reached_again(self):
         stack = self.grown(scaling_group({"protect": True}))
         with mock.patch("heat_plugins.preview.admission.PATIENCE", 0):
