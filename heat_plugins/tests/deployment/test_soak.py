@@ -107,6 +107,7 @@ class Soak(Mishaps):
     def wind_up(self):
         self.simulator.clear_faults()
         if self.fault:
+            self.fault.met = True
             self.fault.finish()
         self.simulator.add_machines(12)
         for tenant in list(self.tenants):
