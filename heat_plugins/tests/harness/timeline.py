@@ -14,6 +14,7 @@ import threading
 import time
 
 import greenlet
+from heat.engine import scheduler
 from oslo_utils import timeutils
 
 LOG = logging.getLogger(__name__)
@@ -204,9 +205,10 @@ class Timeline:
 
 
 def _guarded(function):
+    """An alarm that times out ends its thread with an error that Heat does not catch."""
     try:
         function()
-    except Killed:
+    except (Killed, scheduler.Timeout):
         pass
     except Exception:
         LOG.exception("Unhandled exception in an engine thread")
