@@ -80,7 +80,7 @@ class Soak(Mishaps):
         self.dice, self.story = random.Random(seed), []
         random.seed(seed)
         self.tenants, self.bystanders, self.wrongs, self.installed_at = [], {}, [], {}
-        self.fault, self.must_drain = None, set()
+        self.fault, self.must_drain, self.installed_with = None, set(), {}
         self.heat.network.intercept(self.audit_write)
         self.heat.each_tick(self.look)
         moves = {

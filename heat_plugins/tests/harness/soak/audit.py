@@ -39,7 +39,10 @@ class Audit(FleetTestCase):
             sent = next(r.time for r in reversed(self.heat.network.sent) if r.url == request.url)
             if named[2] == "deploy":
                 self.installed_at[named[1]] = sent
-            elif machine["status"] in ("Deployed", "Deploying"):
+                reply = send()
+                self.installed_with[named[1]] = text_of(self.simulator.machine(named[1]))
+                return reply
+            if machine["status"] in ("Deployed", "Deploying"):
                 self.audit_wipe(machine, sent)
         return send()
 
@@ -108,7 +111,9 @@ class Audit(FleetTestCase):
         for machine in held:
             self.assertEqual(wish.properties["protect"], machine["locked"])
             if wish.properties["on_change"] != "IGNORE" and not wish.spoilt:
-                self.assertEqual(wish.properties["user_data"], text_of(machine))
+                # MAAS forgets the user data at a power_on that brings none.
+                text = text_of(machine) or self.installed_with[machine["system_id"]]
+                self.assertEqual(wish.properties["user_data"], text)
             if "software_configs" in tenant.fixed:
                 self.must_drain.add((machine["hostname"], machine["installs"]))
         self.done["complete"] += 1
