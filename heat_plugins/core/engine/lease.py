@@ -21,9 +21,8 @@ from heat_plugins.core import clock
 from heat_plugins.core.engine import database
 
 KEY = "heat_plugins.lease"
-#: Seconds without any poll in an engine, or of one resource, after which the engine may have been
-#: taken for dead.
-LATE, VERY_LATE = 2.0, 30.0
+#: Seconds without a poll after which the engine may have been taken for dead.
+LATE = 2.0
 
 
 class Superseded(Exception):
@@ -52,14 +51,6 @@ class Lease:
 
 def stored(resource_id: int) -> Lease | None:
     return Lease.load(database.value_of(resource_id, KEY))
-
-
-@dataclasses.dataclass
-class _Pulse:
-    """When an engine last polled anything, and when it last went on after a pause."""
-
-    polled_at: float = -math.inf
-    woke_at: float = -math.inf
 
 
 class Fenced(heat_resource.Resource):
@@ -132,6 +123,11 @@ class Fenced(heat_resource.Resource):
         self._lease = lease
         self.reload()
         return True
+
+    @property
+    def is_leased(self) -> bool:
+        """Whether a request holds the resource, as of this copy's data."""
+        return KEY in self.data()
 
     @property
     def lease_token(self) -> str:

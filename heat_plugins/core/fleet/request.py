@@ -104,7 +104,7 @@ class Requestable(FleetResource):
             raise PluginError(f"{self.name} is suspended; resume the stack first")
         if self.ledger.get("adopting") or not self.has_accepted_spec:
             raise PluginError(f"{self.name} has not accepted its template; update the stack first")
-        if lease.KEY in self.data() and (running := self.last_request):
+        if self.is_leased and (running := self.last_request):
             raise PluginError(
                 f"{self.name} is busy with a {running.action}; wait for its end, or end it with "
                 "`heat-plugins stack stop`"
@@ -237,11 +237,11 @@ class Requestable(FleetResource):
     # Heat's own actions wait for a request, which they have ended by the stop rule.
 
     def update_is_due(self, after: Any, after_props: Any, changed: bool) -> bool:
-        return super().update_is_due(after, after_props, changed or lease.KEY in self.data())
+        return super().update_is_due(after, after_props, changed or self.is_leased)
 
     def take_over(self) -> Steps[None]:
         held, next_check = lease.stored(self.id), 0.0
-        if held is None and lease.KEY not in self.data():
+        if held is None and not self.is_leased:
             return
         while held is not None:
             if clock.now() >= next_check:
@@ -260,7 +260,7 @@ class Requestable(FleetResource):
 
     @property
     def is_at_work(self) -> bool:
-        return super().is_at_work or lease.KEY in self.data()
+        return super().is_at_work or self.is_leased
 
     def _resolve_attribute(self, name: str) -> Any:
         if name == STALLED_ATTRIBUTE and self.status != self.IN_PROGRESS:

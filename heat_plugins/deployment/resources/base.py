@@ -11,7 +11,7 @@ from heat.common import exception
 
 from heat_plugins.core import keystone, marks, policy, retry, validation
 from heat_plugins.core.digests import digest
-from heat_plugins.core.engine import gates, lease
+from heat_plugins.core.engine import gates
 from heat_plugins.core.errors import InvalidProperty, NotConfigured, PluginError
 from heat_plugins.core.fleet.member_set import MemberSet
 from heat_plugins.core.fleet.plan import Action, Cause, Change
@@ -361,8 +361,7 @@ class GroupResource(MovingGroup):
 
     def _changes(self, plan: Plan, edited: Sequence[str]) -> list[Change]:
         changes = preview.changes(plan, edited)
-        has_request = lease.KEY in self.data()
-        if has_request or (self.status == self.IN_PROGRESS and not self.is_stalled()):
+        if self.is_leased or (self.status == self.IN_PROGRESS and not self.is_stalled()):
             return preview.beside_operation(plan, changes)
         return changes
 
