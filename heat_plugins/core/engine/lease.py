@@ -17,12 +17,13 @@ from heat.db import models
 from heat.engine import resource as heat_resource
 from oslo_db import exception as db_errors
 
-from heat_plugins.core import clock
+from heat_plugins.core import clock, shared
 from heat_plugins.core.engine import database
 
 KEY = "heat_plugins.lease"
-#: Seconds without a poll after which the engine may have been taken for dead.
-LATE = 2.0
+#: Seconds without any poll in an engine, or of one resource, after which the engine may have been
+#: taken for dead. Hundreds of waiting resources are each polled less often than the first.
+LATE, VERY_LATE = 2.0, 30.0
 
 
 class Superseded(Exception):
@@ -51,6 +52,14 @@ class Lease:
 
 def stored(resource_id: int) -> Lease | None:
     return Lease.load(database.value_of(resource_id, KEY))
+
+
+@dataclasses.dataclass
+class _Pulse:
+    """When an engine last polled anything, and when it last went on after a pause."""
+
+    polled_at: float = -math.inf
+    woke_at: float = -math.inf
 
 
 class Fenced(heat_resource.Resource):
@@ -101,8 +110,13 @@ class Fenced(heat_resource.Resource):
 
         Without a database no step can save its intent, so it asks again at the next poll.
         """
+        engine = self._lease.engine if self._lease else self._calling_engine_id
+        pulse, now = shared.get(("pulse", engine), _Pulse), clock.now()
+        if now - pulse.polled_at > LATE:
+            pulse.woke_at = now
+        pulse.polled_at = now
         with contextlib.suppress(db_errors.DBConnectionError):
-            if clock.now() - self._polled_at > LATE:
+            if self._polled_at < max(pulse.woke_at, now - VERY_LATE):
                 with self.writing():
                     pass
             self._polled_at = clock.now()
