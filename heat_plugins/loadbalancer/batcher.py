@@ -1,7 +1,7 @@
 """One status poll, one listing and one write for everyone who waits on a balancer.
 
-Each write follows a listing made in the same round, so other engines and people may write to the
-balancer too.
+Each write follows a look at its nodes in the same round, so other engines and people may write to
+the balancer too.
 """
 
 import collections
@@ -39,6 +39,8 @@ SLOWDOWN = 0.1
 LONGEST_POLL = 10.0
 #: While changes gather, the least time between the listings that answer newcomers.
 SHORTEST_POLL = 0.5
+#: While a balancer's nodes are removed one to a write, it is listed at most this many times.
+MOST_LISTINGS = 50
 #: Refusals that one round may spend on finding the bad nodes of a batch.
 MOST_REFUSALS = 20
 #: How long a cancelled waiter waits for the write that carries its change.
@@ -66,6 +68,8 @@ class Batcher(Poller[_Waiter]):
         self._busy: tuple[float, str] | None = None
         #: A smaller batch, while the service breaks down over large ones.
         self._most: int | None = None
+        #: Rounds of removals that may yet pass before other waiters get a listing.
+        self._rounds_unlisted = 0
 
     @classmethod
     def of(cls, backend: Backend) -> "Batcher":
@@ -104,10 +108,10 @@ class Batcher(Poller[_Waiter]):
             except Broken as error:
                 self._compare(waiters, backend.nodes(), error)
                 raise
-            self._compare(waiters, backend.nodes())
-            if any(each.done and each.goal.precedes_change for each in waiters):
+            seen = self._look(backend, waiters)
+            if any(each.done and each.goal.precedes_change for each in seen):
                 self._window.expect(clock.now())
-            rest = self._write_if_due(backend, [each for each in waiters if not each.done])
+            rest = self._write_if_due(backend, [each for each in seen if not each.done])
             self._failures, self._busy = 0, None
         except Busy as error:
             since = self._busy[0] if self._busy else clock.now()
@@ -126,6 +130,23 @@ class Batcher(Poller[_Waiter]):
             _end([w for w in waiters if w.goal.backend.login == backend.login], error)
         # The jitter parts engines that wait for the same balancer.
         return rest * random.uniform(0.8, 1.2)
+
+    def _look(self, backend: Backend, waiters: list[_Waiter]) -> list[_Waiter]:
+        """Returns the waiters whose nodes it has read.
+
+        A listing for each removal would cost the square of the balancer's size. So such a round
+        reads two nodes: the one that was removed last, and the next.
+        """
+        removals = [(it, node) for it in waiters if (node := _removed_alone(backend, it.change))]
+        if removals and (self._rounds_unlisted > 0 or len(removals) == len(waiters)):
+            self._rounds_unlisted -= 1
+            waiters = [waiter for waiter, _ in removals[:2]]
+            nodes = [found for _, node in removals[:2] if (found := backend.node(node.id))]
+        else:
+            nodes = backend.nodes()
+            self._rounds_unlisted = len(nodes) // MOST_LISTINGS
+        self._compare(waiters, nodes)
+        return waiters
 
     def _compare(
         self, waiters: list[_Waiter], nodes: list[Node], broken: Broken | None = None
@@ -226,6 +247,12 @@ class Batcher(Poller[_Waiter]):
 def _end(waiters: Iterable[_Waiter], error: PluginError) -> None:
     for waiter in waiters:
         waiter.fail(error)
+
+
+def _removed_alone(backend: Backend, change: Change | None) -> Node | None:
+    """The node that the change removes, if that takes a write of its own."""
+    is_removal = change is not None and change.settings is None
+    return change.node if change and is_removal and backend.batch_kind(change).most == 1 else None
 
 
 def _is_secondary(waiter: _Waiter) -> bool:

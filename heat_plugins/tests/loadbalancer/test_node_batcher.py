@@ -1,6 +1,7 @@
 """Many nodes on one balancer: what they share, and what keeps them apart."""
 
 import concurrent.futures
+import dataclasses
 import json
 import random
 import threading
@@ -98,6 +99,32 @@ class Batcher(testtools.TestCase):
         self.assertEqual([20, 19] + [1] * 19, [len(write) for write in self.pool.writes])
         self.assertEqual({address(0): "ENABLED"}, self.pool.conditions())
         self.assertEqual(1, sum(map(bool, self.ledgers.values())))
+
+    def test_nodes_that_go_one_to_a_write_are_not_all_listed_for_each(self):
+        self.drive(map(self.join, range(200)))
+        before = self.pool.listings
+        self.assertEqual([], self.drive(map(self.leave, range(1, 200))))
+        self.assertEqual({address(0): "ENABLED"}, self.pool.conditions())
+        self.assertLessEqual(self.pool.listings - before, 10)
+
+    def test_a_newcomer_does_not_wait_for_a_long_line_of_removals(self):
+        self.drive(map(self.join, range(200)))
+        started = self.now
+        self.drive([*map(self.leave, range(200)), self.join(200, after=60)])
+        joined = next(at for at, nodes in self.pool.timeline if address(200) in nodes)
+        self.assertLess(joined - started, 120)
+        self.assertGreater(self.now - started, 400)
+
+    def test_a_node_that_becomes_anothers_while_it_waits_for_its_removal_stays(self):
+        def take_last():
+            yield from steps.pause(40)
+            endpoint = backend.Endpoint(address(29), 80)
+            theirs = dataclasses.replace(self.pool.members[endpoint], mark=MARK.replace("b", "c"))
+            self.pool.members[endpoint] = theirs
+
+        self.drive(map(self.join, range(30)))
+        self.drive([*map(self.leave, range(30)), take_last()])
+        self.assertEqual([address(29)], list(self.pool.conditions()))
 
     def test_a_draining_node_that_joins_again_gets_a_whole_drain_next_time(self):
         self.drive([self.join(0)])
