@@ -113,16 +113,29 @@ def reread(context: Context, observed: Observed, members: Sequence[Member]) -> O
     return dataclasses.replace(observed, members={**observed.members, **seen})
 
 
-def with_names(context: Context, observed: Observed) -> Observed:
-    """A name keeps meaning the machine that it first meant, whatever is renamed in MAAS."""
+def with_names(context: Context, observed: Observed, *, forecast: bool = False) -> Observed:
+    """A name keeps meaning the machine that it first meant, whatever is renamed in MAAS.
+
+    A ``forecast`` must be in time for one call to Heat, so it reads only the first newcomers.
+    """
     spec = context.spec
     states = {key: context.store[key].state for key in observed.members}
-    bound = {states[key].name: seen.found for key, seen in observed.members.items() if seen.found}
-    unbound = [name for name in spec.size.named or () if name not in bound]
-    found = spec.access.resolve_all(context.maas, unbound) if unbound else {}
-    named = {
-        name: bound.get(name) or found[name].without_record() for name in spec.size.named or ()
+    of_members = {state.name for state in states.values()}
+    known = {name: it for name, it in observed.named.items() if name not in of_members}
+    known |= {
+        name: seen.found
+        for key, seen in observed.members.items()
+        if seen.found and (name := states[key].name)
     }
+    unknown = [name for name in spec.size.named or () if name not in known]
+    most = MOST_READ_AT_ONCE if forecast else len(unknown)
+    found = spec.access.resolve_all(context.maas, unknown[:most]) if unknown else {}
+    found |= _not_ready(context, unknown[most:])
+    known |= {name: machine.without_record() for name, machine in found.items()}
+    unread = frozenset(unknown) - found.keys()
+    pool = min(spec.access.pools or [""])
+    known |= {name: observation.assumed_ready(name, pool) for name in unread}
+    named = {name: known[name] for name in spec.size.named or ()}
     settled = {state.system_id for state in states.values() if not state.adopted}
     if spec.if_exists is not IfExists.TAKE_OVER:
         settled = {state.system_id for state in states.values()}
@@ -140,7 +153,15 @@ def with_names(context: Context, observed: Observed) -> Observed:
         for machine in (named.values() if spec.single else ())
         if (state := _state_in_predecessor(machine, context.provenance))
     }
-    return dataclasses.replace(observed, named=named, holders=holders, inherited=inherited)
+    return dataclasses.replace(
+        observed, named=named, unread=observed.unread | unread, holders=holders, inherited=inherited
+    )
+
+
+def _not_ready(context: Context, references: list[str]) -> dict[str, Machine]:
+    """A name that does not exist is left out, and so is a machine of another's pool."""
+    found = machines.resolve_all(context.maas, references, not_status=Status.READY.filter_name)
+    return {name: it for name, it in found.items() if context.spec.access.reaches(it)}
 
 
 def _state_in_predecessor(machine: Machine, own: Provenance) -> MemberState | None:

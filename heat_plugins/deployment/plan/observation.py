@@ -98,6 +98,11 @@ def assumed(state: MemberState, status: Status = Status.DEPLOYED) -> Observation
     return Observation(Holder.OTHER if state.adopted else Holder.US, machine, assumed=True)
 
 
+def assumed_ready(name: str, pool: str) -> Machine:
+    """For a newcomer whose record is not read. Its name stands in for its system id."""
+    return Machine(system_id=name, hostname=name, status=Status.READY, status_name="", pool=pool)
+
+
 def holder_of(state: MemberState, machine: Machine, mark: str, *, by_agent: bool) -> Holder:
     """``by_agent`` says that MAAS has just matched the machine's ``agent_name`` to the mark."""
     status, noted = machine.status, Provenance.on(machine).mark
@@ -148,6 +153,8 @@ class Observed:
     leaked: Sequence[Machine] | None = None
     #: The machine for each name in the template.
     named: Mapping[str, Machine] = dataclasses.field(default_factory=dict)
+    #: The names whose machines are only assumed to be Ready.
+    unread: frozenset[str] = frozenset()
     #: By system id: the other Heat resource that holds a named machine.
     holders: Mapping[str, str] = dataclasses.field(default_factory=dict)
     #: By system id: a named machine's state in the resource that this one replaces.

@@ -177,7 +177,8 @@ def _match_names(
         member = rest.get(machine.system_id)
         index = indexes[machine.system_id] if machine.system_id in indexes else next(free)
         new = MemberState(index, machine.system_id, name, hostname=machine.hostname)
-        line = Line(Action.ADD, None, new, Observation(Holder.OTHER, machine))
+        unread = name in observed.unread
+        line = Line(Action.ADD, None, new, Observation(Holder.OTHER, machine, assumed=unread))
         if (twin := names.setdefault(machine.system_id, name)) != name:
             line = line.refused(f"machines: {twin!r} and {name!r} are the same machine")
         elif (handed := observed.inherited.get(machine.system_id)) and not (

@@ -249,7 +249,9 @@ class GroupResource(MovingGroup):
         leaks = bool(self.ledger.get("allocating")) or not context.spec.by_name
         return self._plan(context, observe.held(context, leaks=leaks))
 
-    def _plan(self, context: Context, observed: Observed) -> tuple[Plan, Observed]:
+    def _plan(
+        self, context: Context, observed: Observed, *, forecast: bool = False
+    ) -> tuple[Plan, Observed]:
         """It only reads."""
         maas, spec = context.maas, context.spec
         if (config := self.ledger.get("config")) and config == spec.props["user_data"]:
@@ -257,7 +259,8 @@ class GroupResource(MovingGroup):
             raise InvalidProperty("user_data", f"{cause}; mark its resource unhealthy, and update")
         observe.require_release_scripts(maas, (spec.props["release"] or {}).get("scripts"))
         context.address_subnet = observe.address_subnet(maas, spec.props["address_subnet"])
-        observed = self.observe_removed(context, observe.with_names(context, observed))
+        observed = observe.with_names(context, observed, forecast=forecast)
+        observed = self.observe_removed(context, observed)
         if observed.all_gone and not spec.by_name:
             free = allocator.free_machines(maas, spec, observed.excluded)
             observed = dataclasses.replace(observed, has_free=bool(free))
@@ -272,7 +275,8 @@ class GroupResource(MovingGroup):
             for line in plan.lines
             if line.key and line.seen and line.seen.assumed and line.action is not Action.KEEP
         ]:
-            observed = observe.with_names(context, observe.reread(context, observed, unread))
+            observed = observe.reread(context, observed, unread)
+            observed = observe.with_names(context, observed, forecast=forecast)
             plan = planner.plan(spec, stored, observed)
         if not plan.refusal and any(line.installs for line in plan.lines):
             wiping = any(
@@ -354,7 +358,7 @@ class GroupResource(MovingGroup):
             lines = [it.but(it.action) if it.action is Action.RELEASE else it for it in plan.lines]
             return self._changes(Plan(lines), ())
         self._script(context)
-        plan, observed = self._plan(context, observe.differing(context))
+        plan, observed = self._plan(context, observe.differing(context), forecast=True)
         shortage = [] if plan.refusal else preview.shortage(context, plan, observed)
         changes = self._changes(plan, self.changed_properties(self.definition))
         return shortage + changes + readdress.foresee(context, plan)

@@ -61,6 +61,8 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
         yield line.shown(name, Action.RETAIN)
     elif action in (Action.REFUSE, Action.HOLD):
         yield shown
+    elif action is Action.ADD and line.observation.assumed:
+        yield dataclasses.replace(shown.possibly("if MAAS has it"), system_id="")
     elif action is not Action.FORGET and not line.obstacle:
         # The stored state does not say which image MAAS chose by default.
         by_image = 0 < len(line.because(Cause.IMAGE)) == len(line.reasons)

@@ -40,16 +40,16 @@ def by_ids(maas: Maas, system_ids: Iterable[str], **filters: Any) -> Iterator[Ma
         yield from select(maas, id=chunk, **filters)
 
 
-def by_hostnames(maas: Maas, hostnames: Iterable[str]) -> Iterator[Machine]:
+def by_hostnames(maas: Maas, hostnames: Iterable[str], **filters: Any) -> Iterator[Machine]:
     """Each is also tried in lower case: the filter is case-sensitive, and DNS is not."""
     spellings = {each for name in hostnames if name for each in (name, name.lower())}
     for chunk in chunks(sorted(spellings), HOSTNAMES_PER_REQUEST):
-        yield from select(maas, hostname=chunk)
+        yield from select(maas, hostname=chunk, **filters)
 
 
-def by_macs(maas: Maas, macs: Iterable[str]) -> Iterator[Machine]:
+def by_macs(maas: Maas, macs: Iterable[str], **filters: Any) -> Iterator[Machine]:
     for chunk in chunks(sorted(set(macs)), MACS_PER_REQUEST):
-        yield from select(maas, mac_address=chunk)
+        yield from select(maas, mac_address=chunk, **filters)
 
 
 def read(maas: Maas, system_id: str) -> Machine | None:
@@ -57,22 +57,23 @@ def read(maas: Maas, system_id: str) -> Machine | None:
     return next(by_ids(maas, [system_id]), None)
 
 
-def resolve_all(maas: Maas, references: Iterable[str]) -> dict[str, Machine]:
+def resolve_all(maas: Maas, references: Iterable[str], **filters: Any) -> dict[str, Machine]:
     """By system id, hostname, FQDN or MAC address, in a few requests. Unknown ones are absent."""
     found: dict[str, Machine] = {}
     wanted = list(dict.fromkeys(references))
-    for machine in by_ids(maas, list(filter(is_system_id, wanted))):
+    for machine in by_ids(maas, list(filter(is_system_id, wanted)), **filters):
         found[machine.system_id] = machine
 
     hosts = {r: r.strip() for r in wanted if r not in found and re.fullmatch(r"\s*[\w.-]+\s*", r)}
     by_name = {}
-    for machine in by_hostnames(maas, (host.partition(".")[0] for host in hosts.values())):
+    hostnames = (host.partition(".")[0] for host in hosts.values())
+    for machine in by_hostnames(maas, hostnames, **filters):
         by_name[machine.hostname.lower()] = by_name[machine.fqdn.lower()] = machine
     found |= {r: by_name[host.lower()] for r, host in hosts.items() if host.lower() in by_name}
 
     macs = {r: mac for r in wanted if r not in found and (mac := names.as_mac(r))}
     by_mac: dict[str, Machine] = {}
-    for machine in by_macs(maas, macs.values()):
+    for machine in by_macs(maas, macs.values(), **filters):
         by_mac |= {each.mac: machine for each in machine.interfaces if each.mac}
     return found | {r: by_mac[mac] for r, mac in macs.items() if mac in by_mac}
 

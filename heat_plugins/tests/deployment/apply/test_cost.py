@@ -2,6 +2,7 @@
 
 import ddt
 
+from heat_plugins.deployment.apply import observe
 from heat_plugins.tests.harness.deployment.base import FleetTestCase, group
 
 SIZE = 24
@@ -43,6 +44,19 @@ class Records(FleetTestCase):
         swapped = named("node-025", without=["node-007"], **edit)
         self.assertLessEqual(self.update(stack, swapped), 12)
         self.assertEqual(["node-007", "node-026"], self.hosts("Ready"))
+
+    def test_a_plan_reads_only_the_first_newcomers_and_those_that_are_not_ready(self):
+        self.patch(observe, "MOST_READ_AT_ONCE", 3)
+        stack = self.create(named(without=NAMES[1:]))
+        self.assertEqual(3, self.records(stack.plan, named()))
+        lines = stack.plan(named()).machines
+        self.assertEqual(NAMES[1:], [it["machine"] for it in lines if it["action"] == "ADD"])
+        self.assertEqual(NAMES[1:4], [it["machine"] for it in lines if it["certain"]])
+        self.assertFailed(stack.update(named("typo")), "MAAS has no machine 'typo'")
+        self.assertEqual(1, sum(self.column("installs")))
+        self.deploy_by_hand("node-020")
+        [refusal] = stack.plan(named()).machines
+        self.assertEqual(("node-020", "REFUSE"), (refusal["machine"], refusal["action"]))
 
     def test_a_counted_group_grows_and_drops_a_named_member_without_reading_the_rest(self):
         stack = self.create(group(count=SIZE))
