@@ -44,6 +44,8 @@ class State(Protocol):
 
 
 S = TypeVar("S", bound=State)
+#: By shard: its text, and the states in that by key.
+Loaded = dict[int, tuple[str, dict[int, S]]]
 
 
 class Member(Generic[S]):
@@ -82,7 +84,10 @@ class Member(Generic[S]):
 class MemberStore(Generic[S]):
     """Any thread may change it; only Heat's may load or flush it."""
 
-    def __init__(self, store: ledger.DataStore, kind: type[S]) -> None:
+    def __init__(
+        self, store: ledger.DataStore, kind: type[S], loaded: Loaded[S] | None = None
+    ) -> None:
+        """``loaded`` saves the next store of the same data from reading unchanged shards again."""
         self._store = store
         self.kind = kind
         self._lock = threading.Lock()
@@ -90,11 +95,15 @@ class MemberStore(Generic[S]):
         self._shards: dict[int, dict[int, Member[S]]] = collections.defaultdict(dict)
         self._dirty: set[int] = set()
         self._changed = self._written = 0
-        for shard, key, entries in _entries(store.data()):
-            # A crash during a split leaves two copies; members only move to higher shards.
-            if stale := self._members.get(key):
-                self._unlist(stale)
-            self._list(Member(self, key, shard, kind.load(entries)))
+        loaded = {} if loaded is None else loaded
+        for shard, text in _shards(store.data()):
+            if shard not in loaded or loaded[shard][0] != text:
+                loaded[shard] = text, {key: kind.load(it) for key, it in _entries_of(text)}
+            for key, state in loaded[shard][1].items():
+                # A crash during a split leaves two copies; members only move to higher shards.
+                if stale := self._members.get(key):
+                    self._unlist(stale)
+                self._list(Member(self, key, shard, state))
         self._last_key = max(self._members, default=0)
 
     @property
@@ -179,17 +188,23 @@ class MemberStore(Generic[S]):
 
 def states_in(data: Mapping[str, str], kind: type[S]) -> list[S]:
     """The members in another resource's data."""
-    return list({key: kind.load(entries) for _, key, entries in _entries(data)}.values())
+    return list({key: kind.load(entries) for key, entries in _entries(data)}.values())
 
 
 def entries_in(data: Mapping[str, str]) -> Iterator[dict[str, Any]]:
     """What is stored of each member in another resource's data, whatever its type."""
-    return (entries for _, _, entries in _entries(data))
+    return (entries for _, entries in _entries(data))
 
 
-def _entries(data: Mapping[str, str]) -> Iterator[tuple[int, int, dict[str, Any]]]:
-    """Each member's shard, key and entries, from the lowest shard up."""
-    shards = ((int(k.removeprefix(PREFIX)), v) for k, v in data.items() if k.startswith(PREFIX))
-    for shard, text in sorted(shards):
-        for key, entries in ledger.decode(text)["members"].items():
-            yield shard, int(key), entries
+def _entries(data: Mapping[str, str]) -> Iterator[tuple[int, dict[str, Any]]]:
+    return (each for _, text in _shards(data) for each in _entries_of(text))
+
+
+def _shards(data: Mapping[str, str]) -> list[tuple[int, str]]:
+    """Each one's number and text, from the lowest up."""
+    return sorted((int(k.removeprefix(PREFIX)), v) for k, v in data.items() if k.startswith(PREFIX))
+
+
+def _entries_of(shard: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each member's key and entries."""
+    return ((int(key), entries) for key, entries in ledger.decode(shard)["members"].items())

@@ -176,11 +176,9 @@ def _match_names(
     for name, machine in wanted.items():
         member = rest.get(machine.system_id)
         index = indexes[machine.system_id] if machine.system_id in indexes else next(free)
-        new = MemberState(index, machine.system_id, name, hostname=machine.hostname)
-        unread = name in observed.unread
-        line = Line(Action.ADD, None, new, Observation(Holder.OTHER, machine, assumed=unread))
         if (twin := names.setdefault(machine.system_id, name)) != name:
-            line = line.refused(f"machines: {twin!r} and {name!r} are the same machine")
+            cause = f"machines: {twin!r} and {name!r} are the same machine"
+            line = _addition(index, name, observed).refused(cause)
         elif (handed := observed.inherited.get(machine.system_id)) and not (
             member and _is_ours(member)
         ):
@@ -198,9 +196,18 @@ def _match_names(
                 spec, rest.pop(machine.system_id).with_state(name=name, aside=False), index
             )
         else:
-            line = _newcomer(spec, line, observed.holders.get(machine.system_id))
+            holder = observed.holders.get(machine.system_id)
+            line = _newcomer(spec, _addition(index, name, observed), holder)
         placed.append(_require_right_to_take_over(spec, line, observed))
     return placed, list(rest.values())
+
+
+def _addition(index: int, name: str, observed: Observed) -> Line:
+    machine = observed.named[name]
+    state = MemberState(index, machine.system_id, name, hostname=machine.hostname)
+    return Line(
+        Action.ADD, None, state, Observation(Holder.OTHER, machine, name in observed.unread)
+    )
 
 
 def _known_indexes(wanted: Collection[Machine], members: Mapping[str, Line]) -> dict[str, int]:
