@@ -13,13 +13,14 @@ _RESOURCE = "heat.engine.resource:Resource"
 _HEATS = "heat.engine.resources.openstack"
 _NESTING = "heat.engine.resources.stack_resource:StackResource"
 _SERVER = f"{_HEATS}.nova.server:Server"
+_GROUP = f"{_HEATS}.heat.resource_group:ResourceGroup"
 
 _PLANNING = (
     Need("heat.engine.stack:Stack._update_all_resource_data", ("for_resources", "for_outputs")),
     Need(f"{_RESOURCE}.load", ("resource_id", "current_traversal", "is_update", "data")),
     Need(f"{_RESOURCE}.preview_update"),
     Need(f"{_NESTING}._parse_nested_stack"),
-    Need(f"{_HEATS}.heat.resource_group:ResourceGroup._update_name_skiplist"),
+    Need(f"{_GROUP}._update_name_skiplist"),
     Need(f"{_HEATS}.heat.instance_group:InstanceGroup._get_batches"),
     Need(f"{_HEATS}.heat.instance_group:InstanceGroup._create_template"),
 )
@@ -174,8 +175,16 @@ PATCHES = (
     Patch(
         "admission",
         "heat_plugins.preview.admission:install",
-        does="Refuses an operation that must not wipe, before Heat stores it.",
-        needs=(Need("heat.engine.stack:Stack.converge_stack", ("template", "action")), *_PLANNING),
+        does="Refuses an operation that must not wipe, before Heat stores it. A ResourceGroup "
+        "forgets a removal that failed.",
+        needs=(
+            Need("heat.engine.stack:Stack.converge_stack", ("template", "action")),
+            Need(f"{_SERVICE}._prepare_stack_updates", ("current_stack", "args")),
+            Need(f"{_GROUP}._update_name_skiplist", ("properties",), ("data_set",)),
+            Need(f"{_GROUP}._current_skiplist"),
+            Need(f"{_GROUP}._get_new_skiplist_entries", ("properties", "current_skiplist")),
+            *_PLANNING,
+        ),
         guards=True,
     ),
     Patch(

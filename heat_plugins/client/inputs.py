@@ -126,7 +126,19 @@ class _Bundle:
                 result[key] = self._add(entry, base, is_template=True)
             else:
                 result[key] = self._with_files(entry, base)
+        if result.get("type") == "OS::Heat::ResourceChain":
+            self._add_links(result.get("properties"), base)
         return result
+
+    def _add_links(self, chain: Any, base: str) -> None:
+        """A chain's ``resources`` is a list of types, any of which may be a template."""
+        if isinstance(chain, dict) and isinstance(types := chain.get("resources"), list):
+            chain["resources"] = [
+                self._add(it, base, is_template=True)
+                if documents.names_a_template("type", it)
+                else it
+                for it in types
+            ]
 
     def _add(self, reference: str, base: str, *, is_template: bool) -> str:
         """Take in a file, and return the name that Heat will know it by."""

@@ -35,6 +35,10 @@ class Unavailable(PluginError):
     """A machine is in use or held elsewhere. Other work may free it at any moment."""
 
 
+class InUse(Unavailable):
+    """An enlisted machine has someone's work on it, and its resource does not wait for that."""
+
+
 class Overdue(PluginError):
     """A wait reached its deadline."""
 

@@ -11,7 +11,15 @@ from heat.common import exception
 from oslo_log import log
 
 from heat_plugins.core import clock, consent, ledger
-from heat_plugins.core.engine import containers, database, heat_preview, past, scaling, verbs
+from heat_plugins.core.engine import (
+    containers,
+    database,
+    heat_preview,
+    past,
+    removals,
+    scaling,
+    verbs,
+)
 from heat_plugins.core.engine.operation import with_those_waiting
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause
@@ -28,6 +36,8 @@ PATIENCE = 25.0
 
 def install() -> None:
     verbs.before_each_operation(_admit)
+    verbs.refuse_to_finish_restores()
+    removals.forget_those_withdrawn()
 
 
 def _admit(stack: Any, template: Any, action: str) -> None:

@@ -58,10 +58,26 @@ def plan_stack(
         e for e in walk.entries if not (e.change.wipes and (e.resource, e.change.machine) in kept)
     ]
     entries = [e for e in entries if (e.row, e.change.system_id) not in walk.moved]
+    entries = list(_minding_releases(entries, deleting))
     if any(entry.change.action is Action.REFUSE for entry in entries):
         # A refusal fails the stack, and the other resources stop wherever they have got to.
         entries = [e.with_change(e.change.possibly()) if e.change.wipes else e for e in entries]
     return StackPlan(entries, walk.has_had_a_request)
+
+
+def _minding_releases(entries: list[Entry], deleting: bool) -> Iterator[Entry]:
+    """A machine that is in use may yet be freed by an earlier step, or by any step of a delete."""
+    released: set[str] = set()
+    anything = deleting
+    for entry in entries:
+        change = entry.change
+        if change.cause is Cause.IN_USE and (anything or change.system_id in released):
+            yield entry.with_change(dataclasses.replace(change, cause=Cause.UNAVAILABLE))
+        else:
+            yield entry
+        anything |= change.action is Action.UNSEEN
+        if change.wipes:
+            released.add(change.system_id)
 
 
 def _passes_on(change: Change) -> bool:

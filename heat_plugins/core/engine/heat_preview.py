@@ -6,17 +6,23 @@ Every stored resource here is a copy of our own, so changing one in memory affec
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from heat.common import exception
 from heat.engine import api, resource, stk_defn, update
 from heat.engine import stack as heat_stack
 
 from heat_plugins.core.engine import database, patches
+from heat_plugins.core.errors import PluginError
 
 
 def on_update_preview(extend: Callable[[Any, Any, Callable[[str, Any], None]], None]) -> None:
     """Call ``extend(stored, new, attach)`` once in each dry run of an update."""
 
     def preview(original: Any, task: Any) -> Any:
-        actions = original(task)
+        try:
+            actions = original(task)
+        except PluginError as error:
+            # Heat's API answers an error that it does not know with a bare 500.
+            raise exception.StackValidationFailed(message=str(error)) from None
         stored, new = task.existing_stack, task.new_stack
 
         def attach(name: str, entries: dict[str, Any]) -> None:

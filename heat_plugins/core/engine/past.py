@@ -22,6 +22,8 @@ def note_outcome(stack: Any, action: str) -> None:
             complete = complete and note.get("complete", False)
         failed = stack.action == "ADOPT" or by_events or note.get("adopted") is False
         note |= {"complete": complete, "adopted": complete or not failed}
+        if stack.action == "RESTORE" and not complete:
+            note["unrestored"] = stack.t.id
         if complete:
             note |= {"given": None, "completed": stack.t.id}
 
@@ -42,6 +44,13 @@ def template_was_complete(root_stack_id: str) -> bool:
 def adoption_failed(root_stack_id: str) -> bool:
     """Whether ``stack adopt`` failed, and no update has completed since."""
     return notes.read(root_stack_id).get("adopted") is False
+
+
+def has_an_unrestored_template(stack: Any) -> bool:
+    """Whether its template and parameters are a snapshot's, whose restore did not complete."""
+    if stack.action == "RESTORE":
+        return stack.status != stack.COMPLETE
+    return notes.read(stack.id).get("unrestored") == stack.t.id
 
 
 def note_request(root_stack_id: str) -> None:

@@ -1,10 +1,13 @@
 """What is added to Heat's handling of a verb, for stacks that have our resources."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any
 
+from heat.common import exception
+
 from heat_plugins.core import ledger
-from heat_plugins.core.engine import database, marking
+from heat_plugins.core.engine import database, marking, past
 from heat_plugins.core.engine.patches import engine_service, wrap
 
 
@@ -46,6 +49,24 @@ def reopen_failed_deletes() -> None:
         return original(engine, context, stack_identity, *args, **kwargs)
 
     wrap(engine_service().EngineService, "update_stack", update_stack)
+
+
+def refuse_to_finish_restores() -> None:
+    """``--existing`` would carry out what the restore had no permit for, as if it were an edit."""
+
+    def prepare(
+        original: Any, engine: Any, context: Any, stack: Any, *rest: Any, **more: Any
+    ) -> Any:
+        given = inspect.signature(original).bind(engine, context, stack, *rest, **more).arguments
+        existing = given["args"].get("existing")
+        if existing and past.has_an_unrestored_template(stack) and _is_ours(stack.id):
+            raise exception.StackValidationFailed(
+                message="The stack has the template and parameters of a snapshot whose restore "
+                "did not complete; update it with those that you want, without --existing"
+            )
+        return original(engine, context, stack, *rest, **more)
+
+    wrap(engine_service().EngineService, "_prepare_stack_updates", prepare)
 
 
 def before_each_operation(judge: Callable[[Any, Any, str], None]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 from typing_extensions import Self
 
 from heat_plugins.core.enums import StrEnum
-from heat_plugins.core.errors import PluginError, Unavailable
+from heat_plugins.core.errors import InUse, PluginError, Unavailable
 from heat_plugins.core.listing import summarize
 
 
@@ -50,6 +50,8 @@ class Cause(StrEnum):
     NO_PERMIT = "no_permit"
     #: A machine is in use, held elsewhere or not to be had, which other work may change.
     UNAVAILABLE = "unavailable"
+    #: An enlisted machine is in use. Only a step that comes earlier in the update can free it.
+    IN_USE = "in_use"
     #: Heat would do it of its own accord, with no edit of the user's behind it.
     HOUSEKEEPING = "housekeeping"
     #: The image or the kernel differs.
@@ -78,6 +80,8 @@ class Reason:
     def of(cls, why: "Why") -> "Reason":
         if isinstance(why, Reason):
             return why
+        if isinstance(why, InUse):
+            return cls(str(why), Cause.IN_USE)
         return cls(str(why), Cause.UNAVAILABLE if isinstance(why, Unavailable) else Cause.OTHER)
 
 

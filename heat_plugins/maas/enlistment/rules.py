@@ -1,7 +1,7 @@
 """What may be destroyed of an enlisted machine. Dry runs, plans and actions all ask here."""
 
 from heat_plugins.core import errors, ownership
-from heat_plugins.core.errors import PluginError, Unavailable
+from heat_plugins.core.errors import InUse, PluginError, Unavailable
 from heat_plugins.core.ledger import Ledger
 from heat_plugins.core.ownership import IfExists, Relation
 from heat_plugins.maas import occupancy
@@ -62,4 +62,4 @@ def require_storage_allowed(
 
 def too_busy_to_delete(machine: Machine) -> PluginError:
     remedy = "release it first, or keep it in MAAS with deletion_policy: Retain"
-    return Unavailable(f"{occupancy.describe(machine)}; {remedy}")
+    return InUse(f"{occupancy.describe(machine)}; {remedy}")

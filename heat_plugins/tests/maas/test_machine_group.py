@@ -274,6 +274,20 @@ class Removing(RackTestCase):
         self.assertFailed(stack.delete(), "cannot delete n2")
         self.assertEqual(["n1", "n2", "n3"], self.hostnames())
 
+    def test_the_row_of_a_deployed_machine_is_refused_at_validation(self):
+        stack = self.up(1, 2, beside=cluster(**FED))
+        self.assertRefused("cannot delete n2", stack.update, rack(1, beside=cluster(**FED)))
+        self.assertComplete(stack, "CREATE")
+
+    def test_a_row_can_go_in_the_update_that_first_releases_its_machine(self):
+        stack = self.up(1, 2)
+        self.assertComplete(stack.update(rack(1, 2, beside=cluster(machines=["n1", "n2"]))))
+        smaller = rack(1, beside=cluster(machines=["n1"]))
+        smaller["resources"]["cluster"].pop("depends_on", None)
+        smaller["resources"]["rack"]["depends_on"] = "cluster"
+        self.assertComplete(stack.update(smaller))
+        self.assertEqual(["n1"], self.hostnames())
+
     def test_a_row_can_go_once_the_cluster_has_let_its_machine_go(self):
         stack = self.up(1, 2, beside=cluster(**FED))
         self.assertUntouched(stack, rack(1, beside=cluster(**FED)), "resource cluster of stack")

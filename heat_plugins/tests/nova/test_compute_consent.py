@@ -25,6 +25,10 @@ class Consent(ComputeTestCase):
     def assertUntouched(self):
         self.assertEqual(self.ubuntu, self.nova.servers[self.first["id"]]["image"]["id"])
 
+    def test_a_dry_run_says_that_no_image_matches(self):
+        wrong = template(image_name="fedora")
+        self.assertRefused("image_name: no active image", self.stack.plan, wrong)
+
     @ddt.data(*WIPING)
     def test_it_is_planned_and_needs_a_permit(self, action):
         plan = self.stack.plan(WIPING[action])

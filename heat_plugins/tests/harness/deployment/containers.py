@@ -10,9 +10,7 @@ INNER = "inner.yaml"
 
 def _around(template, kind, /, **properties):
     outer = {"type": kind, "properties": properties}
-    # Clients send only the files that a type or a get_file names, and a chain's are neither.
-    outputs = {"inner": {"get_file": INNER}} if "resources" in properties else {}
-    return {"template": hot({"outer": outer}, outputs), "files": {INNER: template}}
+    return {"template": hot({"outer": outer}), "files": {INNER: template}}
 
 
 def in_a_stack(template):
