@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from heat_plugins.sandbox.maas import USER_KEY
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.heat import Heat
 from heat_plugins.sandbox.services.maas import Maas
@@ -61,10 +60,9 @@ def engine_processes(sandbox: Sandbox) -> list[psutil.Process]:
 
 
 def set_deploy_key(sandbox: Sandbox, wanted: bool) -> None:
-    """It takes effect when Heat next starts."""
-    etc = sandbox.get(Heat).etc
-    (key := etc / "deploy.key").write_text(USER_KEY)
-    (etc / "heat.conf.d/deploy-key.conf").write_text(f"[maas]\ndeploy_key_file = {key}\n" * wanted)
+    """The sandbox has one unless it is turned off. It takes effect when Heat next starts."""
+    override = sandbox.get(Heat).etc / "heat.conf.d/deploy-key.conf"
+    override.write_text("" if wanted else "[maas]\ndeploy_key_file =\n")
 
 
 def neighbour_seconds(user: User) -> float:

@@ -225,7 +225,7 @@ def forget_attributes(resource_id: int) -> None:
 
 def reopen(stack_id: str) -> None:
     """Turn a failed delete into a failed update. Heat updates no stack that is being deleted."""
-    with db_api.context_manager.writer.using(admin()) as session:
+    with transaction(admin()) as session:
         failed = session.query(models.Stack).filter_by(id=stack_id, action="DELETE")
         failed.filter_by(status="FAILED").update({"action": "UPDATE"})
 

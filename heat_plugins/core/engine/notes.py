@@ -9,7 +9,6 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from heat.db import api as db_api
 from heat.db import models
 
 from heat_plugins.core.engine import database
@@ -29,7 +28,7 @@ def read(stack_id: str) -> dict[str, Any]:
 @contextlib.contextmanager
 def editing(stack_id: str) -> Iterator[dict[str, Any]]:
     """The note, locked against other engines until the block ends. None removes a key."""
-    with db_api.context_manager.writer.using(database.admin()) as session:
+    with database.transaction(database.admin()) as session:
         # The note may not exist yet, so the lock is on the stack's own row.
         session.query(models.Stack.id).filter_by(id=stack_id).with_for_update().one()
         row = session.query(models.SyncPoint).filter_by(**_key(stack_id)).one_or_none()

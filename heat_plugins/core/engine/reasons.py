@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from heat.db import api as db_api
 from heat.db import models
+
+from heat_plugins.core.engine import database
 
 #: The reason that Heat gives when it has nothing to say.
 PLAIN = "state changed"
@@ -11,7 +12,7 @@ PLAIN = "state changed"
 
 def replace(resource: Any, reason: str) -> None:
     """It does nothing if the resource has left the state that this copy of it has."""
-    with db_api.context_manager.writer.using(resource.context) as session:
+    with database.transaction(resource.context) as session:
         rows = session.query(models.Resource)
         rows = rows.filter_by(id=resource.id, action=resource.action, status=resource.status)
         rows.update({"status_reason": reason}, synchronize_session=False)

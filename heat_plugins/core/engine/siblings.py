@@ -114,7 +114,7 @@ class Row:
         """End the hold of an engine that was taken for dead, in case it wakes."""
         self.data_delete(lease.KEY)
         if self.engine:
-            with db_api.context_manager.writer.using(self.context) as session:
+            with database.transaction(self.context) as session:
                 rows = session.query(models.Resource).filter_by(id=self.id)
                 rows.update({"atomic_key": models.Resource.atomic_key + 1})
 

@@ -87,6 +87,9 @@ class Heat(Service):
         if maas.in_use:
             layers.append(maas.options(self.etc / "maas.key"))
             files["maas.key"] = maas.api_key + "\n"
+            if deploy_key := maas.deploy_key:
+                layers.append({"maas": {"deploy_key_file": self.etc / "maas-deploy.key"}})
+                files["maas-deploy.key"] = deploy_key + "\n"
         return {**files, "heat.conf": ini(*layers)}
 
     def command(self) -> list[str]:

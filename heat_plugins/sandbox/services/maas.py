@@ -39,6 +39,13 @@ class Maas(Service):
         parts = ("consumer", "token", "secret")
         return ":".join(self.sandbox.state.secret(f"MAAS {part}")[:18] for part in parts)
 
+    @property
+    def deploy_key(self) -> str | None:
+        """The key of an ordinary user. The sandbox is given none for a real MAAS."""
+        from heat_plugins.sandbox.maas import USER_KEY
+
+        return USER_KEY if self.simulated else None
+
     def command(self) -> list[str]:
         options = {
             "port": self.port,

@@ -29,6 +29,8 @@ _SETTINGS = {
     "resourcepools": "name description",
     "boot-resources": "name architecture",
 }
+#: The simulator's user whose key the sandbox has in ``deploy_key_file``.
+DEPLOY_USER = "user"
 
 
 class Region(fixtures.Fixture):
@@ -213,8 +215,10 @@ class Region(fixtures.Fixture):
             after = max(event["id"] for event in page["events"])
 
     def _release(self, ids):
-        user = self.get("users/", op="whoami")["username"]
-        ours = [each for each in self.get("machines/", id=ids) if each["owner"] == user]
+        users = {self.get("users/", op="whoami")["username"]}
+        if self._maas.deploy_key:
+            users.add(DEPLOY_USER)
+        ours = [each for each in self.get("machines/", id=ids) if each["owner"] in users]
         for machine in ours:
             if machine["status_name"] not in _RELEASING:
                 self.call("POST", f"machines/{machine['system_id']}/?op=release")

@@ -6,7 +6,7 @@ import socket
 from heat_plugins.core.protocol import STATUS_KEY
 from heat_plugins.tests.functional import base
 from heat_plugins.tests.functional.base import EXAMPLES
-from heat_plugins.tests.functional.region import boot_subnet
+from heat_plugins.tests.functional.region import DEPLOY_USER, boot_subnet
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.stack import hot
 
@@ -33,6 +33,8 @@ class Lifecycle(base.FunctionalTest):
         self.assertEqual(("Deployed", "Deployed"), (machine["status_name"], outputs["status"]))
         self.assertIn(outputs["first_address"], machine["ip_addresses"])
         self.assertEqual(stack.id, machine["workload_annotations"]["heat-stack"])
+        if self.maas.simulated:
+            self.assertEqual(DEPLOY_USER, machine["owner"])
 
         self.assertIn("user_data", stack.refusal(template(user_data="other")))
         stack.update(template(user_data="#cloud-config\n", annotations={"role": "web"}))

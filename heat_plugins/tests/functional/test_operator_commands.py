@@ -39,6 +39,8 @@ class OperatorCommandsTest(base.FunctionalTest):
         results = {each["check"]: each["result"] for each in report["checks"]}
         for check in ("plugin path", "policy", "running engine", "swift", "maas clock", "maas key"):
             self.assertEqual("ok", results[check], report)
+        if self.maas.simulated:
+            self.assertEqual("ok", results["maas deploy key"], report)
         self.assertEqual("", self.stderr)
 
     def test_only_a_caller_who_can_see_the_project_finds_and_releases_its_orphan(self):
