@@ -11,6 +11,7 @@ from heat_plugins.core import files
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import mime
+from heat_plugins.deployment.plan.first_boot import HEADER, PLAIN, why_ignored
 
 BUILT_IN = ("index", "hostname", "system_id", "signal_url")
 #: Only for a software config's inputs. A member's vars may have these names, and come first.
@@ -23,13 +24,6 @@ CONFIG_ID = "config id"
 
 #: The first bytes of every gzip file, as ``content`` gives them.
 _GZIP = "\x1f\udc8b"
-#: The first lines by which cloud-init knows what to do with a text.
-_HEADER = re.compile(
-    r"(?i)\s*(#!|#cloud-config|#cloud-boothook|#include|#part-handler|## template: jinja)"
-)
-#: The content types of parts that cloud-init judges by that line, and those that need none.
-_UNTYPED = ("text/plain", "text/x-not-multipart")
-_TYPED = re.compile(r"text/(x-shellscript|x-include|cloud-(config|boothook)|part-handler|jinja2)")
 _NOT_UTF_8 = re.compile("[\0\udc80-\udcff]")
 _UUID = re.compile(r"(?i)\s*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\s*")
 _MIME_BOUNDARY = re.compile(r"={15}[0-9]{19}==")
@@ -66,7 +60,7 @@ def _undo_base64(text: str) -> str:
         inner = decoded.decode(errors="surrogateescape")
         # A MultipartMime within another keeps its parts' base64, and loses the header for it.
         from_heat = base64.encodebytes(decoded) == raw and not decoded.isascii()
-        if from_heat or _HEADER.match(inner) or inner.startswith(_GZIP) or mime.is_message(inner):
+        if from_heat or HEADER.match(inner) or inner.startswith(_GZIP) or mime.is_message(inner):
             raw = decoded
     if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeDecodeError):
@@ -138,10 +132,10 @@ def prove(props: Properties, *, for_cloud_init: bool) -> None:
         kind == "text/part-handler" or part.startswith("#part-handler") for kind, part in parts
     )
     for number, (kind, part) in enumerate(parts, 1):
-        if cause := _fault(part) or (judged and _why_ignored(kind, part)):
+        if cause := _fault(part) or (judged and why_ignored(kind, part)):
             raise InvalidProperty("user_data", f"part {number} {cause}")
     whole_judged = for_cloud_init and not mime.is_message(text)
-    if cause := _fault(text) or (whole_judged and _why_ignored(_UNTYPED[0], text)):
+    if cause := _fault(text) or (whole_judged and why_ignored(PLAIN, text)):
         remedy = "To send it as it is, give it in base64 with user_data_encoding: base64"
         raise InvalidProperty("user_data", f"{cause}. {remedy}")
 
@@ -151,16 +145,4 @@ def _fault(text: str) -> str | None:
         return "is not in the encoding UTF-8 or UTF-16; save the file as UTF-8"
     if _UUID.fullmatch(text):
         return "is an id, and there is no such software config"
-    return None
-
-
-def _why_ignored(kind: str, text: str) -> str | None:
-    """A single line passes as a label, such as a version that is changed to cause a reinstall."""
-    if kind not in _UNTYPED and not _TYPED.match(kind):
-        return (
-            "has a type that cloud-init ignores; give it a subtype such as x-shellscript or "
-            "cloud-config, as Heat otherwise makes one of its filename"
-        )
-    if kind in _UNTYPED and "\n" in text.strip() and not _HEADER.match(text):
-        return "does not begin with #! or #cloud-config, so cloud-init would ignore it"
     return None

@@ -149,7 +149,7 @@ class Headings:
                 and not (heading in self._renamed or heading in self._used)
             ):
                 taken.add(name)
-                translated[at] = Column(column.position, column.heading, name, name in _LOGIN)
+                translated[at] = Column(column.position, column.heading, name, name not in FIELDS)
         return translated
 
     def _holds(self, column: Column, table: sheet.Table, present: Collection[str]) -> str | None:

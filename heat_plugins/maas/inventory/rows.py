@@ -107,7 +107,10 @@ def parse(props: Properties, given: Collection[str] = ()) -> list[Row]:
         return []
     found = headings.resolve(table, complete=complete)
     reader = _Reader(props, given, found, complete)
-    rows = [reader.row(number, values) for number, values in table.rows.items()]
+    rows = [
+        reader.row(number, dialects.respelled(table.headings, values))
+        for number, values in table.rows.items()
+    ]
     if reader.mistakes:
         raise sheet.refusal(*reader.mistakes)
     return rows

@@ -2,6 +2,7 @@
 
 import datetime
 import functools
+import importlib.util
 import io
 import re
 import zipfile
@@ -30,6 +31,10 @@ def _refusal(cause: str) -> InvalidProperty:
 @functools.lru_cache(maxsize=2)
 def read(content: bytes) -> dict[str, Grid]:
     """The visible worksheets, by name. One operation reads its inventory several times."""
+    # openpyxl refuses XML entities, which can expand without bound, only with defusedxml.
+    for needed in ("defusedxml", "openpyxl"):
+        if not importlib.util.find_spec(needed):
+            raise _refusal(f"is a workbook, and this engine lacks the Python package {needed}")
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             # No more than a part's stated size is ever unpacked.
@@ -55,8 +60,6 @@ class _Workbook:
         return {it.title: self._grid(it) for it in sheets if it.sheet_state == "visible"}
 
     def _open(self, *, values: bool) -> Any:
-        # openpyxl refuses XML entities, which can expand without bound, only if this is there.
-        import defusedxml  # noqa: F401
         import openpyxl
 
         file = io.BytesIO(self._content)

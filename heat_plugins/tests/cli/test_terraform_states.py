@@ -229,6 +229,16 @@ class InstanceTest(StateTestCase):
         self.assertEqual("base64", self.converted(state).properties["db"]["user_data_encoding"])
         self.assertEqual({"db_user_data": encoded(b"\xff\0")}, self.secrets(state))
 
+    def test_an_interface_without_a_subnet_is_said_to_have_no_links(self):
+        values = {
+            "network_interfaces": [{"name": "eth1", "subnet_cidr": "", "ip_address": ""}],
+            "architecture": "amd64/generic",
+            "allocate_params": [{"architecture": "amd64/generic", "min_memory": 0}],
+        }
+        result = self.converted(State().add("maas_instance.db", "abc123", values))
+        self.assertEqual([{"name": "eth1", "links": []}], result.properties["db"]["interfaces"])
+        self.assertNotIn("skipped", result.err)
+
     def test_what_looks_like_a_placeholder_is_switched_off(self):
         state = State().instance("db", "abc123", user_data="echo %hostname%")
         self.assertEqual([], self.converted(state).properties["db"]["placeholders"])

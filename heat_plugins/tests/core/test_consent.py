@@ -99,11 +99,11 @@ class TheCommand(CareTestCase):
 
     def test_a_saved_plan_is_for_its_machines_and_its_inputs_alone(self):
         saved = str(self.directory / "plan.json")
-        self.command(*self.present(group(count=2, user_data="a secret")))
-        smaller = group(count=1, user_data="a secret")
+        self.command(*self.present(group(count=2, user_data="a-secret")))
+        smaller = group(count=1, user_data="a-secret")
         self.command(*self.present(smaller), "--dry-run", "--out", saved)
-        self.assertNotIn("a secret", (self.directory / "plan.json").read_text())
-        self.command(*self.present(group(count=0, user_data="a secret")), "--plan", saved, status=1)
+        self.assertNotIn("a-secret", (self.directory / "plan.json").read_text())
+        self.command(*self.present(group(count=0, user_data="a-secret")), "--plan", saved, status=1)
         self.assertIn("the inputs differ", self.stderr)
         self.command("members", "replace", "web", "node-002")
         self.command(*self.present(smaller), "--plan", saved, status=1)

@@ -6,6 +6,7 @@ import json
 import zipfile
 
 import ddt
+import mock
 import openpyxl
 import testtools
 
@@ -134,6 +135,37 @@ class Files(testtools.TestCase):
         self.assertEqual(("a", MAC, "ipmi"), (row.hostname, row.mac, row.wanted["power_type"]))
         self.assertEqual({"power_address": BMC, **LOGIN}, row.wanted["power_parameters"])
         self.assertIn(row.wanted["architecture"], ("amd64", "amd64/generic"))
+
+    @ddt.data(
+        ({"pm_port": 6230}, {"power_address": f"{BMC}:6230"}),
+        ({"pm_port": "623"}, {"power_address": BMC}),
+        ({"pm_port": 443, "pm_type": "idrac"}, {"power_address": BMC}),
+        ({"pm_port": "6230", "pm_addr": "2001:db8::1"}, {"power_address": "[2001:db8::1]:6230"}),
+        (
+            {"pm_type": "redfish", "pm_system_id": "/redfish/v1/Systems/Blade.2/"},
+            {"power_address": BMC, "node_id": "Blade.2"},
+        ),
+    )
+    @ddt.unpack
+    def test_ironics_port_and_system_say_which_server_is_switched(self, keys, power):
+        [row] = parse({"nodes": [NODE | {"mac": [MAC]} | keys]})
+        self.assertEqual(power | LOGIN, row.wanted["power_parameters"])
+
+    def test_ironics_nodes_may_lack_a_bmc_and_list_their_macs_in_either_way(self):
+        first = {"name": "a", "pm_type": "fake_pxe", "ports": [{"address": MAC}]}
+        second = {"name": "b", "pm_type": "manual-management", "mac": [OTHER]}
+        rows = parse({"nodes": [first, second]})
+        found = [(it.hostname, it.mac, it.wanted["power_type"]) for it in rows]
+        self.assertEqual([("a", MAC, "manual"), ("b", OTHER, "manual")], found)
+
+    def test_a_netbox_tag_with_a_space_is_one_tag(self):
+        [row] = parse(f'Name,OOB IP,Tags\na,{BMC}/24,"ssd,Big Disk"\n')
+        self.assertEqual(["ssd", "Big-Disk"], row.wanted["tags"])
+
+    def test_a_missing_package_is_not_taken_for_a_damaged_workbook(self):
+        unread = book([HEADER, ROW, ["# not in the cache"]])
+        with mock.patch("importlib.util.find_spec", lambda name: name != "openpyxl"):
+            self.assertIn("lacks the Python package openpyxl", self.refusal(unread))
 
     def test_the_template_has_the_last_word_on_another_tools_heading(self):
         text = f"Name,OOB IP,Second\na,{BMC},203.0.113.2\n"

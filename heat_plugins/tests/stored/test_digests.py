@@ -7,6 +7,7 @@ import json
 
 import ddt
 
+from heat_plugins.deployment.plan import user_data
 from heat_plugins.tests.harness.deployment.base import SUBNET, deployment, group
 from heat_plugins.tests.harness.region import maas
 from heat_plugins.tests.stored import samples
@@ -77,6 +78,8 @@ class Digests(samples.World):
 
     @ddt.data(*INSTALLS)
     def test_of_what_is_installed_and_of_its_interfaces(self, name):
+        # Earlier releases installed user data that is now refused for a new install.
+        self.patch(user_data, "prove", lambda props, for_cloud_init: None)
         [member] = self.stored(INSTALLS[name], "heat_plugins.members.0")["members"].values()
         found = [member["installed"], member.get("network", {}).get("plan")]
         self.assertEqual(GOLDEN[name], found)

@@ -103,10 +103,12 @@ def _add(
 
 def _properties(job: Conversion, instance: Instance) -> dict[str, Any]:
     values = instance.attributes
-    values.dismiss("cpu_count", "memory", "ip_addresses")
+    values.dismiss("architecture", "cpu_count", "memory", "ip_addresses")
     deploy, release = values.block("deploy_params"), values.block("release_params")
     allocate = values.block("allocate_params")
     allocate.dismiss("hostname", "system_id")
+    if allocate.values.get("architecture") == "amd64/generic":
+        allocate.dismiss("architecture")  # The provider's default.
     if any(allocate.unread()):
         why = "the template names the machines that they picked"
         job.draft.skip(f"the allocate_params of {instance.resource}", why)
@@ -129,8 +131,8 @@ def _interface(job: Conversion, values: Attributes) -> dict[str, Any]:
     name, cidr, address = map(values.text, ("name", "subnet_cidr", "ip_address"))
     link = {"subnet": job.link(Subnet, cidr), "mode": STATIC if address else AUTO}
     # Without a subnet, the provider disconnects the interface.
-    links = [present(link | {"ip_address": address})] if cidr else None
-    return present({"mac" if names.as_mac(name or "") else "name": name, "links": links})
+    links = [present(link | {"ip_address": address})] if cidr else []
+    return present({"mac" if names.as_mac(name or "") else "name": name}) | {"links": links}
 
 
 def _user_data(job: Conversion, instance: Instance, stored: str) -> dict[str, Any]:

@@ -100,9 +100,10 @@ class Create(FleetTestCase):
         self.assertEqual(text, self.simulator.machine(stack["box"].id)["user_data"])
 
     def test_placeholders_are_filled_in(self):
-        stack = self.create(deployment(user_data="%index% %hostname% 5%%system_id%"))
+        stack = self.create(deployment(user_data="#!/bin/sh\n%index% %hostname% 5%%system_id%"))
         machine = self.simulator.machine(stack["box"].id)
-        self.assertEqual(f"0 {machine['hostname']} 5%{machine['system_id']}", machine["user_data"])
+        expected = f"#!/bin/sh\n0 {machine['hostname']} 5%{machine['system_id']}"
+        self.assertEqual(expected, machine["user_data"])
 
     def test_ephemeral_does_not_stick_to_the_next_deployment(self):
         for ephemeral in (True, False):

@@ -61,8 +61,8 @@ class UserDataTestCase(PlanTestCase):
 
 class Configs(UserDataTestCase):
     def test_each_member_gets_the_config_with_its_placeholders_filled_in(self):
-        self.create(configured("I am %hostname%", GROUP, count=2))
-        self.assertEqual(["I am node-001", "I am node-002"], self.served())
+        self.create(configured("#!/bin/sh\n%hostname%", GROUP, count=2))
+        self.assertEqual(["#!/bin/sh\nnode-001", "#!/bin/sh\nnode-002"], self.served())
 
     def test_a_changed_config_is_planned_and_rolled(self):
         stack = self.create(configured("a", on_change="REDEPLOY"))
@@ -190,7 +190,7 @@ class WhatCloudInitGets(UserDataTestCase):
         changed = stack.update(with_role(FORMS[form], "standby"), insist=True)
         self.assertFailed(changed, "changing user_data needs a reinstall")
 
-    @ddt.data(*FORMS.values(), sent(SCRIPT, "cp1252"), NO_SUCH_ID, "echo a\necho b\n")
+    @ddt.data(*FORMS.values(), sent(SCRIPT, "cp1252"), NO_SUCH_ID, "echo a\necho b\n", "echo a")
     def test_a_machine_that_got_it_undecoded_does_not_look_changed(self, data):
         with self.without_decoding():
             stack = self.create(with_role(data, on_change="REDEPLOY"))
@@ -212,6 +212,7 @@ class WhatCloudInitGets(UserDataTestCase):
         (sent("#!/bin/sh\n", "utf-16-le"), "save the file as UTF-8"),
         (NO_SUCH_ID, "there is no such software config"),
         ("packages:\n  - chrony\n", "does not begin with #! or #cloud-config"),
+        ("apt-get install -y nginx", "does not begin with #! or #cloud-config"),
         ([{"config": SCRIPT}, {"config": sent(SCRIPT, "cp1252")}], "part 2 is not in the encoding"),
         ([{"config": NO_SUCH_ID}], "part 1 is an id"),
         ([{"config": "echo a\necho b\n"}], "part 1 does not begin with"),
@@ -251,12 +252,12 @@ class HiddenParameters(CareTestCase):
         template = group(**properties, **AGENT)
         template["resources"]["app"] = script("app")
         template["parameters"] = {"secret": {"type": "string", "hidden": True}}
-        stack = self.create(template, parameters={"secret": "correct horse"})
-        self.assertComplete(stack.update(template, parameters={"secret": "correct horse"}))
+        stack = self.create(template, parameters={"secret": "correct-horse"})
+        self.assertComplete(stack.update(template, parameters={"secret": "correct-horse"}))
         self.assertComplete(stack.check())
         events = str(stack.events_in_full())
         self.assertIn("resource_properties", events)
-        self.assertNotIn("correct horse", events + self.heat.log)
+        self.assertNotIn("correct-horse", events + self.heat.log)
 
 
 @ddt.ddt

@@ -91,7 +91,7 @@ class Record(MachineCommandTestCase):
         self.assertEqual(set(self.column("hostname")), set(named))
 
     def test_a_remedy_is_given_once_for_all_machines(self):
-        silent = fleet("never sends to %signal_url%", ready_timeout=10)
+        silent = fleet("#!/bin/sh\n# never sends to %signal_url%", ready_timeout=10)
         stack = self.assertFailed(self.heat.create(silent), "node-003 is deployed", "and 1 more")
         self.assertEqual(1, stack.reason.count("the next update reinstalls"))
 
