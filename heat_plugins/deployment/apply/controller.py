@@ -186,6 +186,8 @@ class Controller:
                 for line in allocator.allocated:
                     machine = line.seen.found if line.seen else None
                     safeguards.prove_install(self._spec, line.state, machine, self._catalog)
+                    if machine:
+                        safeguards.prove_machine(self._spec, line.state, machine, self._catalog)
                 yield from let_go(context, first, fresh=False)
         except PluginError as error:
             if not error.transient:

@@ -16,9 +16,9 @@ from heat_plugins.deployment.plan.observation import Catalog, Observed
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import Member, MemberState, Ownership
 from heat_plugins.maas import provenance
-from heat_plugins.maas.api import images, machines, names
+from heat_plugins.maas.api import assignable, images, machines, names
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.models import Machine, Vlan
+from heat_plugins.maas.api.models import SCRIPTS_PASSED, Interface, Machine, Vlan
 from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
@@ -179,8 +179,10 @@ def _state_in_predecessor(machine: Machine, own: Provenance) -> MemberState | No
     return None
 
 
-def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
-    """Before a wipe nothing is left for the deploy to find out."""
+def catalog(
+    maas: Maas, spec: GroupSpec, *, wiping: bool, on: Sequence[tuple[MemberState, Machine]] = ()
+) -> Catalog:
+    """Before a wipe nothing is left for the deploy to find out. ``on`` are to be reinstalled."""
     props, found = spec.props, Catalog()
     if wiping:
         maas.check_deploy_key()
@@ -195,7 +197,8 @@ def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
     if wiping:
         found = dataclasses.replace(found, erases=erases_always(maas))
     series = props["distro_series"] or found.default_series
-    if props["ephemeral"] and found.images and series:
+    diskless = any(it.layout and not it.layout.has_disks for _, it in on)
+    if (props["ephemeral"] or diskless) and found.images and series:
         found = dataclasses.replace(
             found, images=images.with_file_types(maas, found.images, series)
         )
@@ -204,7 +207,39 @@ def catalog(maas: Maas, spec: GroupSpec, *, wiping: bool) -> Catalog:
         if any(each["vid"] for each in props["interfaces"]):
             vlans = [Vlan.parse(vlan) for it in maas.get("fabrics") for vlan in it["vlans"]]
         found = dataclasses.replace(found, subnets=names.subnets(maas), vlans=vlans)
-    return found
+    return _for_machines(maas, spec, found, on) if wiping else found
+
+
+def _for_machines(
+    maas: Maas, spec: GroupSpec, found: Catalog, on: Sequence[tuple[MemberState, Machine]]
+) -> Catalog:
+    """What ``safeguards.prove_machine`` needs besides."""
+    series = spec.props["distro_series"] or found.default_series or ""
+    if images.system_of(found.images or (), series) not in ("", "ubuntu"):
+        found = dataclasses.replace(found, commissioning_series=images.commissioning_series(maas))
+    if spec.props["interfaces"]:
+        interfaces = (it for rack in maas.get("rackcontrollers") for it in rack["interface_set"])
+        links = (link for it in interfaces for link in Interface.parse(it).links)
+        versions = frozenset(link.ip_version for link in links if link.ip_version)
+        found = dataclasses.replace(found, rack_ip_versions=versions)
+    if new := {
+        address
+        for state, machine in on
+        for address in spec.machine(state).static_addresses()
+        if address not in machine.ip_addresses
+    }:
+        taken = assignable.obstacles(maas, found.subnets, new)
+        found = dataclasses.replace(found, unassignable=taken)
+    uncommissioned = frozenset(it.system_id for _, it in on if not _is_commissioned(maas, it))
+    return dataclasses.replace(found, uncommissioned=uncommissioned)
+
+
+def _is_commissioned(maas: Maas, machine: Machine) -> bool:
+    """A release goes by the last run alone, and the record also counts scripts of earlier ones."""
+    if machine.passed_commissioning or machine.commissioning is None:
+        return machine.passed_commissioning
+    last = maas.get(("nodes", machine.system_id, "results", machine.commissioning))
+    return bool(last["status"] == SCRIPTS_PASSED)
 
 
 def erases_always(maas: Maas) -> bool:

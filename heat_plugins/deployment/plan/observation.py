@@ -135,6 +135,13 @@ class Catalog:
     default_series: str | None = None
     #: MAAS erases at every release. It is read only before a wipe.
     erases: bool = False
+    #: These are read only before a wipe too, and only if the template makes them matter.
+    commissioning_series: str | None = None
+    rack_ip_versions: frozenset[int] = frozenset()
+    #: The system ids of the machines that a release would make New.
+    uncommissioned: frozenset[str] = frozenset()
+    #: Why each of these static addresses cannot be had.
+    unassignable: Mapping[str, str] = dataclasses.field(default_factory=dict)
     subnets: Sequence[Subnet] = ()
     vlans: Sequence[Vlan] = ()
 

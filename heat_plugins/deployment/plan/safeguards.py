@@ -5,12 +5,13 @@ Like the planner, they make no request.
 
 import dataclasses
 import ipaddress
+from collections.abc import Collection
 
 from heat_plugins.core import errors
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet import safeguards
 from heat_plugins.core.fleet.plan import Action
-from heat_plugins.deployment.plan import erasing, user_data
+from heat_plugins.deployment.plan import deployable, erasing, user_data
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import STAND_IN
 from heat_plugins.deployment.plan.observation import Catalog
@@ -25,7 +26,8 @@ from heat_plugins.maas.provenance import is_locked_by_hand
 def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
     """The same lines, with those that may not be carried out refused."""
     lines = _restrict(spec, [_with_way_out(spec, it) for it in of_wipes(spec, lines)])
-    lines = [_preflight(spec, line, catalog) if line.installs else line for line in lines]
+    leaving = {at for it in lines if it.goes_first for at in it.observation.machine.ip_addresses}
+    lines = [_preflight(spec, it, catalog, leaving) if it.installs else it for it in lines]
     return [_with_notes(spec, line, catalog) if line.wipes else line for line in lines]
 
 
@@ -64,7 +66,9 @@ def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
     ]
 
 
-def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
+def _preflight(
+    spec: GroupSpec, line: Line, catalog: Catalog | None, leaving: Collection[str]
+) -> Line:
     on_this_machine = (
         line.seen
         and not line.seen.assumed
@@ -82,6 +86,8 @@ def _preflight(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
             erasing.prove_reinstall(spec.props, machine, maas_erases=erases)
         if catalog is not None:
             prove_install(spec, line.state, machine, catalog)
+            if machine and line.loses_data:
+                prove_machine(spec, line.state, machine, catalog, leaving)
     except PluginError as error:
         return line.refused(error)
     return line
@@ -114,6 +120,22 @@ def prove_install(
             network.prove(machine, interfaces, spec.mark, state.network, catalog)
     except (names.NoSuchObject, ValueError) as error:
         raise InvalidProperty("interfaces", str(error)) from None
+
+
+def prove_machine(
+    spec: GroupSpec,
+    state: MemberState,
+    machine: Machine,
+    catalog: Catalog,
+    leaving: Collection[str] = (),
+) -> None:
+    """After ``prove_install``, if a wipe comes first: raise if the machine itself will not do."""
+    wanted = spec.machine(state)
+    if series := spec.props["distro_series"] or catalog.default_series:
+        deployable.prove(machine, series, catalog, ephemeral=bool(spec.props["ephemeral"]))
+    subnets = network.prove(machine, wanted.interfaces(machine), spec.mark, state.network, catalog)
+    deployable.prove_reaches_rack(machine, subnets, catalog)
+    deployable.prove_addresses(machine, wanted.static_addresses(), catalog, leaving)
 
 
 def _require_inside(address: str | None, cidr: str) -> None:

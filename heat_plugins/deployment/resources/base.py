@@ -283,7 +283,12 @@ class GroupResource(MovingGroup):
                 line.goes_first or (line.wipes and line.action is Action.REINSTALL)
                 for line in plan.lines
             )
-            catalog = observe.catalog(maas, spec, wiping=wiping)
+            reinstalled = [
+                (line.state, line.observation.machine)
+                for line in plan.having(Action.REINSTALL)
+                if line.loses_data
+            ]
+            catalog = observe.catalog(maas, spec, wiping=wiping, on=reinstalled)
             observed = dataclasses.replace(observed, catalog=catalog)
             plan = dataclasses.replace(plan, lines=safeguards.apply(spec, [*plan.lines], catalog))
         return dataclasses.replace(plan, lines=self.sparing_those_wanted(plan.lines)), observed

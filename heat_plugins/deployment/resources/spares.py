@@ -65,8 +65,10 @@ def reclaim(replacement: Reconciler, context: Context) -> Steps[None]:
     }
     for row_id, state in holdings.items():
         if machine := _needed(context, state):
-            catalog = observe.catalog(context.maas, context.spec, wiping=True)
-            safeguards.prove_install(context.spec, MemberState(0), machine, catalog)
+            new = MemberState(0)
+            catalog = observe.catalog(context.maas, context.spec, wiping=True, on=[(new, machine)])
+            safeguards.prove_install(context.spec, new, machine, catalog)
+            safeguards.prove_machine(context.spec, new, machine, catalog)
             replacement.ledger.put(**{NEEDS_SPARE: replacement.operation.id})
             yield from _await_delete(replacement, row_id)
             replacement.ledger.put(**{NEEDS_SPARE: None})

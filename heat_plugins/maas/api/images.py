@@ -97,6 +97,11 @@ def default_series(maas: Maas) -> str:
     return "/".join(maas.get("maas", {"name": name}, op="get_config") for name in settings)
 
 
+def commissioning_series(maas: Maas) -> str:
+    """What a machine runs while a system other than Ubuntu is written to its disk."""
+    return f"ubuntu/{maas.get('maas', {'name': 'commissioning_distro_series'}, op='get_config')}"
+
+
 def require(
     images: Sequence[Image], series: str | None, kernel: str | None, machine: Machine | None = None
 ) -> None:
@@ -142,8 +147,25 @@ def _require_recent(kernels: set[str], kernel: str | None, machine: Machine) -> 
         raise InvalidProperty(name, cause)
 
 
+def system_of(images: Sequence[Image], series: str) -> str:
+    """Such as ubuntu, rhel or custom. Empty if MAAS has no such image."""
+    return next((it.name.partition("/")[0] for it in images if it.is_called(series)), "")
+
+
+def require_installer(images: Sequence[Image], series: str, machine: Machine) -> None:
+    """``series`` is the commissioning image."""
+    architecture = machine.architecture.partition("/")[0]
+    if not any(it.is_called(series) and it.architecture == architecture for it in images):
+        cause = f"MAAS installs it from its commissioning image, and has no {series} for {machine}"
+        raise InvalidProperty("distro_series", f"{cause}, which is {architecture}")
+
+
+def runs_in_memory(images: Sequence[Image], series: str) -> bool:
+    return any(image.runs_in_memory for image in images if image.is_called(series))
+
+
 def require_in_memory(images: Sequence[Image], series: str) -> None:
-    if not any(image.runs_in_memory for image in images if image.is_called(series)):
+    if not runs_in_memory(images, series):
         raise InvalidProperty(
             "ephemeral", f"{series!r} is a disk image, which cannot run in memory"
         )

@@ -9,6 +9,7 @@ from typing import Any
 from typing_extensions import Self
 
 from heat_plugins.core.errors import RemoteError, Verdict
+from heat_plugins.maas.api.layout import Layout
 from heat_plugins.maas.api.status import Status
 
 #: An object as MAAS's JSON has it.
@@ -17,6 +18,8 @@ Record = dict[str, Any]
 AUTO, DHCP, STATIC, LINK_UP = "AUTO", "DHCP", "STATIC", "LINK_UP"
 #: The ways in which a release can erase the disks.
 ERASE_OPTIONS = ("erase", "secure_erase", "quick_erase")
+#: The status of a set of scripts.
+SCRIPTS_PASSED = 2
 LARGEST_VID = 4094
 LEAST_MTU, MOST_MTU = 552, 65535
 
@@ -175,6 +178,11 @@ class Machine(Node):
     ip_addresses: tuple[str, ...] = ()
     boot_interface_id: int | None = None
     disk_serials: tuple[str, ...] = ()
+    #: None if its record was not read.
+    layout: Layout | None = None
+    bios_boot_method: str = ""
+    #: Whether the latest run of each commissioning script has passed.
+    passed_commissioning: bool = True
     #: It outlives the failure that it describes.
     error_description: str = ""
     #: Ids that are new for each deployment, each commissioning and each run of tests.
@@ -209,6 +217,8 @@ class Machine(Node):
                 disk_serials=tuple(
                     it["serial"] for it in record.get("blockdevice_set") or () if it.get("serial")
                 ),
+                layout=_one_copy(Layout.parse(record)),
+                passed_commissioning=record.get("commissioning_status") == SCRIPTS_PASSED,
                 installation=record.get("current_installation_result_id"),
                 commissioning=record.get("current_commissioning_result_id"),
                 testing=record.get("current_testing_result_id"),
@@ -253,7 +263,7 @@ class Machine(Node):
 
 _TEXTS = (
     *("description", "power_type", "architecture", "min_hwe_kernel", "error_description"),
-    *("osystem", "distro_series", "hwe_kernel"),
+    *("osystem", "distro_series", "hwe_kernel", "bios_boot_method"),
 )
 
 
@@ -274,5 +284,5 @@ def _node_fields(record: Record) -> dict[str, Any]:
 
 @functools.lru_cache(maxsize=4096)
 def _one_copy(value: Any) -> Any:
-    """Thousands of machines name the same few subnets and VLANs."""
+    """Thousands of machines have the same few subnets, VLANs and layouts."""
     return value

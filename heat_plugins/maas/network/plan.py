@@ -80,15 +80,25 @@ def prove(
     mark: str,
     noted: Mapping[str, Any] | None,
     networks: topology.Networks,
-) -> None:
-    """Raise what ``apply`` or the deploy after it would, without a request or a change."""
+) -> set[int | None]:
+    """Raise what ``apply`` or the deploy after it would, without a request or a change.
+
+    Returns the ids of the subnets that it would be linked to, and None if DHCP is to find one.
+    """
     present = Interfaces(_as_restored(machine, mark, noted) if noted else machine)
     targets = topology.resolve(present, spec.parse(interfaces), networks)
     unlinked = {target.id for target in targets if target.listed or target.member}
-    modes = {link.mode for each in present if each.id not in unlinked for link in each.links}
-    modes |= {shape.mode for target in targets for shape in target.links}
-    if modes <= {LINK_UP}:
+    shapes = [it for each in present if each.id not in unlinked for it in _shapes(each, noted)]
+    shapes += [shape for target in targets for shape in target.links]
+    if not (subnets := {shape.subnet for shape in shapes if shape.mode != LINK_UP}):
         raise InvalidProperty("interfaces", f"{machine} would have no link to install over")
+    return subnets
+
+
+def _shapes(interface: Interface, noted: Mapping[str, Any] | None) -> list[Shape]:
+    """Its links once it has been put back."""
+    found = noted["found"].get(str(interface.id)) if noted else None
+    return [Shape(*it) for it in found[4]] if found else list(map(Shape.of, interface.links))
 
 
 def _as_restored(machine: Machine, mark: str, noted: Mapping[str, Any]) -> Machine:

@@ -4,6 +4,7 @@ import ipaddress
 from typing import Any
 
 from heat_plugins.core.properties import Properties
+from heat_plugins.maas.api.assignable import DISCOVERED
 from heat_plugins.maas.api.models import LARGEST_VID, Record
 from heat_plugins.maas.objects import directory as refs
 from heat_plugins.maas.objects import fields
@@ -11,9 +12,6 @@ from heat_plugins.maas.objects.base import RegionObject
 from heat_plugins.maas.objects.directory import Directory
 from heat_plugins.maas.objects.fields import Use, Values
 from heat_plugins.maas.resources.reserved_ip import ReservedIP
-
-#: Addresses that MAAS has only observed.
-_DISCOVERED = 6
 
 
 def _cidr(text: str) -> str:
@@ -117,4 +115,4 @@ class Subnet(RegionObject):
             if on_it(link, "subnet") and link["mode"] != "link_up"
         ]
         addresses = directory.maas.get(self.route_to(self.id_of(record)), op="ip_addresses")
-        return found + [f"address {a['ip']}" for a in addresses if a["alloc_type"] != _DISCOVERED]
+        return found + [f"address {a['ip']}" for a in addresses if a["alloc_type"] != DISCOVERED]

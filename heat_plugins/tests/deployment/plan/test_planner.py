@@ -19,7 +19,7 @@ from heat_plugins.deployment.plan.spec import GroupSpec, OnChange, Size
 from heat_plugins.deployment.plan.state import Clearance, MemberState, Ownership, Signal, Stage
 from heat_plugins.deployment.resources import schema
 from heat_plugins.maas.api.images import Image
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import DHCP, Interface, Link, Machine
 from heat_plugins.maas.api.status import Status
 
 DEFAULTS = {name: each.default for name, each in schema.PROPERTIES.items()}
@@ -34,6 +34,10 @@ def spec(count=2, size=None, rules=None, **properties):
 def machine(name, status=Status.DEPLOYED, **fields):
     fields = {"architecture": "amd64/generic", "distro_series": "noble"} | fields
     label = status.name.capitalize()
+    links = (Link(1, DHCP, None, None),)
+    fields["interfaces"] = (
+        Interface(1, "eth0", "physical", None, None, (), {}, (), (), links, ()),
+    )
     return Machine(system_id=name, hostname=name, status=status, status_name=label, **fields)
 
 
