@@ -45,6 +45,17 @@ class _UsersToken(token_endpoint.Token):
         return self._project_id
 
 
+class _PagesHeat(api.Heat):
+    #: The first stack of the project that was looked up, to which an error's page leads back.
+    subject: Stack | None = None
+
+    def find(self, name_or_id: str) -> Stack | None:
+        stack = super().find(name_or_id)
+        if stack and not self.subject and not self.other_project_of(stack):
+            self.subject = stack
+        return stack
+
+
 def may(request: HttpRequest) -> dict[str, bool]:
     """Without Heat's policy files Horizon would allow all, so Heat's default stands in."""
     if "orchestration" not in settings.POLICY_FILES:
@@ -58,14 +69,14 @@ def may(request: HttpRequest) -> dict[str, bool]:
 
 def require(request: HttpRequest, kind: str) -> None:
     if not may(request)[kind]:
-        raise Denied("your roles in this project do not allow this")
+        raise Denied("Your roles in this project do not allow this")
 
 
 def own_stack(heat: api.Heat, stack_id: str) -> Stack:
     """Heat shows an admin every project's stacks, but the panel is about one project."""
     stack = heat.find(stack_id)
     if stack is None or heat.other_project_of(stack):
-        raise Missing("this project has no such fleet; it may have been deleted")
+        raise Missing("This project has no such fleet; it may have been deleted")
     return stack
 
 
@@ -80,12 +91,12 @@ def page(view: View) -> View:
         verify = not settings.OPENSTACK_SSL_NO_VERIFY and (settings.OPENSTACK_SSL_CACERT or True)
         timeout = api.REQUEST_TIMEOUT if request.method == "POST" else READ_TIMEOUT
         link = session.Session(_UsersToken(request), verify=verify, timeout=timeout)
-        heat = api.Heat(adapter.Adapter(link, service_type="orchestration"))
+        heat = _PagesHeat(adapter.Adapter(link, service_type="orchestration"))
         heat.patience = 0
         try:
             return view(request, heat, **arguments)
         except PluginError as error:
-            return _trouble(request, error)
+            return _trouble(request, error, heat.subject)
         finally:
             link.session.close()
 
@@ -97,7 +108,7 @@ def is_about_the_input(error: PluginError) -> bool:
     return not isinstance(error, Missing) and getattr(error, "status", None) != 401
 
 
-def _trouble(request: HttpRequest, error: PluginError) -> HttpResponse:
+def _trouble(request: HttpRequest, error: PluginError, stack: Stack | None) -> HttpResponse:
     status = error.status if isinstance(error, RemoteError) else None
     if status == 401:
         raise exceptions.NotAuthenticated from None
@@ -109,7 +120,7 @@ def _trouble(request: HttpRequest, error: PluginError) -> HttpResponse:
         title, code = "Not allowed", 403
     else:
         title, code = "That did not work", 409
-    return render(request, "trouble", title, status=code, error=error)
+    return render(request, "trouble", title, status=code, error=error, stack=stack)
 
 
 def render(

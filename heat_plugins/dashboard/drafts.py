@@ -50,7 +50,7 @@ class Draft:
             packed = _cipher(request).decrypt(request.POST.get("draft", "").encode(), LIFETIME)
         except fernet.InvalidToken:
             raise PluginError(
-                "this form is more than an hour old, or was opened in another project; start again"
+                "This form is more than an hour old, or was opened in another project; start again"
             ) from None
         return cls(**json.loads(zlib.decompress(packed)))
 

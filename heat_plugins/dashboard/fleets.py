@@ -53,6 +53,19 @@ class Group:
         return in_progress or self.request.get("result") == "running"
 
     @property
+    def work(self) -> str:
+        """What it is busy with, such as "update" or "reboot"."""
+        if self.request.get("result") == "running":
+            return self.request["action"]
+        return self.resource["resource_status"].partition("_")[0].lower()
+
+    @property
+    def version(self) -> str:
+        """It differs once another operation or request has begun on the resource."""
+        action, _, _ = self.resource["resource_status"].partition("_")
+        return f"{action} {self.resource['updated_time']} {self.request.get('id')}"
+
+    @property
     def takes_requests(self) -> bool:
         return not (self.is_busy or self.resource["resource_status"].startswith("SUSPEND"))
 

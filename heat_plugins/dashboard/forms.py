@@ -92,7 +92,10 @@ class ParametersForm(forms.Form):
         for key, each in self._parameters.items():
             value = draft.values.get(each.name, each.initial)
             widget = _Secret(secrets.index(key)) if each.hidden else _widget(each, value)
-            keeps = "Leave it empty to keep its value." if each.hidden and value is not None else ""
+            keeps = ""
+            if each.hidden and value is not None:
+                has_one = each.present is not None or each.name in draft.values
+                keeps = f"Leave it empty {'to keep its value' if has_one else 'for its default'}."
             self.fields[key] = forms.CharField(
                 label=each.label,
                 help_text=f"{each.description} {keeps}".strip(),

@@ -94,7 +94,7 @@ def plan(request: HttpRequest, heat: Heat) -> HttpResponse:
 def apply(request: HttpRequest, heat: Heat) -> HttpResponse:
     draft = _posted_draft(request)
     if draft.saved is None:
-        raise PluginError("nothing was sent, as no plan was shown")
+        raise PluginError("Nothing was sent, as no plan was shown")
     _require_unchanged(heat, draft)
     objected: list[Plan] = []
     try:
@@ -136,12 +136,12 @@ def _errors_in(form: Any) -> Iterator[None]:
 def _require_unchanged(heat: Heat, draft: Draft) -> None:
     if draft.stack_id is None:
         if heat.find(draft.name):
-            raise PluginError(f"there is a stack named {draft.name} already")
+            raise PluginError(f"There is a stack named {draft.name} already")
         return
     stack = access.own_stack(heat, draft.stack_id)
     if draft.verb == "change" and drafts.version_of(stack) != draft.version:
         raise PluginError(
-            f"nothing was sent, as {draft.name} has been changed since this form was opened; "
+            f"Nothing was sent, as {draft.name} has been changed since this form was opened; "
             "start again"
         )
 

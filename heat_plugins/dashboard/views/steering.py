@@ -15,7 +15,7 @@ from heat_plugins.client.progress import Progress
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.status import Need
 from heat_plugins.dashboard import access
-from heat_plugins.dashboard.fleets import Fleet
+from heat_plugins.dashboard.fleets import Fleet, Group
 from heat_plugins.dashboard.plans import ShownPlan
 
 
@@ -30,7 +30,12 @@ class Request:
 REQUESTS = {
     each.action: each
     for each in (
-        Request("approve", "Each member goes on to its release, which wipes it.", wipes=True),
+        Request(
+            "approve",
+            "Each member goes on to the reboot, reinstall or release that it waits for. "
+            "A reinstall or a release wipes it.",
+            wipes=True,
+        ),
         Request(
             "hold",
             "Each member drains, and is then never powered, repaired, rolled, configured or "
@@ -57,6 +62,15 @@ def back_to(request: HttpRequest, stack_id: str, message: str) -> HttpResponse:
     return shortcuts.redirect("horizon:project:fleets:grid", stack_id)
 
 
+def _require_as_shown(request: HttpRequest, group: Group) -> None:
+    """A form that is sent again, or from an old tab, must not agree to what it never showed."""
+    if request.method == "POST" and request.POST.get("version") != group.version:
+        raise PluginError(
+            f"Nothing more was sent, as an operation or a request has begun on {group.name} since "
+            "this form was opened. If you sent the form before, it may be your own"
+        )
+
+
 @access.page
 def pass_canary(request: HttpRequest, heat: Heat, stack_id: str) -> HttpResponse:
     access.require(request, "request")
@@ -65,6 +79,7 @@ def pass_canary(request: HttpRequest, heat: Heat, stack_id: str) -> HttpResponse
     if not any(need["what"] == Need.CONTINUE for need in fleet.needs):
         raise PluginError(f"{fleet.name} is not waiting at that canary any more")
     [group] = fleet.groups
+    _require_as_shown(request, group)
     if request.method != "POST":
         return access.render(request, "continue", "Continue the roll", stack=stack, group=group)
     resources.signal(heat, group.resource, {"action": "continue"})
@@ -81,37 +96,43 @@ def stop(request: HttpRequest, heat: Heat, stack_id: str) -> HttpResponse:
     return back_to(request, stack_id, "It is stopping." if outcome.changed else "It was at rest.")
 
 
-def _chosen(request: HttpRequest, heat: Heat, stack: dict[str, Any], action: str) -> Chosen:
+def _chosen(
+    request: HttpRequest, heat: Heat, stack: dict[str, Any], action: str
+) -> tuple[Group, Chosen]:
     """Of one resource, as two would work at the same time, each within a budget of its own."""
     if not (keys := set(request.GET.getlist("member"))):
-        raise PluginError("tick at least one member first")
+        raise PluginError("Tick at least one member first")
     fleet = Fleet.read(heat, stack, members=True, only=request.GET.get("resource"))
     found = [each for each in fleet.members if each.is_deployment and each.key in keys]
     if keys - {each.key for each in found}:
         raise access.Missing(f"{fleet.name} has no such member; it may have been released")
     name, *others = sorted({each.row["resource"] for each in found})
     if others:
-        raise PluginError(f"these are members of {name} and of {others[0]}; take one at a time")
+        raise PluginError(
+            f"These are members of {name} and of {others[0]}; take one resource at a time"
+        )
     [group] = (each for each in fleet.groups if each.name == name)
+    _require_as_shown(request, group)
     if unfit := next((each for each in found if action not in each.requests), None):
         why = f"{name} is busy" if group.is_busy else f"it is {unfit.condition}"
-        raise PluginError(f"cannot {action} {unfit.name} now, as {why}")
-    return Chosen(name, group.resource, {each.key: each.name for each in found})
+        raise PluginError(f"Cannot {action} {unfit.name} now, as {why}")
+    return group, Chosen(name, group.resource, {each.key: each.name for each in found})
 
 
 @access.page
 def ask(request: HttpRequest, heat: Heat, stack_id: str, action: str) -> HttpResponse:
     """The members that the address names are the request's permit."""
     if (kind := REQUESTS.get(action)) is None:
-        raise access.Missing("there is no such request")
+        raise access.Missing("There is no such request")
     access.require(request, "request")
     stack = access.own_stack(heat, stack_id)
-    chosen, members = _chosen(request, heat, stack, action), Members(heat, path_of(stack))
+    group, chosen = _chosen(request, heat, stack, action)
+    members = Members(heat, path_of(stack))
     if request.method != "POST":
         plan = ShownPlan(members.plan([chosen], action)) if kind.has_plan else None
         count = len(chosen.members)
         who = next(iter(chosen.members.values())) if count == 1 else f"{count} members"
-        context = {"stack": stack, "kind": kind, "chosen": chosen, "plan": plan}
+        context = {"stack": stack, "kind": kind, "group": group, "chosen": chosen, "plan": plan}
         return access.render(request, "request", f"{action.capitalize()} {who}", 200, **context)
     if action == "approve":
         members.approve(chosen, wait=False)

@@ -85,6 +85,12 @@ class DashboardTest(base.FunctionalTest):
     def open_member(self, hostname):
         self.browser.follow(f".fleets-tile[title={hostname}]")
 
+    def leave_tab(self):
+        """Go on in a new tab, and return the one that stays open."""
+        left = self.browser.driver.current_window_handle
+        self.browser.driver.switch_to.new_window()
+        return left
+
     def discard(self, name, user=None):
         stacks = (user or self.member).heat.stacks
         with contextlib.suppress(exc.HTTPNotFound):
@@ -206,8 +212,9 @@ class Tenant(DashboardTest):
         browser, stack = self.browser, self.fleet(count=2)
         browser.open(f"{stack.id}/change/")
         self.plan(count=1)
-        first_tab = browser.driver.current_window_handle
-        browser.driver.switch_to.new_window()
+        change_tab = self.leave_tab()
+        browser.open(f"{stack.id}/request/replace/?member={self.deployed('system_id')[0]}")
+        request_tab = self.leave_tab()
         browser.open(f"{stack.id}/delete/")
         self.assertEqual(2, len(self.wiped()))
         stack.update(parameters=VALUES | {"count": 3})
@@ -215,10 +222,30 @@ class Tenant(DashboardTest):
         browser.follow("#send")
         self.assertIn("Nothing was sent, as the plan has changed", browser.text)
         self.assertEqual(self.deployed(), self.wiped())
-        browser.driver.switch_to.window(first_tab)
+        browser.driver.switch_to.window(change_tab)
         browser.follow("#send")
         self.assertIn("has been changed since this form was opened", browser.text)
+        browser.driver.switch_to.window(request_tab)
+        browser.follow("#send")
+        self.assertIn("Nothing more was sent", browser.text)
         self.assertEqual(("UPDATE_COMPLETE", 3), (stack.status, len(self.deployed())))
+
+    def test_a_request_that_is_sent_twice_wipes_once(self):
+        browser, stack = self.browser, self.fleet(count=1)
+        path = f"{stack.id}/request/reinstall/?member={self.deployed('system_id')[0]}"
+        browser.open(path)
+        first_tab = self.leave_tab()
+        browser.open(path)
+        browser.follow("#send")
+        browser.wait(lambda: "is running" not in browser.text, "end of the reinstall")
+
+        browser.driver.switch_to.window(first_tab)
+        browser.follow("#send")
+        self.assertIn("Nothing more was sent", browser.text)
+        browser.follow("#back")
+        self.assertEqual([stack.name], browser.texts("h1"))
+        self.assertNotIn("is running", browser.text)
+        self.assertEqual([2], self.deployed("installs"))
 
     def test_a_member_is_approved_and_a_roll_is_stopped(self):
         template = yaml.safe_load(PLAIN)
@@ -229,6 +256,7 @@ class Tenant(DashboardTest):
         browser.follow("#approvals-1")
         browser.click("#tick-all")
         browser.follow("#approve")
+        self.assertIn("the update waits for your approval", browser.text)
         browser.follow("#send")
         browser.wait(lambda: browser.texts("#continue-1"), "canary")
         browser.follow("#stop")
@@ -249,7 +277,7 @@ class Tenant(DashboardTest):
         self.kill_engine()
         if self.production:
             self.sandbox.kill("heat-api")
-        browser.await_text("Heat does not answer")
+        browser.await_text("Heat does not answer. This page is as it was at")
         self.assertEqual(self.deployed(), sorted(browser.texts(".fleets-tile strong")))
         browser.open()
         self.assertEqual(["Heat does not answer"], browser.texts("h1"))

@@ -93,6 +93,9 @@
     }
     const fresh = new DOMParser().parseFromString(await reply.text(), 'text/html');
     const trouble = fresh.getElementById('fleets-trouble');
+    if (fresh.getElementById('fleets-cause')) {
+      return `${fresh.title}.`;
+    }
     if (!reply.ok) {
       return trouble ? `${fresh.title}. ${trouble.textContent}.` : 'Horizon could not make this page.';
     }
@@ -111,17 +114,17 @@
         byId('fleets-stale').hidden = !notice;
       }
     }
-    wait(Date.now() - began);
+    wait(Date.now() - began, byId('fleets-pace').textContent);
   }
 
   // A page that is slow to make is asked for less often.
-  function wait(took) {
-    setTimeout(refresh, Math.min(Math.max(1000 * byId('fleets-pace').textContent, 5 * took), 60000));
+  function wait(took, seconds) {
+    setTimeout(refresh, Math.min(Math.max(1000 * seconds, 5 * took), 60000));
   }
 
   prepare();
   if (byId('fleets-refresh')) {
     // Heat shows an operation a moment after it has accepted it.
-    setTimeout(refresh, 4000);
+    wait(performance.getEntriesByType('navigation')[0].responseStart, 4);
   }
 })();
