@@ -92,6 +92,13 @@ PATCHES = (
         needs=(Need(f"{_NESTING}._check_status_complete", ("expected_action", "cookie")),),
     ),
     Patch(
+        "preemption",
+        f"{_OURS}.preemption:install",
+        does="Keeps an operation from cancelling its own nested update.",
+        without="A rollback can fail.",
+        needs=(Need(f"{_NESTING}.update_with_template"), Need(f"{_NESTING}.handle_preempt")),
+    ),
+    Patch(
         "remote stacks",
         f"{_OURS}.workers:renew_remote_tokens",
         does="Renews the token with which `OS::Heat::Stack` waits.",

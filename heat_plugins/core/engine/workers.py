@@ -49,6 +49,11 @@ class _Project:
 _current: contextvars.ContextVar[tuple[_Project, _Job]] = contextvars.ContextVar("job")
 
 
+def is_at_work() -> bool:
+    """Whether this thread works on a tree of stacks that holds our types."""
+    return _current.get(None) is not None
+
+
 def spawn(function: Callable[[], None]) -> None:
     threading.Thread(target=function, name="heat-plugins-worker", daemon=True).start()
 
@@ -187,7 +192,7 @@ class _NestedStacks:
 
 
 def _check_nested(original: Any, parent: Any, expected_action: str, cookie: Any = None) -> bool:
-    shares = cookie is None and parent.resource_id and _current.get(None)
+    shares = cookie is None and parent.resource_id and is_at_work()
     if shares and shared.get(_NestedStacks, _NestedStacks).is_in_progress(parent.resource_id):
         return False
     return original(parent, expected_action, cookie)
