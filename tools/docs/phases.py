@@ -26,6 +26,7 @@ def _table() -> str:
     def cells(row: Row) -> list[str]:
         hook = "a config runs" if row.configuring else row.clearances and "no approval yet"
         hook = "it is held" if row.held else hook
+        hook = "it could not be released" if row.aside else hook
         known = (row.holders, row.statuses, row.stages, row.signals)
         return [*map(names, known), hook or "", row.phase]
 

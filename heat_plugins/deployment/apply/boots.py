@@ -9,7 +9,6 @@ from heat_plugins.deployment.apply import work
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.plan import cloud_init
 from heat_plugins.deployment.plan.configs import Config
-from heat_plugins.deployment.plan.machine_spec import TRANSPORT
 
 #: Seconds by which a machine's clock may be ahead of Heat's.
 CLOCK_SKEW = 60
@@ -33,11 +32,7 @@ sender=$(sed -n 's/^PPid:[[:space:]]*//p' /proc/$PPID/status)
 
 
 def can_ask(machine: MemberMachine) -> bool:
-    """An image whose configs all use other hooks may lack the one for scripts."""
-    context = machine.context
-    hooks = {hook for config in context.spec.configs for hook in config.hooks}
-    has_agent = bool(context.agent and machine.state.agent and context.spec.props[TRANSPORT])
-    return has_agent and (not hooks or "script" in hooks)
+    return bool(machine.context.agent) and machine.context.spec.agent_runs_scripts(machine.state)
 
 
 def shut_down(machine: MemberMachine, deadline: float) -> Steps[str | None]:

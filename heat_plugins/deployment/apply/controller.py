@@ -110,8 +110,8 @@ class Controller:
         yield from release_leaked(context, Status.ALLOCATED)
         if failures.passed_over:
             raise PluginError(
-                f"{summarize(failures.passed_over)}. The others are done; mend that and try "
-                "again, or go on without it by `heat-plugins members hold`"
+                f"{summarize(failures.passed_over)}. Nothing else is left to do; mend that and "
+                "try again, or go on without it by `heat-plugins members replace` or `members hold`"
             )
         if missing := [*failures.by_index.values(), *self._allocator.shortfall]:
             context.members.report(

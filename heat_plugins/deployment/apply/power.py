@@ -15,7 +15,6 @@ from heat_plugins.maas.api.models import Machine
 POLL_INTERVAL = 5.0
 #: A BMC counts as dead once it has failed so many questions in a row.
 TRIES = 3
-SHUTDOWN_TIMEOUT = 300
 #: Seconds for an agent to take the order to shut down.
 AGENT_PATIENCE = 45
 
@@ -79,8 +78,9 @@ def switch(machine: MemberMachine, deployed: Machine, on: bool, deadline: float)
 def shut_down(machine: MemberMachine, deployed: Machine, *, hard: bool = False) -> Steps[Machine]:
     """Have the system halt, and cut the power only if it has not in time."""
     context = machine.context
-    seconds = (context.spec.props["reboot"] or {}).get("shutdown_timeout", SHUTDOWN_TIMEOUT)
-    deadline = min(clock.now() + seconds, context.stack_deadline)
+    seconds = context.spec.shutdown_timeout
+    due = clock.now() + seconds
+    deadline = min(due, context.stack_deadline)
 
     def cleanly() -> Steps[bool]:
         if not (yield from _ask_to_halt(machine, deployed, deadline)):
@@ -89,6 +89,8 @@ def shut_down(machine: MemberMachine, deployed: Machine, *, hard: bool = False) 
             why = f"it has not shut down within {seconds} s"
         else:
             return True
+        if deadline <= clock.now() < due:
+            raise Overdue(f"timed out while {machine} shuts down; its power was not cut")
         context.members.record("Cutting the power", deployed.hostname, deployed.system_id, [why])
         return False
 

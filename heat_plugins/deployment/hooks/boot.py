@@ -3,13 +3,14 @@
 from heat_plugins.core import clock, schema
 from heat_plugins.core.errors import Overdue
 from heat_plugins.core.steps import Steps, pause_until
-from heat_plugins.deployment.apply import boots, power
+from heat_plugins.deployment.apply import boots
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.hook import Hook, NotReady
 from heat_plugins.deployment.apply.machine import MemberMachine
 from heat_plugins.deployment.apply.pace import Part
 from heat_plugins.deployment.hooks.load_balancer import HEALTH_TIMEOUT, LoadBalancers
 from heat_plugins.deployment.hooks.signal import SignalWait
+from heat_plugins.deployment.plan.spec import SHUTDOWN_TIMEOUT
 from heat_plugins.deployment.plan.state import Stage
 from heat_plugins.maas.api.models import Machine
 
@@ -23,7 +24,7 @@ PROPERTIES = {
                 "Seconds for a clean shutdown, after which the power is cut.",
                 least=0,
                 most=86400,
-                default=power.SHUTDOWN_TIMEOUT,
+                default=SHUTDOWN_TIMEOUT,
             ),
             "boot_time": schema.integer(
                 "Seconds after the power on at which it counts as back, if no agent, monitor or "

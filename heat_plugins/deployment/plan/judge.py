@@ -157,7 +157,14 @@ def _instead_of_a_reboot(case: _Case) -> Line | None:
     if not machine.has_power_control:
         return line.refused(f"MAAS cannot switch the power of {state}")
     if not machine.ephemeral:
-        return None
+        spec = case.spec
+        may_cut = spec.request and (spec.request.is_hard or spec.is_repair)
+        if may_cut or not spec.cuts_power_unasked(state, machine):
+            return None
+        cause = f"only IPMI or Heat's agent can shut {state} down cleanly, and it has neither"
+        return line.refused(
+            cause, "to cut its power, use --hard or set reboot.shutdown_timeout to 0"
+        )
     if case.spec.reboot_reinstalls(state):
         return line.but(Action.REINSTALL, "it runs in memory, so a reboot installs it again")
     cause = f"{state} runs in memory, so a reboot would install it again"

@@ -21,6 +21,7 @@ class Phase(StrEnum):
     HELD = "held"
     DRAINING = "draining"
     AWAITING_APPROVAL = protocol.AWAITING_APPROVAL
+    SET_ASIDE = "set aside"
     RELEASING = "releasing"
     RESTORING = "restoring"
     FAILED = "failed"
@@ -41,6 +42,8 @@ class Row:
     configuring: bool = False
     #: Only while it is held, here or in MAAS.
     held: bool = False
+    #: Only once a dead BMC has kept it from being released.
+    aside: bool = False
 
 
 _ON_THE_WAY_UP = (Phase.DEPLOYING, Phase.WAITING_FOR_SIGNAL, Phase.CONFIGURING, Phase.JOINING)
@@ -55,6 +58,7 @@ TABLE = (
     Row(Phase.ALLOCATED, statuses=(Status.ALLOCATED,)),
     Row(Phase.DEPLOYING, statuses=Transition.DEPLOY.working),
     Row(Phase.AWAITING_APPROVAL, statuses=_DEPLOYED, clearances=(Clearance.AWAITED,)),
+    Row(Phase.SET_ASIDE, statuses=_DEPLOYED, aside=True),
     Row(Phase.DRAINING, statuses=_DEPLOYED, stages=(Stage.DRAINING, Stage.RELEASING)),
     Row(Phase.HELD, held=True),
     Row(Phase.CONFIGURING, statuses=_DEPLOYED, configuring=True),
@@ -81,6 +85,8 @@ TRANSITIONS = (
     (Phase.DRAINING, Phase.AWAITING_APPROVAL, "before_release has no script"),
     (Phase.AWAITING_APPROVAL, Phase.RELEASING, "approve"),
     (Phase.AWAITING_APPROVAL, Phase.JOINING, "nobody approves"),
+    (Phase.DRAINING, Phase.SET_ASIDE, "its BMC does not answer"),
+    (Phase.SET_ASIDE, Phase.RELEASING, "its BMC answers"),
     (Phase.ALLOCATED, Phase.RELEASING, "it is given back"),
     *((it, Phase.RELEASING, "it goes before it has served") for it in _ON_THE_WAY_UP),
     (Phase.FAILED, Phase.RELEASING, "another attempt"),
@@ -111,6 +117,7 @@ def phase_of(state: MemberState, seen: Observation) -> Phase:
         and (not row.signals or signal in row.signals)
         and (not row.clearances or state.clearance in row.clearances)
         and (not row.configuring or state.is_configuring)
+        and (not row.aside or state.aside)
         and (not row.held or state.held or seen.hold)
     )
 

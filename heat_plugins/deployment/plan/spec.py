@@ -11,13 +11,14 @@ from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import configs, erasing
 from heat_plugins.deployment.plan.configs import Config
-from heat_plugins.deployment.plan.machine_spec import MachineSpec
+from heat_plugins.deployment.plan.machine_spec import TRANSPORT, MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.access import Access
-from heat_plugins.maas.api.models import ERASE_OPTIONS
+from heat_plugins.maas.api.models import ERASE_OPTIONS, Machine
 
 #: The action of the request that an alarm makes.
 SCALE = "scale"
+SHUTDOWN_TIMEOUT = 300
 
 
 class OnChange(StrEnum):
@@ -117,6 +118,20 @@ class GroupSpec:
         """Whether the template has a reinstall erase the disks."""
         release = self.props["release"] or {}
         return erasing.applies(release, final=False) and any(map(release.get, ERASE_OPTIONS))
+
+    @property
+    def shutdown_timeout(self) -> int:
+        return int((self.props["reboot"] or {}).get("shutdown_timeout", SHUTDOWN_TIMEOUT))
+
+    def agent_runs_scripts(self, state: MemberState) -> bool:
+        """An image whose configs all use other hooks may lack the one for scripts."""
+        hooks = {hook for config in self.configs for hook in config.hooks}
+        return bool(state.agent and self.props[TRANSPORT]) and (not hooks or "script" in hooks)
+
+    def cuts_power_unasked(self, state: MemberState, machine: Machine) -> bool:
+        """Whether the template wants a clean shutdown that nothing can give this machine."""
+        can_halt = machine.power_type == "ipmi" or self.agent_runs_scripts(state)
+        return machine.has_power_control and bool(self.shutdown_timeout) and not can_halt
 
     def reboot_reinstalls(self, state: MemberState) -> bool:
         """Whether a reboot is carried out as a reinstall, which then leaves the disks alone."""

@@ -89,7 +89,7 @@ def row(
         hostname=str(state),
         system_id=state.system_id,
         phase=phase.value,
-        seconds=state.since and max(round(clock.now() - state.since), 0),
+        seconds=_seconds(state, phase),
         health=Health(state.health or Health.UNKNOWN),
         health_reason=state.health_reason and f"it {state.health_reason}",
         up_to_date=up_to_date,
@@ -105,6 +105,15 @@ def row(
         zone=state.zone,
         distro_series=state.distro_series,
     )
+
+
+def _seconds(state: MemberState, phase: Phase) -> int | None:
+    """None for a phase that began outside Heat, at a time that nobody has noted."""
+    if phase in (Phase.HELD, Phase.LOST, Phase.FAILED) and phase is not phase_of(
+        state, as_stored(state)
+    ):
+        return None
+    return state.since and max(round(clock.now() - state.since), 0)
 
 
 def _wait(state: MemberState, phase: Phase, up_to_date: bool, situation: Situation) -> Wait | None:

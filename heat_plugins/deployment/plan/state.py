@@ -10,6 +10,7 @@ from typing_extensions import Self
 
 from heat_plugins.core import clock
 from heat_plugins.core.fleet import members
+from heat_plugins.core.status import Health
 
 #: The index of a machine that carries our mark and has no place in the group.
 UNLISTED = -1
@@ -161,7 +162,7 @@ class MemberState:
     mac_address: str | None = None
     distro_series: str | None = None
     signal_data: Any = None
-    #: When its stage, its signal or its status last changed.
+    #: When its phase last changed, as far as that is stored.
     since: int | None = None
 
     def __str__(self) -> str:
@@ -181,6 +182,10 @@ class MemberState:
     def in_service(self) -> bool:
         """It fills its place, and attributes list it."""
         return self.stage is Stage.IN_SERVICE
+
+    @property
+    def is_held(self) -> bool:
+        return self.held is not None
 
     @property
     def takes_traffic(self) -> bool:
@@ -209,11 +214,16 @@ class MemberState:
         return self.stage in (Stage.RELEASING, Stage.RELEASED)
 
     def succeeding(self, before: "MemberState") -> "MemberState":
-        moved = any(
-            getattr(self, name) != getattr(before, name)
-            for name in ("stage", "signal", "status", "clearance", "is_configuring")
-        )
-        return dataclasses.replace(self, since=round(clock.now())) if moved else self
+        changes: dict[str, Any] = {}
+        if any(getattr(self, name) != getattr(before, name) for name in _OF_THE_PHASE):
+            changes["since"] = round(clock.now())
+        is_back = self.in_service and not before.in_service
+        is_back |= (before.power_state, self.power_state) == ("off", "on")
+        is_old = self.health == Health.UNHEALTHY and self.health_reason == before.health_reason
+        if is_back and is_old:
+            # That was observed before it was installed, rebooted or powered on.
+            changes |= {"health": None, "health_reason": None}
+        return dataclasses.replace(self, **changes) if changes else self
 
     @classmethod
     def load(cls, entries: dict[str, Any]) -> "MemberState":
@@ -231,6 +241,10 @@ class MemberState:
         return entries | {key: True for name in _ENUMS for key in getattr(self, name).value.split()}
 
 
+_OF_THE_PHASE = (
+    *("stage", "signal", "status", "clearance", "is_configuring"),
+    *("is_held", "withdrawn", "aside"),
+)
 _ENUMS: dict[str, type[_Stored]] = {
     "ownership": Ownership,
     "stage": Stage,

@@ -57,9 +57,7 @@ def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:
         in_place += tuple(it.text for it in line.because(Cause.NO_AGENT))
         if in_place:
             yield dataclasses.replace(shown, action=Action.CONFIGURE, reasons=in_place)
-    elif action is Action.LEAVE:
-        yield line.shown(name, Action.RETAIN)
-    elif action in (Action.REFUSE, Action.HOLD):
+    elif action in (Action.REFUSE, Action.HOLD, Action.LEAVE):
         yield shown
     elif action is Action.ADD and line.observation.assumed:
         yield dataclasses.replace(shown.possibly("if MAAS has it"), system_id="")

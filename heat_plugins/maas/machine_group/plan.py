@@ -65,7 +65,7 @@ class Line(plan.Line[RowState]):
 
     def change(self) -> Change:
         if self.action is Action.LEAVE:
-            return self.shown(str(self.state), Action.RETAIN)
+            return self.shown(str(self.state))
         named = self.row is not None and (self.row.hostname or not self.state.hostname)
         shown = self.shown(str(self.row if named else self.state))
         if self.action is Action.RELEASE or not self.wipes:

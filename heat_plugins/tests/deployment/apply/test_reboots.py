@@ -73,6 +73,40 @@ class Reboots(UnkindTestCase):
         self.assertEqual((0, 1), self.ends())
         self.assertIn("Cutting the power (it has not shut down within 90 s)", self.said(stack))
 
+    def test_a_timeout_does_not_shorten_that_wait(self):
+        self.simulator.set_durations(shutdown_seconds=100)
+        stack = self.running(deployment())
+        stack.signal("box", {"action": "reboot", "all": True, "timeout": 60})
+        self.heat.advance(120)
+        self.assertEqual((1, 0), self.ends())
+        self.assertIn("its power was not cut", self.said(stack))
+        self.assertComplete(stack.update(converge=True))
+        self.assertEqual("on", self.column("power")[0])
+
+    def test_with_no_way_to_shut_it_down_the_power_is_cut_only_if_that_is_asked_for(self):
+        self.simulator.add_machines(hostname="it", power_type="redfish")
+        stack = self.running(deployment(machine="it", repair={"after": 0}, **POOL))
+        self.assertRefused("use --hard", stack.signal, "box", {"action": "reboot", "all": True})
+        self.command("members", "reboot", "web", "it", "--hard")
+        self.simulator.hardware("hangs", "it")
+        self.supervise(60)
+        self.heat.settle()
+        self.assertEqual((0, 2), self.ends())
+        options = {"reboot": {"shutdown_timeout": 0}, **POOL}
+        self.assertComplete(stack.update(deployment(machine="it", **options)))
+        self.command("members", "reboot", "web", "it")
+        self.assertEqual((0, 3), self.ends())
+
+    @ddt.data("a", "b")
+    def test_a_member_that_is_back_is_no_longer_called_unhealthy(self, text):
+        options = {"count": 2, "on_change": "REDEPLOY", "repair": {}, "min_count": 0}
+        stack = self.running(group(user_data="a", **options))
+        self.simulator.hardware("powered-off", "node-002")
+        self.supervise(1)
+        self.assertComplete(stack.update(group(user_data=text, **options), converge=True))
+        self.assertEqual(["on", "on"], self.column("power")[:2])
+        self.assertNotIn("unhealthy", self.said(stack).rpartition("2 of 2 in service")[2])
+
     def test_hard_cuts_it_at_once(self):
         stack = self.running(deployment())
         self.command("members", "reboot", "web", "node-001", "--hard")

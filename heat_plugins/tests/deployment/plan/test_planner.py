@@ -214,6 +214,7 @@ class Phases(testtools.TestCase):
             found.add(phases.phase_of(state, Observation(holder, machine("m", status))))
         for hook in ({"clearance": Clearance.AWAITED}, {"configs": {"digest": {"run": "r"}}}):
             found.add(phases.phase_of(*member(0, **hook)))
+        found.add(phases.phase_of(*member(0, aside=True)))
         self.assertEqual(set(Phase), found)
         self.assertEqual(set(Phase), {each for edge in phases.TRANSITIONS for each in edge[:2]})
 

@@ -19,6 +19,18 @@ class Holds(UnkindTestCase):
     def hold(self, name="node-002"):
         self.command("members", "hold", "web", name, "--reason", "new fan")
 
+    def test_its_time_counts_from_the_hold_and_then_from_its_return(self):
+        stack = self.running(fleet())
+        self.heat.advance(1000)
+        self.hold()
+        self.by_hand("node-003", "lock")
+        self.heat.advance(100)
+        self.command("members", "hold", "web", "node-002", "--reason", "and a new disk")
+        [serving], [held], [locked] = self.rows(stack, "seconds").values()
+        self.assertEqual((True, True, None), (serving > 1100, 100 <= held < 130, locked))
+        self.command("members", "unhold", "web", "node-002")
+        self.assertLess(self.rows(stack, "seconds")["node-002"][0], 30)
+
     def test_it_drains_is_left_off_and_is_brought_up_to_date_afterwards(self):
         stack = self.running(fleet(**REPAIR))
         self.hold()
