@@ -40,11 +40,14 @@ def main() -> int:
         group = {"type": "OS::MAAS::DeploymentGroup", "properties": {"count": SIZE}}
         with contextlib.closing(User(sandbox, sandbox.identity.admin)) as user:
             (stack := start(user, hot({"fleet": group}))).wait(timeout=PATIENCE)
+        member = f"resource=fleet&member={maas.machine('node-1234')['system_id']}"
         pages = {
             "list": ("", "tbody tr", 1),
             "grid": (f"{stack.id}/", ".fleets-dots a", SIZE),
             "table": (f"{stack.id}/table/", "tbody tr", 100),
             "search": (f"{stack.id}/table/?search=node-1234", "tbody tr", 1),
+            "member": (f"{stack.id}/member/?{member}", "#fleets-member", 1),
+            "events": (f"{stack.id}/events/", "#fleets-events table", 1),
         }
         with contextlib.closing(Browser(sandbox.get(Dashboard).url)) as browser:
             browser.log_in(sandbox.identity.admin)

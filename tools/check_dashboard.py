@@ -46,9 +46,10 @@ def _horizon(sandbox: Sandbox, python: Path) -> Iterator[str]:
     command += ["--settings=openstack_dashboard.settings", f"{HOST}:{port}"]
     process = Process(sandbox.directory / "horizon.pid", python.parent)
     process.start(command, check_install.isolated(sandbox.service("heat").environment()), log)
+    deadline = time.monotonic() + 300
     try:
-        while not Service.answers(port, "/static/"):
-            if process.pid is None:
+        while not Service.answers(port, "/auth/login/"):
+            if process.pid is None or time.monotonic() > deadline:
                 raise SystemExit(f"{log.read_text()[-4000:]}\nHorizon did not start")
             time.sleep(0.5)
         yield f"http://{HOST}:{port}"

@@ -52,10 +52,13 @@ def gather_uploads(
     """
     wanted_as: dict[str, str] = {}
 
+    def shown(url: str) -> str:
+        return documents.shown(url).lstrip("/")
+
     def read(url: str) -> bytes:
         if not url.startswith("file:"):
-            raise PluginError(f"{documents.shown(url)} is not fetched; upload it as a file")
-        path = documents.shown(url).lstrip("/")
+            raise PluginError(f"{shown(url)} is not fetched; upload it as a file")
+        path = shown(url)
         name = path if path in uploads else os.path.basename(path)
         if name not in uploads:
             raise PluginError(f"{path} was not uploaded")
@@ -64,7 +67,7 @@ def gather_uploads(
         return uploads[name]
 
     root, *others = (f"file:///{urllib.parse.quote(it)}" for it in (template, *environments))
-    return _body(_Bundle(root, read, warn), others, parameters)
+    return _body(_Bundle(root, read, warn, shown), others, parameters)
 
 
 def _body(
@@ -102,15 +105,21 @@ def _merge(environments: Sequence[dict[str, Any]]) -> dict[str, Any]:
 
 
 class _Bundle:
-    def __init__(self, root: str, read: Callable[[str], bytes], warn: Warn) -> None:
-        self.root, self.read, self._warn = root, read, warn
+    def __init__(
+        self,
+        root: str,
+        read: Callable[[str], bytes],
+        warn: Warn,
+        shown: Callable[[str], str] = documents.shown,
+    ) -> None:
+        self.root, self.read, self._warn, self._shown = root, read, warn, shown
         self.files: dict[str, str] = {}
         self._directory = os.path.dirname(documents.shown(root))
 
     def template(self, url: str, content: bytes) -> dict[str, Any]:
-        template = documents.parse(content, documents.shown(url))
+        template = documents.parse(content, self._shown(url))
         if not any(key in template for key in VERSION_KEYS):
-            raise PluginError(f"{documents.shown(url)} has no heat_template_version")
+            raise PluginError(f"{self._shown(url)} has no heat_template_version")
         return self._with_files(template, url)
 
     def _with_files(self, value: Any, base: str) -> Any:
@@ -159,7 +168,7 @@ class _Bundle:
             try:
                 content = self.read(url)
             except PluginError as error:
-                raise PluginError(f"{error} (named in {documents.shown(base)})") from None
+                raise PluginError(f"{error} (named in {self._shown(base)})") from None
             if is_template or _is_template(content):
                 self.files[name] = json.dumps(self.template(url, content))
             else:
@@ -167,7 +176,7 @@ class _Bundle:
         return name
 
     def environment(self, url: str) -> dict[str, Any]:
-        name = documents.shown(url)
+        name = self._shown(url)
         environment: dict[str, Any] = {}
         for section, entries in documents.parse(self.read(url), name).items():
             if section not in SECTIONS:

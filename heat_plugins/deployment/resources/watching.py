@@ -18,6 +18,8 @@ from heat_plugins.maas.api import logs
 
 #: No filter shows that a machine is locked, and MAAS takes about 35 ms for each record.
 MOST_READ_IN_FULL = 20
+#: Of a larger group, MAAS is not asked for the events of members that are simply running.
+MOST_WITH_EVENTS = 100
 
 
 def members(
@@ -39,7 +41,10 @@ def _as_seen(context: Context, situation: Situation) -> list[MemberStatus]:
     seen = (observe.held(context, leaks=False) if few else observe.differing(context)).members
     sights = health.look(context, [it for it in context.store.members if it.key in seen], seen)
     listed = [(it.member.state, it.seen) for it in sights.values()]
-    events = logs.last_events(context.maas, [state.system_id for state, it in listed if it.ours])
+    ours = [(state, it) for state, it in listed if it.ours]
+    if len(listed) > MOST_WITH_EVENTS:
+        ours = [(state, it) for state, it in ours if not (it.assumed and state.in_service)]
+    events = logs.last_events(context.maas, [state.system_id for state, _ in ours])
     return [standing.row(state, it, situation, events.get(state.system_id)) for state, it in listed]
 
 

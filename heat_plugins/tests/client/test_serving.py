@@ -29,7 +29,7 @@ class Uploads(testtools.TestCase):
         self.assertEqual({"data/rack.csv": "a,b"}, body["files"])
 
     @ddt.data(
-        ([__file__], "was not uploaded"),
+        ([__file__], "was not uploaded (named in top.yaml)"),
         ([f"file://{__file__}"], "was not uploaded"),
         (["https://files.example.com/run.sh"], "is not fetched"),
         (["a/run.sh", "b/run.sh"], "cannot be both"),

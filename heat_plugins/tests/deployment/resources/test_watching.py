@@ -6,6 +6,7 @@ import re
 import mock
 
 from heat_plugins.core.engine import bridge
+from heat_plugins.deployment.resources import watching
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.deployment.cases import MachineCommandTestCase, fleet, nested
 from heat_plugins.tests.harness.identity import MEMBER
@@ -32,6 +33,13 @@ class Members(MachineCommandTestCase):
         self.assertIn("outer/inner/box: node-002 deploying", watched)
         self.assertEqual("outer/inner/box: node-002 in service", watched[-1])
         self.assertComplete(stack, "UPDATE")
+
+    @mock.patch.multiple(watching, MOST_READ_IN_FULL=1, MOST_WITH_EVENTS=2)
+    def test_a_large_group_costs_maas_only_the_events_of_members_in_trouble(self):
+        self.create(group(count=3), name="web")
+        self.simulator.hardware("powered-off", "node-002")
+        rows = self.result("members", "list", "web")
+        self.assertEqual(["node-002"], [row["hostname"] for row in rows if row["last_event"]])
 
     def test_a_terminal_has_a_table_with_progress(self):
         self.heat.create(fleet("a"), name="web", wait=False)
