@@ -1,4 +1,4 @@
-"""Guests under systemd: Heat's agent, and real reboots behind HAProxy."""
+"""Guests under systemd: Heat's agent, real reboots behind HAProxy, and the supervisor's unit."""
 
 import json
 import os
@@ -11,7 +11,9 @@ from heat_plugins.sandbox.demo.traffic import Clients
 from heat_plugins.sandbox.guests import cgroups
 from heat_plugins.sandbox.guests.supervisor import SYSTEMD_TAG
 from heat_plugins.tests.functional import guests
+from heat_plugins.tests.functional.stack import wait_for
 
+UNIT = Path(__file__).parents[3] / "etc/systemd/heat-plugins-supervise.service"
 FAREWELL = """
 [Service]
 RemainAfterExit=yes
@@ -115,3 +117,26 @@ class Fleet(SystemdTest):
         self.assertTrue(groups.exists())
         self.sandbox.stop("guests")
         self.assertFalse(groups.exists())
+
+
+class Supervisor(SystemdTest):
+    def test_started_by_the_shipped_unit_it_has_a_machine_repaired(self):
+        if sys.version_info[:2] != (3, 11):
+            self.skipTest("a guest runs this environment's packages on Python 3.11")
+        self.simulator.add_machines(1, hostname="control", tags=[SYSTEMD_TAG])
+        self.simulator.add_machines(1, hostname="sick")
+        login = self.sandbox.identity.admin.environment()
+        files = {
+            f"/etc/systemd/system/{UNIT.name}": UNIT.read_text(),
+            "/etc/heat/supervise.env": "".join(f"{key}={it}\n" for key, it in login.items()),
+        }
+        commands = "chmod 600 /etc/heat/supervise.env", f"systemctl enable --now {UNIT.name}"
+        repair = {"machine": "sick", "repair": {"after": 0}, "reboot": {"boot_time": 0}}
+        patient = self.create_stack(template(box=("MAAS::Deployment", repair)))
+        self.simulator.hardware("powered-off", "sick")
+        control = {"machine": "control", "user_data": cloud_config(files, *commands)}
+        self.create_stack(template(box=("MAAS::Deployment", control)))
+
+        wait_for(lambda: self.simulator.machine("sick")["power"] == "on", "the repair")
+        request = patient.wait_for_request("box")
+        self.assertEqual(("repair", "complete"), (request["action"], request["result"]))
