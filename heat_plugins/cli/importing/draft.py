@@ -29,6 +29,14 @@ class Parameter:
 
 
 @dataclasses.dataclass(frozen=True)
+class OnlyWith:
+    """A value that is left out unless the parameter is given."""
+
+    parameter: Parameter
+    literal: Any
+
+
+@dataclasses.dataclass(frozen=True)
 class Link:
     """``get_resource`` where the target is in the same stack, and the literal elsewhere."""
 

@@ -6,7 +6,7 @@ from heat.common import exception
 from heat.engine import properties
 from heat.engine.hot import template as hot
 
-from heat_plugins.cli.importing.draft import File, Link, Parameter
+from heat_plugins.cli.importing.draft import File, Link, OnlyWith, Parameter
 from heat_plugins.client import documents
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.secrets import holds_a_secret, may_name_a_secret
@@ -46,4 +46,4 @@ def literal(value: Any) -> Any:
         return [literal(item) for item in value]
     if isinstance(value, Parameter):
         return value.name
-    return value.literal if isinstance(value, Link) else value
+    return value.literal if isinstance(value, Link | OnlyWith) else value

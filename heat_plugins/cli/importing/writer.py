@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 
 from heat_plugins.cli import output
-from heat_plugins.cli.importing.draft import File, Link, Parameter, Resource
+from heat_plugins.cli.importing.draft import File, Link, OnlyWith, Parameter, Resource
 
 #: The first version in which ``if`` can leave a value out.
 VERSION = "2021-04-16"
@@ -91,6 +91,8 @@ def entry(resource: Resource, neighbours: Container[str], directory: Path | None
             case File(path):
                 near = os.path.relpath(path, directory.resolve()) if directory else path
                 return _Inline(get_file=urllib.parse.quote(os.fsencode(near)))
+            case OnlyWith(parameter, literal):
+                return _Inline({"if": [_given(parameter), literal, None]})
             case Parameter(essential=True):
                 return _Inline(get_param=[value.name, *value.path] if value.path else value.name)
             case Parameter():

@@ -47,7 +47,7 @@ class PillarTest(EngineTestCase):
 
         self.assertComplete(stack.update(environment=body["environment"]))
         power = self.simulator.machine("web-1")["power_parameters"]
-        self.assertEqual("dummy-bmc-password", power["power_pass"])
+        self.assertEqual(("maas", "dummy-bmc-password"), (power["power_user"], power["power_pass"]))
         self.assertComplete(stack.delete())
         self.assertEqual(before, self.simulator.snapshot())
 
@@ -58,7 +58,11 @@ class PillarTest(EngineTestCase):
         machine = {
             "distro_series": "noble",
             "interface": {"mac": before["macs"][0], "ip": before["addresses"][0]},
-            "power_parameters": {"power_address": "2001:db8:b::1", "power_password": "other"},
+            "power_parameters": {
+                "power_address": "2001:db8:b::1",
+                "power_user": "factory",
+                "power_password": "other",
+            },
         }
         pillar = {
             "fabrics": {"fabric-0": {"vlans": {0: {"mtu": 1500, "dhcp": "yes"}}}},
@@ -74,6 +78,5 @@ class PillarTest(EngineTestCase):
         self.assertComplete(stack.update(json.dumps(template).replace("ADOPT", "TAKE_OVER")))
         after = self.simulator.machine("web-1")
         self.assertEqual(("Deployed", 0), (after["status"], after["installs"]))
-        self.assertEqual(
-            before["power_parameters"]["power_pass"], after["power_parameters"]["power_pass"]
-        )
+        for key in ("power_user", "power_pass"):
+            self.assertEqual(before["power_parameters"][key], after["power_parameters"][key])

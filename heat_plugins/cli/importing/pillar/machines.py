@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from heat_plugins.cli.importing import vetting
-from heat_plugins.cli.importing.draft import Place, present
+from heat_plugins.cli.importing.draft import OnlyWith, Parameter, Place, present
 from heat_plugins.cli.importing.pillar import disks, interfaces
 from heat_plugins.cli.importing.pillar.conversion import Conversion
 from heat_plugins.cli.importing.pillar.entry import Entry
@@ -91,6 +91,10 @@ def _power(job: Conversion, machine: Entry) -> dict[str, Any]:
             job.skip(each, "the power type is manual")
         else:
             parameters[name] = _power_value(job, machine.key.strip(), each, name)
+    # Commissioning may have given MAAS another account, whose password must not get this name.
+    user, password = parameters.get("power_user"), parameters.get("power_pass")
+    if isinstance(user, str) and isinstance(password, Parameter):
+        parameters["power_user"] = OnlyWith(password, user)
     return {"power_type": kind, "power_parameters": present(parameters)}
 
 
