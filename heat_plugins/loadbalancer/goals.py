@@ -32,10 +32,12 @@ class Owner:
     #: Where nodes carry no mark: the id of ours or, until that is known, what was sent to add it.
     node_id: str | None = None
     claim: list[str | int | None] | None = None
+    #: The marks of the resources that the node came from. It has one until it is given ours.
+    former_marks: Sequence[str] = ()
 
     def owns(self, backend: Backend, node: Node) -> bool:
         if backend.keeps_marks:
-            return node.mark == self.mark
+            return node.mark in (self.mark, *self.former_marks)
         if self.node_id is not None or self.claim is None:
             return node.id == self.node_id
         return all(
@@ -149,7 +151,8 @@ class Serve(Goal):
             raise PluginError(f"{self} is in ERROR: the balancer's provider could not apply it")
         hidden = self.node.settings.weight is None and not self.backend.keeps_marks
         unsent = hidden and not (self._weight_known or self.writes)
-        if self.node.failed or unsent or self.node.settings.differences(self._settings):
+        unmarked = self.backend.keeps_marks and self.node.mark != self.owner.mark
+        if self.node.failed or unsent or unmarked or self.node.settings.differences(self._settings):
             return self._change(self._settings)
         return None
 

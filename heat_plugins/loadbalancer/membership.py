@@ -4,7 +4,8 @@ The ledger holds the node's ``address`` and ``id``; ``claim`` while an addition 
 sent and the id is not known; ``weight``, the last one sent, where the service hides it;
 ``drained``, when draining took effect; ``disabled``, when its sessions were moved; and ``late``,
 until when an unanswered write may land; and ``probed``, once a monitor that cannot reach every
-address has passed the node.
+address has passed the node. A node that came from other resources may still carry the ``mark``
+of the first, or one of the ``later_marks``.
 Each function can be started over at any point.
 """
 
@@ -50,6 +51,7 @@ __all__ = [
 
 Props = Mapping[str, Any]
 _KEYS = ("address", "id", "claim", "weight", "drained", "disabled", "late", "probed")
+_UNMARKED = dict.fromkeys(("mark", "later_marks"))
 #: The longest wait for requests that began just before a node's sessions were moved.
 LAST_REQUESTS = 60
 
@@ -121,6 +123,8 @@ def _serve(
     hidden = settings.weight if not backend.keeps_marks else None
     late = None if pending.is_settled(_unanswered_at(ledger)) else ledger.get("late")
     yield from _save(ledger, id=goal.node.id, claim=None, weight=hidden, late=late)
+    if not goal.misplaced:
+        yield from _save(ledger, **_UNMARKED)
     if goal.node.may_be_out_of_reach and goal.node.health == ONLINE:
         yield from _save(ledger, probed=True)
     return not goal.misplaced
@@ -134,7 +138,7 @@ def leave(
         endpoint = Endpoint(address, props["port"])
         with contextlib.suppress(Gone):
             yield from _withdraw(balancer, props, endpoint, mark, ledger, deadline)
-    yield from _save(ledger, **dict.fromkeys(_KEYS))
+    yield from _save(ledger, **dict.fromkeys(_KEYS), **_UNMARKED)
 
 
 def disable(
@@ -293,7 +297,8 @@ def _unanswered_at(ledger: Ledger) -> float | None:
 
 def _owner(mark: str, ledger: Ledger) -> goals.Owner:
     node_id = ledger.get("id")
-    return goals.Owner(mark, node_id and str(node_id), ledger.get("claim"))
+    former = list(filter(None, [ledger.get("mark"), *ledger.get("later_marks", ())]))
+    return goals.Owner(mark, node_id and str(node_id), ledger.get("claim"), former)
 
 
 def _save(ledger: Ledger, **changes: Any) -> Steps[None]:

@@ -11,7 +11,7 @@ from heat.engine import function
 
 from heat_plugins.core import clock, errors, ledger, nulls, policy
 from heat_plugins.core.engine import containers, database, heat_preview, marking, past
-from heat_plugins.core.engine.siblings import Template
+from heat_plugins.core.engine.siblings import MOVED_FROM, Template
 from heat_plugins.core.fleet.movable import Movable
 from heat_plugins.core.fleet.plan import Action, Cause, Change
 from heat_plugins.core.fleet.wiping import Outlook, Wiping
@@ -107,19 +107,23 @@ class _Walk:
         #: A resource that changes MAAS before later ones look there, such as a new image.
         self._changes_maas: str | None = None
 
-    def stack(self, stored: Any, new: Any, unknowns: Unknowns, deleted_like: Change) -> bool:
-        """Whether anything in the stack changes."""
+    def stack(
+        self, stored: Any, new: Any, unknowns: Unknowns, deleted_like: Change, *, named: bool = True
+    ) -> bool:
+        """Whether anything in the stack changes. Heat's groups have no ``named`` resources."""
         rows, order = heat_preview.Stored(stored), heat_preview.in_order(new)
         if stored is not None:
             new.id = stored.id
             self.has_had_a_request |= not stored.owner_id and past.has_had_a_request(stored.id)
         Template.of(new).will_change = lambda snippet: any(unknowns.references(snippet))
+        added = []
         for item in order:
-            self._resource(rows.take(item.name, new), item, unknowns)
+            self._resource(old := rows.take(item.name, new), item, unknowns)
+            added += [item] * (named and old is None)
         deleted = False
         for old in rows.rest():
             old.stack.defn = new.defn
-            self._delete(old, unknowns.path, deleted_like)
+            self._delete(old, unknowns.path, _as_renamed(old, added, unknowns) or deleted_like)
             deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
 
@@ -242,7 +246,7 @@ class _Walk:
             return True
         resized = containers.resizing(old, new) if old and kind is containers.SCALING else None
         child = containers.child_stack(old, new, stored, resized)
-        changed = self.stack(stored, child, inner, _leaving(resized))
+        changed = self.stack(stored, child, inner, _leaving(resized), named=kind.properties is None)
         if resized and resized.displaced:
             members = heat_preview.Stored(stored).rest()
             displaced = (member for member in members if member.name in resized.displaced)
@@ -250,6 +254,31 @@ class _Walk:
                 displaced, inner.path, "min_in_service adds a member in its place"
             )
         return changed or stored is None or _inputs(kind, old, stored) != _inputs(kind, new, child)
+
+
+def _as_renamed(old: Any, added: Iterable[Any], unknowns: Unknowns) -> Change | None:
+    """For a resource that the template seems to have renamed, without ``moved_from``."""
+    if not isinstance(old, Movable):
+        return None
+    for new in (it for it in added if type(it) is type(old)):
+        snippets = nulls.given(new.t.properties(new.properties_schema))
+        if old.name in Template.of(new.stack).sources.get(new.name, ()):
+            continue
+        # What is not known yet may well come out the same.
+        apart = {MOVED_FROM, *unknowns.among(snippets)}
+        before = {key: it for key, it in old.stored_properties.items() if key not in apart}
+        after = {key: function.resolve(it) for key, it in snippets.items() if key not in apart}
+        if _without_nulls(before) == _without_nulls(after):
+            reason = (
+                f"{new.name} looks like {old.name} with a new name; to keep the machines give it "
+                f"moved_from: [{old.name}], or else remove {old.name} in an update of its own"
+            )
+            return _release(reason, cause=Cause.HOUSEKEEPING)
+    return None
+
+
+def _without_nulls(properties: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: it for key, it in properties.items() if it is not None}
 
 
 def _leaving(resized: containers.Resizing | None) -> Change:

@@ -37,8 +37,12 @@ def other_holder(machine: Machine, own: Provenance) -> str | None:
 
 
 def handed_over(state: MemberState, mark: str) -> MemberState:
-    """A member of another resource, whose nodes and interfaces keep that resource's mark."""
-    nodes = {key: {"mark": mark} | node for key, node in (state.balancers or {}).items()}
+    """A member of another resource, whose nodes and interfaces have that resource's mark."""
+    nodes = {}
+    for key, node in (state.balancers or {}).items():
+        # That resource may have died while it gave the node its mark in place of an earlier one.
+        first, *later = dict.fromkeys([node.get("mark", mark), *node.get("later_marks", ()), mark])
+        nodes[key] = node | {"mark": first} | ({"later_marks": later} if later else {})
     network = {"mark": mark} | state.network if state.network else None
     return dataclasses.replace(state, balancers=nodes or None, network=network)
 

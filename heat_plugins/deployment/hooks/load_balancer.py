@@ -124,9 +124,9 @@ class LoadBalancers(Hook[MemberMachine]):
         asked = context.spec.rolling_update.get("health_timeout")
         began, passing_since, timeout = clock.now(), None, (asked or HEALTH_TIMEOUT) + more
         while True:
-            stored, mark = self._node(member, key)
+            stored = self._node(member, key)
             node = yield from membership.own_node(
-                balancer, self._wanted[key], mark, stored, self._deadline
+                balancer, self._wanted[key], self._mark, stored, self._deadline
             )
             if (finding := self._finding(member, key, node)) is None and not asked:
                 return False
@@ -158,7 +158,7 @@ class LoadBalancers(Hook[MemberMachine]):
             with contextlib.suppress(PluginError):
                 nodes = {node.id: node for node in backend.nodes()}
             for member in members:
-                if not (node_id := self._node(member, key)[0].get("id")):
+                if not (node_id := self._node(member, key).get("id")):
                     continue
                 if nodes is None:
                     unread = f"is in {backend.title}, which cannot be read"
@@ -203,9 +203,9 @@ class LoadBalancers(Hook[MemberMachine]):
     def health(self, machine: MemberMachine, deployed: Machine) -> Steps[list[str]]:
         found, address = [], machine.state.first_address or ""
         for key, target in self._wanted.items():
-            node, mark = self._node(machine.member, key)
+            node = self._node(machine.member, key)
             found += yield from membership.differences(
-                self._balancers[key], target, address, mark, node, self._deadline
+                self._balancers[key], target, address, self._mark, node, self._deadline
             )
         return found
 
@@ -213,7 +213,7 @@ class LoadBalancers(Hook[MemberMachine]):
         """Nodes under our mark that no member knows of, each after its balancer's key."""
         found = []
         for key, target in self._wanted.items():
-            known = {self._node(member, key)[0].get("address") for member in members}
+            known = {self._node(member, key).get("address") for member in members}
             known |= {
                 (state.balancers or {}).get(key, {}).get("address")
                 for state in self._elsewhere.values()
@@ -235,7 +235,7 @@ class LoadBalancers(Hook[MemberMachine]):
         for key, node in (yield from self.unrecorded(context.store.members)):
             entries = {"address": node.endpoint.address, "id": node.id}
             member = by_address.get(node.endpoint.address)
-            if member and not self._node(member, key)[0].get("address"):
+            if member and not self._node(member, key).get("address"):
                 nodes = member.get("balancers", {})
                 member.note(balancers=nodes | {key: entries | {"target": self._for_leaving(key)}})
                 continue
@@ -245,26 +245,29 @@ class LoadBalancers(Hook[MemberMachine]):
                 self._balancers[key], target, self._mark, MemoryLedger(entries), self._deadline
             )
 
-    def _node(self, member: Member, key: str) -> tuple[Section, str]:
-        node = Section(Section(member, "balancers"), key)
-        # A node that came from another resource carries that one's mark.
-        return node, node.get("mark", self._mark)
+    def _node(self, member: Member, key: str) -> Section:
+        return Section(Section(member, "balancers"), key)
 
     def _for_leaving(self, key: str) -> dict[str, Any]:
         return {name: value for name in _FOR_LEAVING if (value := self._wanted[key].get(name))}
 
     def _join(self, member: Member, key: str, **settings: str) -> Steps[None]:
         address = member.state.first_address or ""
-        yield from self._node(member, key)[0].save(target=self._for_leaving(key))
+        yield from self._node(member, key).save(target=self._for_leaving(key))
         yield from self._inherit(member, key, address)
-        node, mark = self._node(member, key)
+        node = self._node(member, key)
         yield from membership.join(
-            self._balancers[key], self._wanted[key] | settings, address, mark, node, self._deadline
+            self._balancers[key],
+            self._wanted[key] | settings,
+            address,
+            self._mark,
+            node,
+            self._deadline,
         )
 
     def _inherit(self, member: Member, key: str, address: str) -> Steps[None]:
         """A machine that is taken over from a retained resource brings that resource's node."""
-        node, balancer = self._node(member, key)[0], self._balancers[key]
+        node, balancer = self._node(member, key), self._balancers[key]
         from_heat = Provenance.parse(member.state.found_annotations or {}).mark
         if not from_heat or node.get("id"):
             return
@@ -285,16 +288,16 @@ class LoadBalancers(Hook[MemberMachine]):
         yield from tasks.interleave([self._leave(member, key) for key in keys])
 
     def _disable(self, member: Member, key: str) -> Steps[None]:
-        node, mark = self._node(member, key)
+        node = self._node(member, key)
         balancer, target = self._balancers[key], self._wanted.get(key) or node.get("target")
-        if not (yield from membership.disable(balancer, target, mark, node, self._deadline)):
+        if not (yield from membership.disable(balancer, target, self._mark, node, self._deadline)):
             yield from self._leave(member, key)
 
     def _leave(self, member: Member, key: str) -> Steps[None]:
-        node, mark = self._node(member, key)
+        node = self._node(member, key)
         target = self._wanted.get(key) or node.get("target")
-        yield from membership.leave(self._balancers[key], target, mark, node, self._deadline)
-        yield from node.save(target=None, mark=None, inherited=None)
+        yield from membership.leave(self._balancers[key], target, self._mark, node, self._deadline)
+        yield from node.save(target=None, inherited=None)
 
 
 def _is_to_serve(target: dict[str, Any]) -> bool:

@@ -192,6 +192,8 @@ class Pool:
             self._request("DELETE", f"{members}/{first.node.id}")
         else:
             member = _mutable(first.settings, ovn)
+            if first.node.mark != first.mark:
+                member["tags"] = _tags(first)
             self._request("PUT", f"{members}/{first.node.id}", json={"member": member})
         return {}
 
@@ -275,6 +277,14 @@ def _mutable(settings: Settings, ovn: bool) -> dict[str, Any]:
     }
 
 
+def _tags(change: Change) -> list[str]:
+    """The mark, in place of any other, beside the tags that people have added."""
+    tags = (change.node.raw.get("tags") if change.node else None) or []
+    if change.mark in tags:
+        return list(tags)
+    return [*(tag for tag in tags if not marks.is_mark(tag)), change.mark]
+
+
 def _whole(change: Change, ovn: bool) -> dict[str, Any]:
     """With the mark even for an update: a batch adds the member again if it has just gone."""
     assert change.settings is not None
@@ -283,6 +293,6 @@ def _whole(change: Change, ovn: bool) -> dict[str, Any]:
         "address": known.get("address", change.endpoint.address),
         "protocol_port": change.endpoint.port,
         "subnet_id": known.get("subnet_id", change.subnet),
-        "tags": known.get("tags", [change.mark]),
+        "tags": _tags(change),
     }
     return {key: value for key, value in member.items() if value is not None}

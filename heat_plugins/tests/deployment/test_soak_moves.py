@@ -1,6 +1,7 @@
-"""Random renames, splits, merges and alarms, with crashes, cancels and second thoughts.
+"""Random renames, splits, merges, holds and alarms, with crashes, cancels and second thoughts.
 
-Only an alarm may wipe a machine. HEAT_PLUGINS_SOAK chooses the seeds, as for the other soak.
+Only an alarm or a request may wipe a machine, and nothing may touch one that is held or locked.
+HEAT_PLUGINS_SOAK chooses the seeds, as for the other soak.
 """
 
 import collections
@@ -19,13 +20,19 @@ from heat_plugins.tests.harness.probe import probe
 from heat_plugins.tests.harness.soak.seeds import seeds
 from heat_plugins.tests.harness.stack import hot
 
-STEPS = 14
+STEPS = 18
 NAMES = ("a", "b", "c")
 LIMITS = {"min_size": 2, "max_size": 5}
+REPAIR = {"repair": {"after": 0, "max_unhealthy": 5}}
+#: What the simulator shows of a machine that would change if it were wiped, powered or unlocked.
+TRACES = (
+    *("status", "locked", "power", "addresses"),
+    *("allocations", "installs", "releases", "erasures", "shutdowns", "power_cuts"),
+)
 
 
 class MovingSoak(CareTestCase):
-    def test_no_move_wipes_leaks_or_shares_a_machine(self):
+    def test_no_move_wipes_leaks_or_shares_a_machine_or_touches_a_held_one(self):
         for seed in seeds():
             try:
                 self.play(seed)
@@ -42,8 +49,13 @@ class MovingSoak(CareTestCase):
         self.completed = self.sent = {"a": {"count": 3, "scaling": LIMITS}}
         #: The resources that may hold a machine.
         self.holders = {"a"}
+        #: By hostname, the traces that a machine had when it was held or locked.
+        self.held, self.locked = {}, {}
+        #: MAAS lets nobody mark a locked machine, so these may still name an earlier resource.
+        self.unmarked = set()
         self.stack = self.create(self.template(self.sent))
         steps = {self.rearrange: 6, self.undo: 2, self.cancel: 2, self.heat.kill: 2, self.alarm: 3}
+        steps |= {self.hold: 3, self.lock: 2, self.unhold: 2, self.disturb: 3}
         for step in self.dice.choices(list(steps), list(steps.values()), k=STEPS):
             self.story.append(step.__name__)
             with contextlib.suppress(exception.HeatException, EngineDied):
@@ -54,7 +66,7 @@ class MovingSoak(CareTestCase):
 
     def template(self, layout, **others):
         configs = [{"config": {"get_resource": "app"}, "input_values": {"version": self.version}}]
-        common = AGENT | POOL | {"software_configs": configs}
+        common = AGENT | POOL | REPAIR | {"software_configs": configs}
         resources = {"app": script("app"), **others}
         for name, given in layout.items():
             properties = common | {key: it for key, it in given.items() if key != "after"}
@@ -85,10 +97,11 @@ class MovingSoak(CareTestCase):
         if options.pop("fails", False):
             others["sibling"] = probe(seconds=self.dice.choice([0, 3, 9]), error="no")
         self.stack.update(self.template(layout, **others), wait=False, **options)
-        self.sent = layout
+        self.sent, self.unmarked = layout, set(self.locked)
         self.holders |= layout.keys()
 
     def rearrange(self):
+        self.version += self.dice.random() < 0.4
         chances = {"fails": 0.25, "rollback": 0.4, "insist": 0.5}
         self.send(self.layout(), **{key: self.dice.random() < it for key, it in chances.items()})
 
@@ -99,39 +112,115 @@ class MovingSoak(CareTestCase):
         self.stack.cancel(rollback=self.dice.random() < 0.5, wait=False)
 
     def alarm(self):
-        """A resize that a crash interrupts is resumed, as the supervisor would have it."""
         [(name, given), *_] = self.completed.items()
         if "scaling" in given and self.stack.status.endswith("ATE_COMPLETE"):
             policy = self.dice.choice(["grow", "shrink"])
             self.allowed_wipes += policy == "shrink"
             self.stack.signal(policy)
-            self.heat.advance(self.dice.choice([1, 4]))
-            if self.dice.random() < 0.4:
-                self.heat.kill()
+            self.see_through(name)
+
+    def see_through(self, name):
+        """A request that a crash interrupts is resumed, as the supervisor would have it."""
+        self.heat.advance(self.dice.choice([1, 4]))
+        if self.dice.random() < 0.4 and self.stack.status.endswith(("COMPLETE", "FAILED")):
+            self.heat.kill()
+            with contextlib.suppress(exception.HeatException):
                 self.stack.signal(name, {"action": "resume", "alone": True})
-            self.heat.settle()
+        self.heat.settle()
+
+    def ask(self, action, machine):
+        """Whether the resource that has the machine took the request. A busy one does not."""
+        for name in sorted(self.holders):
+            try:
+                self.stack.signal(name, {"action": action, "machines": [machine]})
+            except exception.HeatException:
+                continue
+            self.story.append(f"{machine} of {name}")
+            self.see_through(name)
+            return True
+        return False
+
+    def one_to_hold(self):
+        """No more than min_size are held, so that a shrink always has a member to take."""
+        taken = self.held | self.locked
+        if len(taken) < LIMITS["min_size"]:
+            return self.dice.choice([it for it in self.hosts("Deployed") if it not in taken])
+        return None
+
+    def hold(self):
+        if (machine := self.one_to_hold()) and self.ask("hold", machine):
+            if self.dice.random() < 0.5:
+                self.simulator.hardware("powered-off", machine)
+            self.held[machine] = self.traces(machine)
+
+    def lock(self):
+        if machine := self.one_to_hold():
+            self.story.append(machine)
+            self.by_hand(machine, "lock")
+            # Its agent may still fetch a config that was sent before the lock.
+            self.heat.advance(2)
+            self.locked[machine] = self.traces(machine)
+            self.unmarked.add(machine)
+
+    def unhold(self):
+        if taken := sorted(self.held | self.locked):
+            self.let_go(self.dice.choice(taken))
+
+    def let_go(self, machine):
+        if self.locked.pop(machine, None):
+            self.by_hand(machine, "unlock")
+        elif self.ask("unhold", machine):
+            del self.held[machine]
+
+    def disturb(self):
+        """A request for every member of one resource, or a look by the supervisor."""
+        if self.stack.status.endswith("ATE_COMPLETE"):
+            name = self.dice.choice(sorted(self.completed))
+            action = self.dice.choice(["reboot", "reinstall", "repair"])
+            self.story.append(f"{action} {name}")
+            if action == "reinstall":
+                members = set(self.stack.attribute(name, "hostnames"))
+                self.allowed_wipes += len(members - self.held.keys() - self.locked.keys())
+            everyone = {} if action == "repair" else {"all": True}
+            self.stack.signal(name, {"action": action} | everyone)
+            self.see_through(name)
+
+    def traces(self, machine):
+        shown = self.simulator.machine(machine)
+        configs = sum(name == machine for name, _ in self.agents.of("app"))
+        return {key: shown[key] for key in TRACES} | {"configs": configs}
 
     def audit(self):
+        taken = self.held | self.locked
+        self.assertEqual(taken, {it: self.traces(it) for it in taken}, "a held one was touched")
         self.assertLessEqual(self.wipes(), self.allowed_wipes)
         self.allowed_wipes = self.wipes()
         deployed = self.simulator.machines("Deployed")
-        self.assertEqual({it["addresses"][0] for it in deployed}, self.web.enabled())
+        serving = {it["addresses"][0] for it in deployed if it["hostname"] not in self.held}
+        self.assertEqual(serving, self.web.enabled())
         if self.stack.status == "UPDATE_COMPLETE":
             self.completed, self.holders = self.sent, set(self.sent)
             listed = [
                 (it, name) for name in self.sent for it in self.stack.attribute(name, "hostnames")
             ]
             self.assertEqual([], [it for it, n in collections.Counter(listed).items() if n > 1])
-            marked = [(it["hostname"], it["annotations"]["heat-resource"]) for it in deployed]
-            self.assertEqual(marked, sorted(listed))
+            marked = {it["hostname"]: it["annotations"]["heat-resource"] for it in deployed}
+            marked |= {it: name for it, name in listed if it in self.unmarked}
+            self.assertEqual(marked, dict(listed))
 
     def wind_up(self):
+        """A last config reaches every member, and the held ones once they are back."""
         self.version += 1
-        self.agents.runs.clear()
         self.send(self.layout())
         self.assertComplete(self.stack.wait())
         self.audit()
-        reached = sorted(name for name, version in self.agents.of("app") if version)
+        for machine in sorted(self.held | self.locked):
+            self.let_go(machine)
+        self.assertEqual({}, self.held)
+        self.undo()
+        self.assertComplete(self.stack.wait())
+        self.audit()
+        reached = sorted(name for name, it in self.agents.of("app") if it == self.version)
         self.assertEqual(self.hosts("Deployed"), reached)
         self.assertComplete(self.stack.delete())
         self.assertAllFree()

@@ -64,6 +64,10 @@ class Moves(GuestTest):
         self.assertEqual([], [each for each in exchanges if each.error])
         self.assertEqual(nodes, {member["id"] for member in balancers.members(pool.id)})
         self.assertEqual(
+            sorted([it["annotations"]["heat-mark"]] for it in self.simulator.machines()),
+            sorted(member["tags"] for member in balancers.members(pool.id)),
+        )
+        self.assertEqual(
             [(1, "front"), (1, "back"), (1, "front")],
             [
                 (it["installs"], it["annotations"]["heat-resource"])

@@ -95,7 +95,9 @@ class StandIn:
             node = change.node or backend.Node(
                 str(next(self._ids)), change.endpoint, change.settings, change.subnet, change.mark
             )
-            self.members[change.endpoint] = dataclasses.replace(node, settings=change.settings)
+            self.members[change.endpoint] = dataclasses.replace(
+                node, settings=change.settings, mark=change.mark
+            )
         self._busy_until = clock.now() + self.delay
         self.writes.append(list(changes))
         self.timeline.append((clock.now(), self.conditions()))

@@ -98,7 +98,12 @@ class Plans(PlanTestCase):
         self.assertEqual(3, self.foretold(stack, hot({})).wipes)
 
     def test_a_renamed_resource_is_released_and_added(self):
-        plan = self.foretold(self.create(hot({"old": box()})), hot({"new": box()}))
+        plan = self.create(hot({"old": box()})).plan(hot({"new": box()}))
+        self.assertEqual(["RELEASE node-001", "ADD a free machine"], self.lines(plan))
+        self.assertIn("give it moved_from: [old]", plan.machines[0]["reasons"][0])
+
+    def test_a_resource_that_gives_way_to_another_is_released(self):
+        plan = self.foretold(self.create(hot({"old": box()})), hot({"new": box(timeout=900)}))
         self.assertEqual(["RELEASE node-001", "ADD a free machine"], self.lines(plan))
         self.assertIn("no longer has", plan.machines[0]["reasons"][0])
 

@@ -131,12 +131,18 @@ class Renaming(StoppingTestCase):
         self.web.writes.clear()
         return stack, group(**properties, if_exists="TAKE_OVER")["resources"]
 
+    def assertOnlyMarked(self):
+        """No node was added or removed, or changed in more than its mark."""
+        for change in (it for write in self.web.writes for it in write):
+            self.assertEqual(change.node.settings, change.settings)
+        self.assertEqual((2, 0), (len(self.web.enabled()), self.wipes()))
+
     @ddt.data({}, {"user": MEMBER})
     def test_the_nodes_are_taken_over_with_the_machines(self, options):
         stack, resources = self.retained(**options)
         self.assertComplete(stack.update(hot({"renamed": resources["box"]})))
         self.assertComplete(stack.check())
-        self.assertEqual(([], 0), (self.web.writes, self.wipes()))
+        self.assertOnlyMarked()
         self.assertComplete(stack.delete())
         self.assertAllFree()
         self.assertEqual({}, self.web.members)
@@ -145,7 +151,7 @@ class Renaming(StoppingTestCase):
         stack, resources = self.retained(user=MEMBER)
         stack.update(hot(resources | {"other": FAILING}), rollback=True)
         self.heat.settle()
-        self.assertEqual(([], 0), (self.web.writes, self.wipes()))
+        self.assertOnlyMarked()
         self.assertComplete(stack.update(hot(resources)))
 
     def test_a_tenant_takes_over_no_other_machine_beside_its_own(self):

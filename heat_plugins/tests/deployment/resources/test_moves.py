@@ -2,6 +2,7 @@
 
 import ddt
 
+from heat_plugins.core.protocol import PERMIT_FILE
 from heat_plugins.tests.harness import faults
 from heat_plugins.tests.harness.deployment.agents import AGENT, script
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, group, op
@@ -48,6 +49,14 @@ class MoveTestCase(CareTestCase):
         self.assertLessEqual(self.nodes, self.web.enabled())
         self.assertGreaterEqual(min(self.enabled_counts), len(self.nodes))
 
+    def assertNodesAreMarked(self):
+        """Each node has the mark that its machine has."""
+        machines = self.simulator.machines("Deployed")
+        self.assertEqual(
+            {it["addresses"][0]: it["annotations"]["heat-mark"] for it in machines},
+            {endpoint.address: node.mark for endpoint, node in self.web.members.items()},
+        )
+
     def assertNothingLeaks(self, stack):
         self.assertComplete(stack.delete())
         self.assertAllFree()
@@ -66,6 +75,7 @@ class Moves(MoveTestCase):
 
         self.assertEqual(before, self.places(stack, "workers"))
         self.assertEqual([], self.agents.runs)
+        self.assertNodesAreMarked()
         for machine in self.simulator.machines("Deployed"):
             self.assertEqual("workers", machine["annotations"]["heat-resource"])
             self.assertTrue(machine["locked"])
@@ -82,6 +92,7 @@ class Moves(MoveTestCase):
         self.assertEqual([f"MOVE {B}"], self.lines(self.foretold(stack, split(**order))))
         self.assertEqual({A: 0, C: 2}, self.places(stack, "nodes"))
         self.assertEqual({B: 1}, self.places(stack, "workers"))
+        self.assertNodesAreMarked()
         self.assertComplete(stack.update(split(2, **order)))
         self.assertComplete(stack.check())
         self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
@@ -201,6 +212,18 @@ class Moves(MoveTestCase):
         self.foretold(stack, fleet(workers=serving(count=1, moved_from=["nodes"])))
         self.assertEqual([B], self.hosts("Deployed"))
 
+    def test_a_member_moves_on_after_a_crash_in_which_its_node_got_a_new_mark(self):
+        stack = self.start(count=1)
+        writes = len(self.web.writes)
+        stack.update(fleet(second=serving(count=1, moved_from=["nodes"])), wait=False)
+        self.heat.run_until(lambda: len(self.web.writes) > writes)
+        self.heat.kill()
+        third = fleet(third=serving(count=1, moved_from=["nodes", "second"]))
+        self.assertComplete(stack.update(third))
+        self.assertNodesAreMarked()
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
     def test_a_retained_source_is_taken_too(self):
         stack = self.create(fleet(nodes=serving(count=2) | {"deletion_policy": "Retain"}))
         heir = serving(count=2, moved_from=["nodes"], after=["slow"])
@@ -218,6 +241,21 @@ class Moves(MoveTestCase):
 
 @ddt.ddt
 class Mistakes(MoveTestCase):
+    @ddt.data({"count": 2}, {"kind": DEPLOYMENT})
+    def test_a_rename_without_moved_from_is_refused_unless_its_plan_is_agreed(self, given):
+        stack = self.start(**given)
+        renamed = fleet(workers=serving(**given))
+        self.assertRefused("give it moved_from: [nodes]", stack.update, renamed)
+        self.assertEqual(0, self.wipes())
+        files = {PERMIT_FILE: stack.plan(renamed).permit.dump()}
+        self.assertComplete(stack.update(renamed, files=files))
+        self.assertEqual(len(self.nodes), self.wipes())
+
+    def test_another_resource_in_its_place_is_no_rename(self):
+        stack = self.start(count=1)
+        self.assertComplete(stack.update(fleet(workers=serving(2, count=1))))
+        self.assertEqual(1, self.wipes())
+
     @ddt.data({"nodes": serving(machines=[A, C])}, {})
     def test_without_moved_from_it_is_refused(self, rest):
         stack = self.start()
