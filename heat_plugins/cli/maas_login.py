@@ -32,15 +32,20 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def connect(args: argparse.Namespace) -> Maas:
     """Nothing is sent until it is used. A key goes only to the address that it was given with."""
-    # An option beats the environment, so a stale MAAS_URL never stands in for a named region.
-    names_a_section = args.config_file or args.region
-    url = args.maas_url or (None if names_a_section else os.environ.get("MAAS_URL"))
+    url = given_url(args)
     settings = _given(url) if url else _from_heat_conf(args)
     if args.ca_file and not os.access(args.ca_file, os.R_OK):
         raise NotConfigured(f"cannot read --ca-file {args.ca_file}")
     if args.ca_file or args.insecure:
         settings = dataclasses.replace(settings, ca_file=args.ca_file, insecure=args.insecure)
     return Maas(settings)
+
+
+def given_url(args: argparse.Namespace) -> str | None:
+    """None if heat.conf names the MAAS."""
+    # An option beats the environment, so a stale MAAS_URL never stands in for a named region.
+    names_a_section = args.config_file or args.region
+    return args.maas_url or (None if names_a_section else os.environ.get("MAAS_URL")) or None
 
 
 def heat_conf(args: argparse.Namespace) -> Any:

@@ -2,6 +2,7 @@
 
 import argparse
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge, State
 from heat_plugins.cli.fleet.release import Release
 from heat_plugins.core.errors import PluginError
+from heat_plugins.maas import config
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -171,12 +173,12 @@ def _wait(maas: Maas, args: argparse.Namespace) -> int:
 
 
 def _orphans(maas: Maas, args: argparse.Namespace) -> int:
-    erase = machines.erase_params(name for name in ERASE if getattr(args, name))
+    erase = [name for name in ERASE if getattr(args, name)]
     if erase and not args.release:
         args.usage_error("erasing needs --release and the system ids")
     judge = Judge(cloud.heat(args))
     if args.release:
-        return _release(Release(maas, judge, erase), args)
+        return _release(Release(maas, judge, erase, _shared_erase(args)), args)
 
     in_use = listing.choose(maas, (), {"not_status": ["new", "ready"]})
     findings = [judge.judge(machine) for machine in in_use]
@@ -198,6 +200,12 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
     if unknown := states.count(State.UNKNOWN):
         output.warn(f"could not tell for {unknown} of the marked machines")
     return int(bool(unknown))
+
+
+def _shared_erase(args: argparse.Namespace) -> Callable[[str | None], str | None] | None:
+    if maas_login.given_url(args):
+        return None
+    return functools.partial(config.shared_erase, args.region, conf=maas_login.heat_conf(args))
 
 
 def _release(release: Release, args: argparse.Namespace) -> int:

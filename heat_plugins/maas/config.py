@@ -148,14 +148,19 @@ def project_pools(region: str | None, project_id: str, conf: Any = cfg.CONF) -> 
     return pools_by_project(region, conf).get(project_id, frozenset())
 
 
-def shared_erase(region: str | None, pool: str | None, conf: Any = cfg.CONF) -> str | None:
-    """``quick`` or ``secure``, if the next holder of a machine in this pool may be a stranger."""
+def shared_erase(
+    region: str | None, pool: str | None, was_lent: bool = False, conf: Any = cfg.CONF
+) -> str | None:
+    """``quick`` or ``secure``, if the next holder of a machine in this pool may be a stranger.
+
+    ``was_lent`` says that its holder had it through ``project_pools``, whatever that says now.
+    """
     how = _configured(conf, region).erase_shared_pools
     try:
         is_shared = any(pool in pools for pools in pools_by_project(region, conf).values())
     except NotConfigured:
         is_shared = True  # A mistake in the option must neither block a delete nor leak a disk.
-    return how if is_shared and how != "none" else None
+    return how if (is_shared or was_lent) and how != "none" else None
 
 
 def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:

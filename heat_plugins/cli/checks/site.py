@@ -90,12 +90,16 @@ class Site:
                 f"[{section}] has an unknown option" + (f", {name}" if near else ""),
                 f"spell it {near[0]}" if near else f"its options are {', '.join(known)}",
             )
-        holder = getattr(self.conf[section], "api_key_file", None) or written.get("api_key")
-        if holder and _open_to_all(Path(holder)):
-            yield check.warn(
-                f"every user of this host can read the key in {holder}",
-                "keep the key in an api_key_file with mode 600, owned by Heat's user",
-            )
+        holders = (
+            getattr(self.conf[section], "api_key_file", None) or written.get("api_key"),
+            getattr(self.conf[section], "deploy_key_file", None),
+        )
+        for holder in holders:
+            if holder and _open_to_all(Path(holder)):
+                yield check.warn(
+                    f"every user of this host can read the key in {holder}",
+                    "keep the key in a file of its own with mode 600, owned by Heat's user",
+                )
 
 
 def _open_to_all(path: Path) -> bool:

@@ -54,6 +54,8 @@ class Judge:
     def __init__(self, heat: api.Heat) -> None:
         self._heat = heat
         self._address, self.endpoint = _addresses(heat)
+        #: The caller's own.
+        self.project = heat.adapter.get_project_id()
         self._stacks: dict[tuple[str, str], _Stack] = {}
         self._outage: RemoteError | None = None
 

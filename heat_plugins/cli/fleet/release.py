@@ -1,6 +1,6 @@
 """Releasing orphans that the operator names."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge
@@ -14,10 +14,18 @@ from heat_plugins.maas.api.status import Progress, Status, Transition
 
 
 class Release:
-    def __init__(self, maas: Maas, judge: Judge, erase: Mapping[str, bool]) -> None:
+    def __init__(
+        self,
+        maas: Maas,
+        judge: Judge,
+        erase: Sequence[str],
+        shared_erase: Callable[[str | None], str | None] | None,
+    ) -> None:
+        """``shared_erase`` gives a pool's ``erase_shared_pools``. Without heat.conf it is None."""
         self._maas = maas
         self._judge = judge
         self._erase = erase
+        self._shared_erase = shared_erase
 
     def run(self, system_ids: Sequence[str], timeout: float) -> list[listing.Row]:
         """A row for each machine. Nothing is released unless every one of them may be."""
@@ -58,6 +66,12 @@ class Release:
             return finding.reason
         if machine.status is Status.FAILED_DISK_ERASING:
             return "erasing failed, and a release would free it with its data; erase it in MAAS"
+        is_a_strangers = listing.holder(machine).project != self._judge.project
+        if is_a_strangers and not (self._erase or self._shared_erase):
+            return (
+                "it has another project's data, and only heat.conf says whether its pool is "
+                "shared; give --config-file, or an option that erases"
+            )
         return "it is locked in MAAS" if machine.locked else ""
 
     def _send(self, machine: Machine) -> Machine:
@@ -73,12 +87,14 @@ class Release:
         if now.status in Transition.RELEASE.working:
             return now
         comment = f"Released as an orphan of {listing.holder(now)}"
+        least = self._shared_erase(now.pool) if self._shared_erase else None
+        erase = machines.erase_params(machines.erase_at_least(self._erase, least))
         try:
             return machines.act(
                 self._maas.as_owner(now.owner),
                 now.system_id,
                 "release",
-                {"comment": comment, **self._erase},
+                {"comment": comment, **erase},
             )
         except RemoteError as error:
             if not error.transient:

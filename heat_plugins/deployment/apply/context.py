@@ -59,8 +59,6 @@ class Context:
     stack_deadline: float
     quota: Quota
     returning: Returning
-    #: From a machine's pool to ``erase_shared_pools``, or None where that does not apply.
-    shared_erase: Callable[[str | None], str | None]
     blame: Blame = dataclasses.field(default_factory=Blame)
     #: In the order in which they run on the way into service.
     hooks: Sequence[Hook[Any]] = ()

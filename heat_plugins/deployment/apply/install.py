@@ -190,6 +190,7 @@ class Install:
                 revision=self._spec.revision(),
                 operation=context.operation.id,
                 owner=allocated.owner,
+                lent=member.state.lent or context.spec.access.pools is not None,
             )
         except RemoteError as error:
             if error.transient:

@@ -1,6 +1,7 @@
 """The one way to a wipe, and a member's way out of its group."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from heat_plugins.core import retry
@@ -172,17 +173,14 @@ def _has_data(state: MemberState, found: Machine) -> bool:
 def _is_left_unerased(machine: MemberMachine, found: Machine) -> bool:
     """Whether it was released for a reinstall, and must be erased before a stranger gets it."""
     context = machine.context
-    is_due = erasing.is_put_off(context.release) or context.shared_erase(found.pool) is not None
-    return machine.state.returning and is_due
+    is_shared = context.spec.least_erase(machine.state, found) is not None
+    return machine.state.returning and (is_shared or erasing.is_put_off(context.release))
 
 
-def _erase_options(machine: MemberMachine, found: Machine, *, is_leaving: bool) -> list[str]:
-    """The template's, or the operator's where those ask for more. Any erase is at least quick."""
+def _erase_options(machine: MemberMachine, found: Machine, *, is_leaving: bool) -> Sequence[str]:
     own = [key for key in machines.ERASE_OPTIONS if machine.context.release.get(key)]
-    least = machine.context.shared_erase(found.pool) if is_leaving else None
-    if least == "secure":
-        return ["secure_erase"]
-    return own or (["quick_erase"] if least else [])
+    least = machine.context.spec.least_erase(machine.state, found) if is_leaving else None
+    return machines.erase_at_least(own, least)
 
 
 def _comment(context: Context, line: Line) -> str:

@@ -37,11 +37,11 @@ def _touches_disks(release: Release) -> bool:
 
 
 def notes(
-    release: Release, machine: Machine | None, *, final: bool, maas_erases: bool
+    release: Release, machine: Machine | None, *, final: bool, maas_erases: bool, is_shared: bool
 ) -> list[str]:
     """What the plan says of the disks of a machine that is wiped."""
     count = len(kept.on(machine)) if machine else 0
-    if maas_erases or (_erases(release) and applies(release, final=final)):
+    if maas_erases or (is_shared and final) or (_erases(release) and applies(release, final=final)):
         why = f", as MAAS has {SETTING} on" if maas_erases else ""
         return [f"its disks are erased{', the kept ones too' if count else ''}{why}"]
     if count and not final:

@@ -103,7 +103,7 @@ def plan_delete(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
         if line.action is Action.LEAVE:
             cause = f"{line.state} would be released, although {judge.NOT_THIS_UPDATES}"
             lines[at] = line.refused(cause, "update the stack with the template that you want")
-    return Plan(safeguards.of_wipes(spec, lines))
+    return Plan(safeguards.with_notes(spec, safeguards.of_wipes(spec, lines), observed.catalog))
 
 
 def give_back(spec: GroupSpec, line: Line, reason: str, fault: str | None = None) -> Line:

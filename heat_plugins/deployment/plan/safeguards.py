@@ -28,6 +28,11 @@ def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[L
     lines = _restrict(spec, [_with_way_out(spec, it) for it in of_wipes(spec, lines)])
     leaving = {at for it in lines if it.goes_first for at in it.observation.machine.ip_addresses}
     lines = [_preflight(spec, it, catalog, leaving) if it.installs else it for it in lines]
+    return with_notes(spec, lines, catalog)
+
+
+def with_notes(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
+    """Each wipe says what becomes of the disks."""
     return [_with_notes(spec, line, catalog) if line.wipes else line for line in lines]
 
 
@@ -45,6 +50,7 @@ def _with_notes(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
         line.observation.found,
         final=line.action is not Action.REINSTALL,
         maas_erases=bool(catalog and catalog.erases),
+        is_shared=spec.least_erase(line.state, line.observation.found) is not None,
     )
     return dataclasses.replace(line, notes=tuple(notes))
 

@@ -80,6 +80,8 @@ class GroupSpec:
     earlier: Callable[[], tuple[Properties, Size]] | None = None
     request: Asked | None = None
     permit: Permit = dataclasses.field(default=Permit())
+    #: From a machine's pool, and whether it was lent, to ``erase_shared_pools`` if that applies.
+    shared_erase: Callable[[str | None, bool], str | None] | None = None
 
     @property
     def on_change(self) -> OnChange:
@@ -132,6 +134,12 @@ class GroupSpec:
         """Whether the template wants a clean shutdown that nothing can give this machine."""
         can_halt = machine.power_type == "ipmi" or self.agent_runs_scripts(state)
         return machine.has_power_control and bool(self.shutdown_timeout) and not can_halt
+
+    def least_erase(self, state: MemberState, machine: Machine | None) -> str | None:
+        """How the operator has the member's machine erased when it leaves."""
+        if self.shared_erase is None:
+            return None
+        return self.shared_erase(machine.pool if machine else None, state.lent)
 
     def reboot_reinstalls(self, state: MemberState) -> bool:
         """Whether a reboot is carried out as a reinstall, which then leaves the disks alone."""

@@ -145,6 +145,8 @@ class MemberState:
     booting: int | None = None
     #: When it last failed to come into service by a fault of its own.
     failed_at: int | None = None
+    #: A project that has only ``project_pools`` installed it, so it is erased when it leaves.
+    lent: bool = False
     #: We aborted its erase so that it stayed ours, and the next release must erase it.
     erase_owed: bool = False
     #: As they were last observed. No decision uses them without observing again.

@@ -517,6 +517,7 @@ class GroupResource(MovingGroup):
             and props["software_configs"] != self.last_complete["software_configs"],
             earlier=functools.cache(lambda: (it := self.last_complete, self.size(it))),
             permit=self.permit,
+            shared_erase=functools.partial(config.shared_erase, self.region),
         )
 
     def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:
@@ -535,7 +536,6 @@ class GroupResource(MovingGroup):
             inbox=inboxes.own(self),
             quota=Quota(self, store),
             returning=Returning(self),
-            shared_erase=functools.partial(config.shared_erase, self.region),
             pace=pace.Pace(self.ledger.get(pace.KEY)),
         )
 

@@ -106,6 +106,13 @@ def event_text(event: dict[str, Any]) -> str:
     return ": ".join(filter(None, (event["type"], event["description"])))
 
 
+def erase_at_least(options: Sequence[str], least: str | None) -> Sequence[str]:
+    """These options, or ``erase_shared_pools`` where it asks for more. Any erase is quick."""
+    if least == "secure":
+        return ["secure_erase"]
+    return options or (["quick_erase"] if least else [])
+
+
 def erase_params(options: Iterable[str]) -> dict[str, bool]:
     """For a release. MAAS 3.4 ignores ``secure_erase`` and ``quick_erase`` without ``erase``."""
     chosen = dict.fromkeys(options, True)

@@ -323,11 +323,13 @@ class ServicesTest(DoctorTestCase):
             self.patch(clock, "now", time.time)  # This server's date is the real one.
             self.findings("--strict", maas={"url": server.url, "ca_file": pem})
 
-    def test_a_key_that_everyone_can_read(self):
+    @ddt.data("maas.key", "deploy.key")
+    def test_a_key_that_everyone_can_read(self, name):
         key = self.directory / "maas.key"
         key.write_text(API_KEY)
         options = {"api_key": "", "api_key_file": key}
-        key.chmod(0o644)
+        for each in self.directory.glob("*.key"):
+            each.chmod(0o644 if each.name == name else 0o600)
         self.findings("--strict", maas=options)
         self.directory.chmod(0o755)
         if all(parent.stat().st_mode & 1 for parent in self.directory.parents):

@@ -1,8 +1,10 @@
 """heat-plugins machines, against Heat's real API and the MAAS simulator."""
 
 import json
+import pathlib
 
 import ddt
+import fixtures
 
 from heat_plugins.maas.provenance import Provenance
 from heat_plugins.tests.harness import faults, network
@@ -261,6 +263,31 @@ class ReleaseTest(MachinesTestCase):
         self.assertEqual(["released"], self.release(self.marked(), f"--{option.replace('_', '-')}"))
         self.assertEqual({"comment", "erase", option}, set(self.writes()[0]["params"]))
         self.assertGreaterEqual(self.heat.elapsed, 20)
+
+    @ddt.data(
+        ("default", "quick", [], {"erase", "quick_erase"}),
+        ("default", "secure", ["--quick-erase"], {"erase", "secure_erase"}),
+        ("default", "quick", ["--erase"], {"erase"}),
+        ("default", "none", [], set()),
+        ("another", "quick", [], set()),
+    )
+    @ddt.unpack
+    def test_a_machine_of_a_shared_pool_is_erased_as_heat_conf_says(self, pool, how, words, asked):
+        path = pathlib.Path(self.useFixture(fixtures.TempDir()).path, "heat.conf")
+        path.write_text(
+            f"[maas]\nurl = http://maas.test/MAAS\napi_key = {self.maas.api_key}\n"
+            f"project_pools = {MEMBER.project_id}:{pool}\nerase_shared_pools = {how}\n"
+        )
+        system_id = self.marked(project=MEMBER.project_id)
+        self.assertEqual(["released"], self.release(system_id, "--config-file", str(path), *words))
+        self.assertEqual({"comment", *asked}, set(self.writes()[0]["params"]))
+
+    def test_without_heat_conf_another_projects_machine_is_not_freed_with_its_data(self):
+        system_id = self.marked(project=MEMBER.project_id)
+        self.release(system_id, status=1)
+        self.assertIn("give --config-file, or an option that erases", self.stderr)
+        self.assertEqual([], self.writes())
+        self.assertEqual(["released"], self.release(system_id, "--quick-erase"))
 
     def test_one_machine_that_is_no_orphan_stops_all(self):
         self.deploy("node-001", name="web")

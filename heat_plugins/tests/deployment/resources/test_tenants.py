@@ -4,7 +4,7 @@ import ddt
 
 from heat_plugins.deployment.apply import returning
 from heat_plugins.tests.harness.deployment.base import FleetTestCase, deployment, group, op
-from heat_plugins.tests.harness.identity import MEMBER, User
+from heat_plugins.tests.harness.identity import ADMIN, MEMBER, User
 
 OTHER = User("other", "c" * 32)
 POOLS = [f"{user.project_id}:default" for user in (MEMBER, OTHER)]
@@ -65,6 +65,41 @@ class Erasing(SharedPoolTestCase):
         self.simulator.add_machines(hostname="own", pool="private")
         self.assertComplete(self.create(group(machines=["node-001", "own"])).delete())
         self.assertEqual([1, 0, 0, 0], self.column("erasures"))
+
+    @ddt.data("withdrawn", "moved")
+    def test_a_tenants_machine_is_erased_also_once_its_pool_is_not_shared(self, how):
+        stack = self.assertComplete(self.as_tenant(deployment(machine="node-001")))
+        if how == "withdrawn":
+            self.heat.configure("maas", project_pools=[])
+        else:
+            self.simulator.add_machines(hostname="own", pool="private")
+            path = f"machines/{self.simulator.machine('node-001')['system_id']}/"
+            self.simulator.call("PUT", path, {"pool": "private"})
+        self.assertComplete(stack.delete())
+        self.assertEqual([{"erase", "quick_erase"}], self.asked())
+
+    def test_an_admins_machine_is_not(self):
+        stack = self.create(deployment())
+        self.heat.configure("maas", project_pools=[])
+        self.assertComplete(stack.delete())
+        self.assertEqual([set()], self.asked())
+
+    @ddt.data(("quick", True), ("none", False))
+    @ddt.unpack
+    def test_the_plan_says_which_wipes_erase(self, how, erases):
+        def says_erased(plan):
+            [line] = (it for it in plan.machines if it["wipes"])
+            return "its disks are erased" in ", ".join(line["reasons"])
+
+        self.heat.configure("maas", erase_shared_pools=how)
+        for user in (MEMBER, ADMIN):
+            options = {"on_change": "REDEPLOY", "user_data": "a"}
+            stack = self.create(group(count=1, **options), user=user)
+            self.assertEqual(erases, says_erased(stack.plan(group(count=0, **options))))
+            self.assertEqual(erases, says_erased(stack.plan_delete()))
+            self.assertFalse(
+                says_erased(stack.plan(group(count=1, **options | {"user_data": "b"})))
+            )
 
     def test_a_reinstall_erases_nothing_and_a_shrink_does(self):
         stack = self.as_tenant(group(count=2, user_data="a", on_change="REDEPLOY"))
