@@ -88,8 +88,10 @@ def check(directory: Path, sources: Mapping[str, str]) -> None:
         (local / "local_settings.py").write_text(settings)
         for form, url in sources.items():
             print(f"Following {PAGE.name} from the {form}", flush=True)
+            # After a name, the pip that comes with Python 3.11 refuses a git URL with no host.
+            wanted = f"heat-plugins[dashboard] @ {url.replace('+file://', '+file://localhost')}"
             script = f"PATH={shlex.quote(str(python.parent))}:$PATH\n" + steps.replace(
-                "'.[dashboard]'", shlex.quote(f"heat-plugins[dashboard] @ {url}")
+                "'.[dashboard]'", shlex.quote(wanted)
             )
             done = subprocess.run(
                 ["bash", "-euc", script],
