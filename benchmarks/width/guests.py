@@ -63,7 +63,11 @@ class Guests:
         for work in reply.json().get("deployments", ()) if reply.ok else ():
             if (hostname, work["id"]) not in self._answered:
                 inputs = {each["name"]: each["value"] for each in work["inputs"]}
-                result = {"deploy_status_code": 0}
-                self._due.discard(hostname)
+                result: dict[str, object] = {"deploy_status_code": 0}
+                # In a reboot it is asked which boot it runs, before its config comes again.
+                if any(each["name"] == "boot_id" for each in work["outputs"]):
+                    result["boot_id"] = work["id"]
+                else:
+                    self._due.discard(hostname)
                 self._answered.add((hostname, work["id"]))
                 self._session.put(inputs["deploy_signal_id"], json=result, timeout=120)
