@@ -108,6 +108,7 @@ class Context:
             index=state.index,
             agent=state.agent,
             inbox=(state.inbox or self.inbox) if state.agent else None,
+            held=state.held,
             single=self.spec.single,
             load_balancers=targets or None,
             address_subnet=props["address_subnet"],

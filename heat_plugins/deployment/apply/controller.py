@@ -7,7 +7,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.steps import Steps, nothing
-from heat_plugins.deployment.apply import health, hooks, release
+from heat_plugins.deployment.apply import health, hooks, release, takeover
 from heat_plugins.deployment.apply.allocator import Allocator
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.apply.machine import MemberMachine
@@ -127,6 +127,7 @@ class Controller:
             yield from machine.member.save(withdrawn=True)
             yield from self._context.retry(lambda: hooks.withdraw(machine, leaving=False))
         if line.state.asked == Action.HOLD:
+            yield from self._context.retry(lambda: takeover.note_hold(machine))
             yield from machine.member.save(asked=None)
 
     def _in_order(self, lines: list[Line]) -> Steps[list[Line]]:

@@ -3,8 +3,9 @@
 They are known only when every other line of a plan has been carried out, so this comes last.
 """
 
-from heat_plugins.core import tasks
+from heat_plugins.core import ledger, tasks
 from heat_plugins.core.fleet.plan import Action, Change
+from heat_plugins.core.status import Health
 from heat_plugins.core.steps import Steps
 from heat_plugins.deployment.apply import hooks, work
 from heat_plugins.deployment.apply.context import Context
@@ -16,20 +17,44 @@ from heat_plugins.maas.api.status import Status
 REASON = "the addresses in its software_configs changed"
 
 
-def _is_configurable(state: MemberState) -> bool:
-    return bool(state.in_service and state.agent and state.held is None)
+def _is_configurable(context: Context, state: MemberState) -> bool:
+    """A request neither waits for a sick member, nor rolls out what an update has left undone."""
+    if not (state.in_service and state.agent and state.held is None):
+        return False
+    if not context.spec.request:
+        return True
+    has_all = list(context.spec.configs_of(state)) == list(state.configs_in_order)
+    return has_all and not state.is_configuring and state.health != Health.UNHEALTHY
 
 
-def _has_old_addresses(context: Context, state: MemberState) -> bool:
+def _with_old_addresses(context: Context, state: MemberState) -> set[str]:
+    """The keys of those of its configs."""
     entries = state.configs or {}
-    return any("addresses" in entry for entry in entries.values()) and any(
-        work.is_outdated(context, state, config, entries.get(key, {}))
+    if not any("addresses" in entry for entry in entries.values()):
+        return set()
+    return {
+        key
         for key, config in context.spec.configs_of(state).items()
-    )
+        if work.is_outdated(context, state, config, entries.get(key, {}))
+    }
+
+
+def note(context: Context) -> bool:
+    """Store which configs have old addresses, for the status. Returns whether any has."""
+    for member in (it for it in context.store.members if it.state.configs):
+        old = _with_old_addresses(context, member.state)
+        member.note(
+            configs={
+                key: ledger.merged(entry, {"outdated": key in old or None})
+                for key, entry in member.get("configs", {}).items()
+            }
+        )
+    return bool(outdated(context))
 
 
 def outdated(context: Context) -> list[Member]:
-    return [it for it in context.store.members if _has_old_addresses(context, it.state)]
+    """As of the last ``note``."""
+    return [it for it in context.store.members if it.state.has_old_addresses]
 
 
 def foresee(context: Context, plan: Plan) -> list[Change]:
@@ -37,10 +62,14 @@ def foresee(context: Context, plan: Plan) -> list[Change]:
     if plan.refusal:
         return []
     moving = any(line.installs for line in plan.lines) or plan.having(Action.RELEASE, Action.RETAIN)
+    # The plan of a request has lines only for the members that it names.
+    planned = {line.key for line in plan.lines}
+    states = [line.state for line in plan.having(Action.KEEP)]
+    states += [it.state for it in context.store.members if it.key not in planned]
     changes = []
-    for state in (line.state for line in plan.having(Action.KEEP) if _is_configurable(line.state)):
+    for state in (it for it in states if _is_configurable(context, it)):
         change = Change(str(state), Action.CONFIGURE, False, (REASON,), True, state.system_id)
-        if _has_old_addresses(context, state):
+        if _with_old_addresses(context, state):
             changes.append(change.possibly() if moving else change)
         elif moving and _follows_its_peers(context, state):
             changes.append(change.possibly())
@@ -72,7 +101,7 @@ def apply(context: Context) -> Steps[None]:
         finally:
             in_flight.release()
 
-    if due := [member for member in outdated(context) if _is_configurable(member.state)]:
+    if due := [member for member in outdated(context) if _is_configurable(context, member.state)]:
         yield from context.members.run_all(map(turn, due), None, "could not be configured")
 
 

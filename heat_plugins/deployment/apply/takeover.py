@@ -18,6 +18,7 @@ from heat_plugins.deployment.plan.state import MemberState, Ownership
 from heat_plugins.maas import provenance
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.provenance import Provenance
 
 POLLING = "POLL_TEMP_URL"
@@ -109,6 +110,15 @@ def _annotate(machine: MemberMachine, seen: Machine) -> Machine:
             f"cannot take over {seen}: MAAS lets only its owner, {seen.owner}, mark it. "
             "Use a region section with that user's key, or if_exists: ADOPT"
         ) from None
+
+
+def note_hold(machine: MemberMachine) -> Steps[None]:
+    """Tell whoever takes the machine over that it is held, if MAAS lets us write to it."""
+    seen = yield from machine.look()
+    if seen.ours and seen.status is Status.DEPLOYED and not (seen.hold or machine.state.adopted):
+        machine.annotate(seen.machine)
+        if machine.context.spec.props["protect"] and not machine.is_locked(seen.machine):
+            machine.set_lock(True)
 
 
 def hand_back(machine: MemberMachine) -> Steps[None]:

@@ -59,7 +59,8 @@ def prove_install(props: Properties, machine: Machine) -> None:
         raise PluginError(
             f"cannot install {machine}: that would clear its kept disks {first_few(back, 3)}, "
             "which a commissioning or a hardware sync has put back in MAAS's record. Release it "
-            "without an erase, and update its Machine or MachineGroup"
+            "without an erase, unless it is Ready, and update the stack of its Machine or "
+            "MachineGroup with `heat-plugins stack present --converge`"
         )
     if props["enable_hw_sync"] and kept.on(machine):
         cause = f"would put the kept disks of {machine} back in MAAS's record"

@@ -11,6 +11,7 @@ _TEXT = {
     "agent": re.compile(r"[\w-]{1,64}", re.ASCII),
     "inbox": re.compile(r"heat-signals-[0-9a-f-]{73}"),
     "address_subnet": re.compile(".{1,255}"),
+    "held": re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}"),
 }
 
 
@@ -20,6 +21,8 @@ class Identity:
     #: The name of its agent's work, and the container that has it. A URL also needs a signature.
     agent: str | None = None
     inbox: str | None = None
+    #: Why it is held. Someone may be at work on it, whatever has become of its stack.
+    held: str | None = None
     #: For ``import maas``: it is a Deployment's, and these properties give it its nodes.
     single: bool = False
     load_balancers: list[Any] | None = None

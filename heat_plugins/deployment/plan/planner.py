@@ -242,7 +242,8 @@ def _newcomer(spec: GroupSpec, line: Line, holder: str | None) -> Line:
         return dataclasses.replace(line, obstacle=str(error))
     revision = spec.machine(line.state).revision()
     adopted = {"ownership": Ownership.ADOPTED, "stage": Stage.IN_SERVICE, "served": True}
-    return judge.needs(spec, line.but(Action.KEEP).with_state(revision=revision, **adopted))
+    line = line.but(Action.KEEP).with_state(held=Identity.parse(machine.annotations).held)
+    return judge.needs(spec, line.with_state(revision=revision, **adopted))
 
 
 def _require_right_to_take_over(spec: GroupSpec, line: Line, observed: Observed) -> Line:

@@ -61,6 +61,8 @@ def is_current(spec: GroupSpec, state: MemberState) -> bool:
     """Whether the planner would leave it as it is, if ``on_change`` let it do otherwise."""
     if state.revision is None:
         return state.adopted
+    if state.has_old_addresses:
+        return False
     seen = assumed(state)
     machine = dataclasses.replace(seen.machine, distro_series=state.distro_series or "")
     line = Line(

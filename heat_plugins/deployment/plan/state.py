@@ -207,6 +207,11 @@ class MemberState:
         return dict(sorted((self.configs or {}).items(), key=lambda it: it[1].get("position", 0)))
 
     @property
+    def has_old_addresses(self) -> bool:
+        """Whether a config last ran with addresses that have changed since."""
+        return any(entry.get("outdated") for entry in (self.configs or {}).values())
+
+    @property
     def is_configuring(self) -> bool:
         return bool(self.configs and any("outputs" not in it for it in self.configs.values()))
 

@@ -235,10 +235,9 @@ class GroupResource(MovingGroup):
         context.peers = Peers.during(plan, self._failures.by_index)
         try:
             yield from controller.Controller(context, plan, observed, self._failures, order).apply()
-            if not context.spec.request:
-                yield from readdress.apply(context)
-            elif readdress.outdated(context):
+            if readdress.note(context):
                 self.ledger.put(outstanding=True)
+                yield from readdress.apply(context)
         finally:
             context.quota.settle()
             self.ledger.put(**{pace.KEY: context.pace.times or None})
@@ -361,10 +360,11 @@ class GroupResource(MovingGroup):
             plan = self._plan_delete(context, None if few else observe.differing(context))
             # The caller knows why the resource is deleted.
             lines = [it.but(it.action) if it.action is Action.RELEASE else it for it in plan.lines]
-            return self._changes(Plan(lines), ())
+            return self._changes(preview.with_erases(context, Plan(lines)), ())
         self._script(context)
         plan, observed = self._plan(context, observe.differing(context), forecast=True)
         shortage = [] if plan.refusal else preview.shortage(context, plan, observed)
+        plan = preview.with_erases(context, plan)
         changes = self._changes(plan, self.changed_properties(self.definition))
         return shortage + changes + readdress.foresee(context, plan)
 

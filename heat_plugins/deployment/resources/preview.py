@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from heat_plugins.core.errors import Unavailable
 from heat_plugins.core.fleet.plan import Action, Cause, Change, causes_among
-from heat_plugins.deployment.apply import allocator
+from heat_plugins.deployment.apply import allocator, observe
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan import judge
+from heat_plugins.deployment.plan import judge, safeguards
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line, Plan
 from heat_plugins.deployment.plan.machine_spec import INSTALLED
-from heat_plugins.deployment.plan.observation import Observed
+from heat_plugins.deployment.plan.observation import Catalog, Observed
 from heat_plugins.deployment.plan.phases import phase_of
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
 from heat_plugins.deployment.plan.state import MemberState
@@ -37,6 +37,15 @@ def changes(plan: Plan, edited: Sequence[str]) -> list[Change]:
     # A refused plan is not carried out in any part.
     lines = plan.having(Action.REFUSE) or plan.lines
     return [change for line in lines for change in _changes(line, in_place)]
+
+
+def with_erases(context: Context, plan: Plan) -> Plan:
+    """Only a reinstall depends on MAAS's own erasing, but a dry run tells of it for any wipe."""
+    if not any(line.wipes and line.action is not Action.REINSTALL for line in plan.lines):
+        return plan
+    catalog = Catalog(erases=observe.erases_always(context.maas))
+    lines = safeguards.with_notes(context.spec, [*plan.lines], catalog)
+    return dataclasses.replace(plan, lines=lines)
 
 
 def _changes(line: Line, in_place: tuple[str, ...]) -> Iterator[Change]:

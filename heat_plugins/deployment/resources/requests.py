@@ -15,7 +15,7 @@ from heat_plugins.core.listing import summarize
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.requests import NotApplicable
 from heat_plugins.core.steps import Steps
-from heat_plugins.deployment.apply import health, observe, waves
+from heat_plugins.deployment.apply import health, observe, readdress, waves
 from heat_plugins.deployment.apply.context import Context
 from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import repair
@@ -116,19 +116,19 @@ class RequestableGroup(ReportingGroup):
     def _default_timeout(self) -> int:
         return int(self.stack.timeout_secs())
 
-    def _foresee(self, request: Request, steps: Assignment, *, named: bool) -> Plan:
+    def _foresee(self, request: Request, steps: Assignment, *, named: bool) -> tuple[Plan, Context]:
         """A held member is refused if the request has ``named`` it, and else left out."""
         self.verify_service()
         context = self._context(with_configs=True)
         _assign(context.store, steps)
         plan = self._plan_request(context, request)[0]
         if not named or request.action == HOLD:
-            return plan
-        return dataclasses.replace(plan, lines=list(map(_refused_if_held, plan.lines)))
+            return plan, context
+        return dataclasses.replace(plan, lines=list(map(_refused_if_held, plan.lines))), context
 
     def _start(self, request: Request, steps: Assignment, *, named: bool = False) -> None:
         """What the plan refuses is refused here, and so leaves the resource as it is."""
-        if refusal := retry.read(lambda: self._foresee(request, steps, named=named)).refusal:
+        if refusal := retry.read(lambda: self._foresee(request, steps, named=named))[0].refusal:
             raise refusal
         with self.starting(request):
             self.ledger.put(**{waves.REQUEST_CANARY: None})
@@ -317,8 +317,10 @@ class RequestableGroup(ReportingGroup):
         try:
             request, chosen = Request.new(details, self._default_timeout), self._chosen(details)
             self.require_at_rest()
-            plan = self._foresee(request, _assignment(details, chosen), named="all" not in details)
-            changes = preview.changes(plan, ())
+            steps = _assignment(details, chosen)
+            plan, context = self._foresee(request, steps, named="all" not in details)
+            changes = preview.changes(preview.with_erases(context, plan), ())
+            changes += readdress.foresee(context, plan)
         except PluginError as error:
             if error.transient:
                 raise

@@ -104,9 +104,11 @@ class MachineGroup(EnlistingResource):
         return len(ready) if name == "size" else ready
 
     def _by_tag(self) -> by_tag.ByTag:
-        """From the inventory that was last accepted."""
-        stored = {member.key: member.state for member in self._store().members}
-        return by_tag.of(inventory.parse(self.last_complete), stored) if stored else {}
+        """From the inventory that was last accepted. In a dry run, an heir may have none yet."""
+        if not (stored := {member.key: member.state for member in self._store().members}):
+            return {}
+        props = self.last_complete if self.stored_properties else self.wanted
+        return by_tag.of(inventory.parse(props), stored)
 
     def outlook(self, changes: list[Change], attribute: str) -> Outlook:
         if attribute == "by_tag" and self._foreseen:

@@ -16,17 +16,48 @@ class CephExample(CareTestCase):
     def inputs(self, name):
         return [(host, given) for _, host, _, given in self.agents.runs if name in given]
 
-    def test_the_monitors_know_each_other_and_an_upgrade_clears_no_data_disk(self):
+    def reset(self):
+        super().reset()
         self.simulator.set_durations(commission_seconds=4)
         self.simulator.set_inventory(disks=[SSD, SSD])
         for hostname in STORAGE:
             self.simulator.set_inventory(hostname, disks=[*[HDD] * 12, SSD])
-        given = {"bmc_password": "s3cret", "series": "jammy"}
-        stack = self.create(
+
+    def build(self, given):
+        return self.create(
             (EXAMPLES / "ceph.yaml").read_text(),
             files={"ceph.csv": (EXAMPLES / "ceph.csv").read_text()},
             parameters=given,
+            name="ceph",
         )
+
+    def test_a_new_system_disk_clears_no_data_disk(self):
+        self.build({"bmc_password": "s3cret", "series": "jammy"})
+        self.command("members", "hold", "ceph", "osd-2")
+        for operation in ("release", "commission"):
+            self.by_hand("osd-2", operation)
+            self.heat.advance(10)
+        present = ["stack", "present", "ceph", "-t", str(EXAMPLES / "ceph.yaml")]
+        present += ["--parameter", "bmc_password=s3cret", "--parameter", "series=jammy"]
+        self.command(*present, "--converge", "--max-wipes", "1")
+        self.command("members", "unhold", "ceph", "osd-2")
+        self.command(*present)
+        machine = self.simulator.machine("osd-2")
+        self.assertEqual([0] * 12 + [2], list(machine["disks_cleared"].values()))
+        self.assertEqual(("Deployed", 7), (machine["status"], sum(self.column("installs"))))
+
+    def test_a_rename_of_the_rack_is_planned_and_wipes_nothing(self):
+        stack = self.build({"bmc_password": "s3cret", "series": "jammy"})
+        renamed = (EXAMPLES / "ceph.yaml").read_text().replace("[rack,", "[row,")
+        renamed = renamed.replace("\n  rack:", "\n  row:")
+        renamed = renamed.replace("  inventory:", "  moved_from: [rack]\n      inventory:")
+        lines = self.lines(self.foretold(stack, renamed))
+        self.assertEqual(["MOVE"] * 6, [line.split()[0] for line in lines])
+        self.assertEqual([1] * 6, self.column("installs"))
+
+    def test_the_monitors_know_each_other_and_an_upgrade_clears_no_data_disk(self):
+        given = {"bmc_password": "s3cret", "series": "jammy"}
+        stack = self.build(given)
         monitors = stack.outputs["monitors"]
         self.assertEqual(3, len(set(monitors)))
         self.assertEqual(

@@ -39,6 +39,19 @@ class Consent(ComputeTestCase):
         files = {PERMIT_FILE: self.stack.plan(files={}).permit.dump()}
         self.assertComplete(self.stack.update(files=files))
 
+    @ddt.data(
+        ("REINSTALL", "Wiping (it is rebuilt for a change of its properties)"),
+        ("REPLACE", "Deleting (its resource is deleted)"),
+        ("RELEASE", "Deleting (its resource is deleted)"),
+    )
+    @ddt.unpack
+    def test_an_event_and_the_log_say_who_asked_and_why(self, action, words):
+        self.assertComplete(self.stack.update(WIPING[action]))
+        story = f"{words}: server {self.first['id']}; asked by user admin"
+        said = [event.reason for event in self.stack.events() if "; asked by" in event.reason]
+        self.assertEqual([story], said)
+        self.assertIn(story, str(self.heat.log))
+
     def test_a_resize_wipes_nothing(self):
         self.assertEqual(0, self.stack.plan(template(image_name="ubuntu", flavor_ram=8000)).wipes)
 

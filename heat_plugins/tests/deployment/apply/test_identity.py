@@ -51,6 +51,25 @@ class TakeOver(CareTestCase):
         self.assertComplete(self.create(once(1)).update(once(2)))
         self.assertEqual([(A, 2), (B, 2), (C, 2)], sorted(self.agents.of("app")))
 
+    def test_a_held_member_stays_held_and_is_taken_over_at_its_return(self):
+        template = cared_for(version=1, count=3, protect=True, **POOL)
+        template["resources"]["box"]["deletion_policy"] = "Retain"
+        stack = self.create(template)
+        self.assertEqual("complete", stack.ask("box", "hold", B)["result"])
+        self.assertTrue(self.simulator.machine(B)["locked"])
+        self.simulator.hardware("powered-off", B)
+        self.assertComplete(stack.delete())
+        stack = self.create(taking(2))
+        self.assertEqual("held", self.phases(stack)[B])
+        self.assertEqual(("off", 2), (self.simulator.machine(B)["power"], len(self.web.enabled())))
+        self.assertEqual("complete", stack.ask("box", "unhold", B)["result"])
+        self.assertEqual(3, len(self.web.enabled()))
+        self.assertNotIn("held", self.simulator.machine(B)["annotations"]["heat-member"])
+        self.assertComplete(stack.update())
+        self.assertIn((B, 2), self.agents.of("app"))
+        self.assertComplete(stack.delete())
+        self.assertAllFree()
+
     def test_annotations_hold_no_signature(self):
         self.retain()
         [container] = self.swift.containers.values()

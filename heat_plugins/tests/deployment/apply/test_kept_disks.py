@@ -3,7 +3,9 @@
 import ddt
 
 from heat_plugins.tests.harness.deployment.base import GROUP, FleetTestCase, group
+from heat_plugins.tests.harness.identity import MEMBER
 from heat_plugins.tests.harness.rack import RackTestCase, rack
+from heat_plugins.tests.harness.sweep import Create, Update, sweep
 
 KEEP = {"layout": "flat", "disks": [{"name": "osd", "match": {"rotational": True}, "keep": True}]}
 FINAL = {"erase": True, "when": "FINAL"}
@@ -126,6 +128,47 @@ class KeptDisks(RackTestCase):
         self.assertIn("its disks are erased, the kept ones too", said)
         self.assertComplete(stack.update(smaller))
         self.assertEqual([0, 1], self.cleared("sdb"))
+
+    def share(self, pool="default"):
+        self.heat.configure("maas", project_pools=[f"{MEMBER.project_id}:{pool}"])
+
+    @ddt.data("default", "another")
+    def test_the_plan_says_when_a_shared_pool_erases_them(self, shared):
+        self.share(shared)
+        stack, erases = self.start(tier(1)), shared == "default"
+        for said in reasons(stack.plan(tier(2))) or [""]:
+            self.assertIn("its kept disk is not written", said)
+        words = "its disks are erased, the kept ones too"
+        self.assertEqual(2 * erases, sum(words in it for it in reasons(stack.plan_delete())))
+        [said] = reasons(stack.plan(tier(1, remove=["n2"])))
+        self.assertEqual(erases, words in said)
+        self.assertComplete(stack.update(tier(1, remove=["n2"])))
+        self.assertEqual([0, erases], self.cleared("sdb"))
+
+    def test_the_plan_of_a_shrink_or_a_delete_says_that_maas_erases_them(self):
+        stack = self.start(tier(1))
+        self.erase_always()
+        said = reasons(stack.plan(tier(1, remove=["n2"]))) + reasons(stack.plan_delete())
+        self.assertEqual(3, sum("the kept ones too, as MAAS has" in it for it in said))
+
+    def test_no_fault_in_a_reinstall_clears_a_kept_disk(self):
+        """The machine is in a shared pool, so any release that is taken for its last one erases."""
+
+        def set_up():
+            self.share()
+            self.assertComplete(self.heat.create(rack(1, storage=KEEP), name="rack"))
+
+        def check(run):
+            machine = self.simulator.machine("n1")
+            if run.deleted:
+                self.assertEqual(("Ready", 1), (machine["status"], machine["erasures"]))
+                return
+            installs = 1 + isinstance(run.operation, Update)
+            self.assertEqual(("Deployed", 0), (machine["status"], machine["erasures"]))
+            self.assertEqual({"sda": installs, "sdb": 0}, machine["disks_cleared"])
+
+        operations = [Create(box(1, FINAL)), Update(box(2, FINAL))]
+        sweep(self, operations, set_up=set_up, check=check, sample=6, only=2)
 
 
 def box(version, release):

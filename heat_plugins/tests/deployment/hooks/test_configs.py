@@ -12,6 +12,7 @@ from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.tests.harness.deployment.agents import AGENT, cared_for, script
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP
 from heat_plugins.tests.harness.deployment.cases import CareTestCase
+from heat_plugins.tests.harness.deployment.containers import scaling_group
 from heat_plugins.tests.harness.stack import hot
 
 
@@ -277,11 +278,51 @@ class Addresses(ConfigTestCase):
         self.foretold(stack, self.cluster(2, user_data="b", on_change="REPLACE"))
         self.assertAllKnow(stack)
 
-    def test_after_a_request_the_others_follow_at_the_next_update(self):
+    def test_a_replacement_by_request_reaches_the_others(self):
         stack = self.create(self.cluster(2), name="web")
-        self.command("members", "replace", "web", "node-002", "--timeout", "200")
-        self.assertEqual(3, len(self.agents.runs))
-        self.assertEqual(["CONFIGURE node-001"], self.lines(self.foretold(stack, self.cluster(2))))
+        words = "members", "replace", "web", "node-002", "--timeout", "200"
+        self.assertIn("CONFIGURE node-001", self.command(*words, "--dry-run"))
+        self.command(*words)
+        self.assertAllKnow(stack)
+        self.assertEqual([], self.lines(self.foretold(stack, self.cluster(2))))
+        self.assertEqual(4, len(self.agents.runs))
+
+    def test_so_does_an_alarm(self):
+        template = self.cluster(2, scaling={"min_size": 1, "max_size": 3})
+        grow = scaling_group({})["resources"]["grow"]
+        grow["properties"]["auto_scaling_group_id"] = {"get_resource": "box"}
+        template["resources"]["grow"] = grow
+        stack = self.create(template)
+        stack.signal("grow")
+        self.heat.settle()
+        self.assertEqual(3, stack.attribute("box", "size"))
+        self.assertAllKnow(stack)
+
+    def test_a_held_member_is_shown_as_behind_until_it_is_back(self):
+        def behind():
+            rows = stack.attribute("box", "heat_plugins.members")
+            return [row["hostname"] for row in rows if not row["up_to_date"]]
+
+        stack = self.create(self.cluster(2), name="web")
+        stack.ask("box", "hold", "node-001")
+        stack.ask("box", "replace", "node-002")
+        self.assertEqual((["node-001"], 3), (behind(), len(self.agents.runs)))
+        stack.ask("box", "unhold", "node-001")
+        self.assertEqual([], behind())
+        self.assertAllKnow(stack)
+
+    def test_a_request_does_not_roll_out_what_an_update_has_left_undone(self):
+        def versioned(version):
+            steps = step("etcd", "ONCE", peers="%peers%", version=version)
+            return running(steps, kind=GROUP, count=2)
+
+        stack = self.create(versioned("1"))
+        stack.ask("box", "hold", "node-001")
+        self.assertComplete(stack.update(versioned("2")))
+        stack.ask("box", "unhold", "node-001")
+        stack.ask("box", "replace", "node-002")
+        self.assertNotIn(("node-001", "2"), self.agents.of("etcd"))
+        self.assertComplete(stack.update())
         self.assertAllKnow(stack)
 
     def test_a_template_that_already_had_such_a_name_does_not_look_changed(self):
