@@ -108,7 +108,8 @@ def _annotate(machine: MemberMachine, seen: Machine) -> Machine:
             raise
         raise PluginError(
             f"cannot take over {seen}: MAAS lets only its owner, {seen.owner}, mark it. "
-            "Use a region section with that user's key, or if_exists: ADOPT"
+            "Heat needs that user's key, in deploy_key_file or in a region section of its own; "
+            "or use if_exists: ADOPT"
         ) from None
 
 

@@ -136,6 +136,19 @@ class ChangingKeys(DeployKeyTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_a_move_that_lacks_the_owners_key_goes_on_once_it_is_back(self):
+        self.use_deploy_key()
+        stack = self.create(self.fleet())
+        self.heat.configure("maas", deploy_key_file=None)
+        renamed = self.fleet(moved_from=["box"])
+        renamed["resources"] = {"new": renamed["resources"]["box"]}
+        self.assertFailed(stack.update(renamed), "in deploy_key_file")
+        self.use_deploy_key()
+        self.assertComplete(stack.update(renamed))
+        self.assertEqual(([1, 1, 0], [0, 0, 0]), (self.column("installs"), self.column("releases")))
+        self.assertComplete(stack.delete())
+        self.assertAllFree()
+
     def test_a_key_that_maas_refuses_wipes_nothing(self):
         stack = self.create(self.fleet())
         self.use_deploy_key(WRONG_KEY)
