@@ -54,7 +54,6 @@ def apply(
     editor = Editor(maas, current, allocated_by_us=True)
     targets = topology.resolve(editor, specs, editor)
     if not pending(ledger):
-        topology.refuse_unsaid_losses(editor, targets)
         touched = topology.connected(editor, targets)
         found = {str(each.id): snapshot.note(each) for each in touched if not _ours(each, mark)}
         gateways = snapshot.note_gateways(editor)
@@ -93,7 +92,6 @@ def prove(
     shapes += [shape for target in targets for shape in target.links]
     if not (subnets := {shape.subnet for shape in shapes if shape.mode != LINK_UP}):
         raise InvalidProperty("interfaces", f"{machine} would have no link to install over")
-    topology.refuse_unsaid_losses(present, targets)
     return subnets
 
 

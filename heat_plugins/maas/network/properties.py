@@ -78,10 +78,7 @@ _INTERFACE = {
     "accept_ra": schema.boolean("Whether to accept IPv6 router advertisements."),
     "tags": schema.listing("Exactly these tags.", schema.text(longest=255), most=64),
     "links": schema.listing(
-        "Exactly these links. It may be left out only if the interface has no address, or is a "
-        "parent of a bond or bridge.",
-        schema.mapping(keys=LINK),
-        most=256,
+        "Exactly these links; none if left out.", schema.mapping(keys=LINK), most=256
     ),
     **_OPTIONS,
 }

@@ -43,8 +43,6 @@ class InterfaceSpec:
     links: tuple[LinkSpec, ...]
     #: What MAAS keeps in an interface's ``params``: the MTU, accept_ra, bond and bridge options.
     params: dict[str, Any]
-    #: False if ``links`` is left out, as opposed to empty.
-    has_links_key: bool = True
 
     @property
     def label(self) -> str:
@@ -159,7 +157,6 @@ class _Entry:
             self._tags(),
             self._links(),
             self._params(kind),
-            self.given.get("links") is not None,
         )
 
     def _parents(self, kind: str) -> tuple[str, ...]:

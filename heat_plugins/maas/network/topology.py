@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.models import LINK_UP, Interface, Subnet, Vlan
+from heat_plugins.maas.api.models import Interface, Subnet, Vlan
 from heat_plugins.maas.network import spec
 from heat_plugins.maas.network.interfaces import Interfaces
 from heat_plugins.maas.network.links import Shape
@@ -73,19 +73,6 @@ def resolve(
     _find_subnets(networks, targets)
     _place(present, networks, targets)
     return targets
-
-
-def refuse_unsaid_losses(present: Interfaces, targets: Sequence[Target]) -> None:
-    """An entry that sets only an MTU or a name must not cost its interface an address."""
-    for target in targets:
-        if target.spec.has_links_key or target.member or target.id is None:
-            continue
-        if any(link.mode != LINK_UP for link in present.by_id[target.id].links):
-            raise target.spec.refuse(
-                "links",
-                f"is left out, and {target.spec.label} of {present.hostname} has an address; list "
-                "the links that it is to have, or write links: [] for none",
-            )
 
 
 def connected(present: Interfaces, targets: Sequence[Target]) -> list[Interface]:

@@ -48,7 +48,7 @@ PLANS = {
     "moved": [{"name": "eth1", "links": [{"subnet": "far", "mode": "STATIC"}, {"mode": "DHCP"}]}],
     "swapped": [
         {"name": "eth1", "mac": MACS[0], "links": [static(NATIVE, "192.0.2.9")]},
-        {"name": "eth0", "mac": MACS[1], "tags": [], "links": []},
+        {"name": "eth0", "mac": MACS[1], "tags": []},
     ],
 }
 
@@ -118,13 +118,6 @@ class Plans(testtools.TestCase):
         self.restore()
         self.assertEqual(self.before, self.state())
         self.assertFalse(plan.pending(self.ledger))
-
-    def test_an_entry_without_links_does_not_cost_its_interface_an_address(self):
-        error = self.assertRaises(InvalidProperty, self.apply, [{"name": "eth1", "mtu": 9000}])
-        self.assertIn("interfaces[0].links: is left out, and eth1 of m1 has an address", str(error))
-        self.assertEqual((self.before, False), (self.state(), plan.pending(self.ledger)))
-        self.apply([{"name": "eth1", "links": []}, {"name": "eth2", "mtu": 9000}])
-        self.assertNotIn("static", [mode for mode, *_ in self.state()["eth1"][4]])
 
     def test_the_machine_gets_what_is_listed_in_few_requests(self):
         self.apply(PLANS["bond"])
@@ -210,14 +203,13 @@ class Plans(testtools.TestCase):
         ({"name": "eth1", "links": [static("far", "192.0.2.5")]}, "outside subnet 10.1.0.0/24"),
         ({"name": "eth1", "links": [static(NATIVE, "%ip%")]}, "'%ip%' is not an IP address"),
         ({"name": "eth1", "links": [{"subnet": NATIVE}, {"subnet": FAR}]}, "cannot be on both"),
-        ({"name": "eth2", "mac": MACS[1], "links": []}, "another interface named eth2"),
+        ({"name": "eth2", "mac": MACS[1]}, "another interface named eth2"),
         (vlan("eth1", "43"), "no VLAN on fabric 0 with vid 43"),
         (vlan("eth1", "7", {"subnet": TAGGED}), "vid: is 7, but its subnet is on vid 42"),
     )
     @ddt.unpack
     def test_a_wrong_name_is_found_before_any_change(self, entry, cause):
-        first = {"name": "eth0", "mtu": "900", "links": []}
-        error = self.assertRaises(PluginError, self.apply, [first, entry])
+        error = self.assertRaises(PluginError, self.apply, [{"name": "eth0", "mtu": "900"}, entry])
         self.assertIn(cause, str(error))
         self.assertEqual(0, self.simulator.counters()["writes"])
 
