@@ -20,6 +20,7 @@ from heat_plugins.maas.api.status import Progress, Status, Transition
 NOT_THIS_UPDATES = Reason(
     "the update that is being rolled back did not install it", Cause.POSTPONED
 )
+POWER_IS_CUT = "its power is cut, as it has neither IPMI nor Heat's agent"
 
 
 def is_installed(line: Line) -> bool:
@@ -147,7 +148,8 @@ def _requested(case: _Case) -> Line | None:
         return other
     if spec.is_repair:
         return dataclasses.replace(line.but(action, "it is unhealthy"), gives_up="it is unhealthy")
-    return line.but(action, "it was asked for")
+    cuts = action is Action.REBOOT and spec.cuts_power_unasked(state, case.seen.machine)
+    return line.but(action, "it was asked for", *[POWER_IS_CUT] * cuts)
 
 
 def _instead_of_a_reboot(case: _Case) -> Line | None:
@@ -157,14 +159,7 @@ def _instead_of_a_reboot(case: _Case) -> Line | None:
     if not machine.has_power_control:
         return line.refused(f"MAAS cannot switch the power of {state}")
     if not machine.ephemeral:
-        spec = case.spec
-        may_cut = spec.request and (spec.request.is_hard or spec.is_repair)
-        if may_cut or not spec.cuts_power_unasked(state, machine):
-            return None
-        cause = f"only IPMI or Heat's agent can shut {state} down cleanly, and it has neither"
-        return line.refused(
-            cause, "to cut its power, use --hard or set reboot.shutdown_timeout to 0"
-        )
+        return None
     if case.spec.reboot_reinstalls(state):
         return line.but(Action.REINSTALL, "it runs in memory, so a reboot installs it again")
     cause = f"{state} runs in memory, so a reboot would install it again"

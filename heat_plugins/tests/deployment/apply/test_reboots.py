@@ -83,19 +83,14 @@ class Reboots(UnkindTestCase):
         self.assertComplete(stack.update(converge=True))
         self.assertEqual("on", self.column("power")[0])
 
-    def test_with_no_way_to_shut_it_down_the_power_is_cut_only_if_that_is_asked_for(self):
+    def test_with_no_way_to_shut_it_down_the_plan_says_that_the_power_is_cut(self):
         self.simulator.add_machines(hostname="it", power_type="redfish")
-        stack = self.running(deployment(machine="it", repair={"after": 0}, **POOL))
-        self.assertRefused("use --hard", stack.signal, "box", {"action": "reboot", "all": True})
-        self.command("members", "reboot", "web", "it", "--hard")
-        self.simulator.hardware("hangs", "it")
-        self.supervise(60)
-        self.heat.settle()
-        self.assertEqual((0, 2), self.ends())
-        options = {"reboot": {"shutdown_timeout": 0}, **POOL}
-        self.assertComplete(stack.update(deployment(machine="it", **options)))
+        self.running(deployment(machine="it", **POOL))
+        plan = self.command("members", "reboot", "web", "it", "--dry-run")
+        self.assertIn("its power is cut", str(plan))
+        self.assertEqual((0, 0), self.ends())
         self.command("members", "reboot", "web", "it")
-        self.assertEqual((0, 3), self.ends())
+        self.assertEqual((0, 1), self.ends())
 
     @ddt.data("a", "b")
     def test_a_member_that_is_back_is_no_longer_called_unhealthy(self, text):
