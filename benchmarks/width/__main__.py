@@ -12,6 +12,7 @@ from benchmarks.width.clients import Api, Command
 from benchmarks.width.meter import Meter
 from heat_plugins.sandbox.sandbox import Sandbox
 from heat_plugins.sandbox.services.maas import Maas
+from heat_plugins.sandbox.services.octavia import Octavia
 from heat_plugins.tests.functional.user import User
 
 SIZES = (20, 200, 2000)
@@ -54,6 +55,8 @@ def run(
     hooks = ["swift", "octavia"] * any(shape.endswith("serving") for shape in shapes)
     with Sandbox.temporary() as sandbox:
         sandbox.up(["maas", "production", *hooks])
+        if hooks:
+            sandbox.get(Octavia).set_delay(0)  # As MAAS's installs take no time either.
         set_deploy_key(sandbox, True)
         sandbox.restart("heat")
         maas, meter = sandbox.get(Maas).control(), Meter(sandbox)

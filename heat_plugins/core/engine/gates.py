@@ -23,7 +23,7 @@ def open_gate(resource: Any, token: str) -> None:
 
 
 def forget_all(resource: Any) -> None:
-    for key in [key for key in resource.data() if key.startswith(PREFIX)]:
+    for key in database.keys_of_namesakes(resource.stack.id, resource.name, PREFIX):
         resource.data_delete(key)
 
 

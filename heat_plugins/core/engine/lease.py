@@ -17,7 +17,7 @@ from heat.db import models
 from heat.engine import resource as heat_resource
 from oslo_db import exception as db_errors
 
-from heat_plugins.core import clock, shared
+from heat_plugins.core import clock, ledger, shared
 from heat_plugins.core.engine import database
 
 KEY = "heat_plugins.lease"
@@ -72,8 +72,12 @@ class Fenced(heat_resource.Resource):
     _polled_at = math.inf
 
     def data_set(self, key: str, value: str, redact: bool = False) -> None:
+        known = self._data
         with self.writing():
             super().data_set(key, value, redact)
+        # Heat would read every value again, and a large group writes its members all the time.
+        if known and key.startswith(ledger.MEMBERS_PREFIX):
+            self._data = known | {key: value}
 
     def data_delete(self, key: str) -> bool:
         with self.writing():
