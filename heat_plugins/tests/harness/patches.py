@@ -76,8 +76,7 @@ def for_time(timeline):
 
 def for_threads(timeline):
     def wait(event, timeout=None):
-        while not event.signalled():
-            timeline.sleep(0.01)
+        timeline.await_another_task(event.signalled)
         return True
 
     def add_thread(group, function, *args, **kwargs):

@@ -113,6 +113,15 @@ class Timeline:
         finally:
             self._pinned -= 1
 
+    def await_another_task(self, predicate):
+        """It switches also inside a request, as one to Heat's own API can wait for the engine."""
+        pinned, self._pinned = self._pinned, 0
+        try:
+            while not predicate():
+                self.sleep(0.01)
+        finally:
+            self._pinned = pinned
+
     def advance(self, seconds):
         end = self._now + seconds
         self._run(lambda: False, end)
