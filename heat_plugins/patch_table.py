@@ -186,6 +186,7 @@ PATCHES = (
         "forgets a removal that failed.",
         needs=(
             Need("heat.engine.stack:Stack.converge_stack", ("template", "action")),
+            Need("heat.engine.stack:Stack.state_set", ("action",)),
             Need(f"{_SERVICE}._prepare_stack_updates", ("current_stack", "args")),
             Need(f"{_GROUP}._update_name_skiplist", ("properties",), ("data_set",)),
             Need(f"{_GROUP}._current_skiplist"),

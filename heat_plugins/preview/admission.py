@@ -36,6 +36,7 @@ PATIENCE = 25.0
 
 def install() -> None:
     verbs.before_each_operation(_admit)
+    verbs.note_outcomes_before_checks()
     verbs.refuse_to_finish_restores()
     removals.forget_those_withdrawn()
 

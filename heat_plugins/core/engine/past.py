@@ -5,13 +5,13 @@ from typing import Any
 from heat_plugins.core.engine import database, notes
 
 #: The operations that bring a template.
-_CHANGES = ("CREATE", "ADOPT", "UPDATE", "RESTORE", "ROLLBACK", "DELETE")
+CHANGES = ("CREATE", "ADOPT", "UPDATE", "RESTORE", "ROLLBACK", "DELETE")
 
 
 def note_outcome(stack: Any, action: str) -> None:
     """As ``action`` begins on a root stack: note how the change before it has ended."""
     # A rollback returns to the template that the note is about.
-    if stack.action not in _CHANGES or (action == "ROLLBACK" and stack.action != "ADOPT"):
+    if stack.action not in CHANGES or (action == "ROLLBACK" and stack.action != "ADOPT"):
         return
     by_events = "adopted" not in notes.read(stack.id) and database.adoption_failed_by_events(
         stack.id

@@ -69,6 +69,19 @@ def refuse_to_finish_restores() -> None:
     wrap(engine_service().EngineService, "_prepare_stack_updates", prepare)
 
 
+def note_outcomes_before_checks() -> None:
+    """Heat 22 and 24 begin a check, a suspend, a resume and a snapshot without a traversal."""
+    from heat.engine import stack as heat_stack
+
+    def state_set(original: Any, stack: Any, action: str, *rest: Any, **more: Any) -> Any:
+        ends_a_change = stack.action in past.CHANGES and action not in past.CHANGES
+        if ends_a_change and stack.id and not stack.owner_id and _is_ours(stack.id):
+            past.note_outcome(stack, action)
+        return original(stack, action, *rest, **more)
+
+    wrap(heat_stack.Stack, "state_set", state_set)
+
+
 def before_each_operation(judge: Callable[[Any, Any, str], None]) -> None:
     """Call ``judge(stack, template, action)`` before Heat stores anything of an operation.
 
