@@ -53,6 +53,8 @@ class MovingSoak(CareTestCase):
         self.held, self.locked = {}, {}
         #: MAAS lets nobody mark a locked machine, so these may still name an earlier resource.
         self.unmarked = set()
+        #: The installs that have been in the pool, as hostnames and counts.
+        self.joined = set()
         self.stack = self.create(self.template(self.sent))
         steps = {self.rearrange: 6, self.undo: 2, self.cancel: 2, self.heat.kill: 2, self.alarm: 3}
         steps |= {self.hold: 3, self.lock: 2, self.unhold: 2, self.disturb: 3}
@@ -196,8 +198,7 @@ class MovingSoak(CareTestCase):
         self.assertLessEqual(self.wipes(), self.allowed_wipes)
         self.allowed_wipes = self.wipes()
         deployed = self.simulator.machines("Deployed")
-        serving = {it["addresses"][0] for it in deployed if it["hostname"] not in self.held}
-        self.assertEqual(serving, self.web.enabled())
+        self.audit_pool([it for it in deployed if it["hostname"] not in self.held])
         if self.stack.status == "UPDATE_COMPLETE":
             self.completed, self.holders = self.sent, set(self.sent)
             listed = [
@@ -207,6 +208,13 @@ class MovingSoak(CareTestCase):
             marked = {it["hostname"]: it["annotations"]["heat-resource"] for it in deployed}
             marked |= {it: name for it, name in listed if it in self.unmarked}
             self.assertEqual(marked, dict(listed))
+
+    def audit_pool(self, machines):
+        """Only a new install whose update has yet to complete may be missing from it."""
+        addresses = {(it["hostname"], it["installs"]): it["addresses"][0] for it in machines}
+        enabled, complete = self.web.enabled(), self.stack.status.endswith("ATE_COMPLETE")
+        self.joined |= {it for it, address in addresses.items() if complete or address in enabled}
+        self.assertEqual({addresses[it] for it in addresses.keys() & self.joined}, enabled)
 
     def wind_up(self):
         """A last config reaches every member, and the held ones once they are back."""
