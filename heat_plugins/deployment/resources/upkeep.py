@@ -85,6 +85,8 @@ def set_power(context: Context, *, on: bool) -> Steps[None]:
         names = first_few(list(map(str, in_memory)), 5)
         context.members.report(f"Left {names} running, as what runs in memory would be lost")
     members = [it for it in members if it not in in_memory]
+    for member in members:
+        context.ownership.expect(member)
     work = (_set_power(MemberMachine(context, m), seen[m.key], on) for m in members)
     yield from context.members.run_all(work, "powered on" if on else "powered off")
 
