@@ -79,6 +79,11 @@ def _may_hold_machines(item: Any) -> bool:
 
 
 def _plan(stack: Any, template: Any, *, deleting: bool = False) -> list[Entry]:
+    with verbs.taking_time(stack):
+        return _entries(stack, template, deleting=deleting)
+
+
+def _entries(stack: Any, template: Any, *, deleting: bool) -> list[Entry]:
     try:
         if not any(map(_may_hold_machines, heat_preview.Stored(stack).rest())):
             return []

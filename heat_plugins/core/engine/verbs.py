@@ -1,7 +1,8 @@
 """What is added to Heat's handling of a verb, for stacks that have our resources."""
 
+import contextlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from heat.common import exception
@@ -97,3 +98,19 @@ def before_each_operation(judge: Callable[[Any, Any, str], None]) -> None:
         return original(stack, template, action, **more)
 
     wrap(heat_stack.Stack, "converge_stack", converge_stack)
+
+
+@contextlib.contextmanager
+def taking_time(stack: Any) -> Iterator[None]:
+    """For slow work in a ``judge``.
+
+    Heat silently drops an operation if the one before it fails or is superseded meanwhile. Here it
+    goes on after a failure, and its sender is told of a newer operation.
+    """
+    [before] = database.stack_rows([stack.id])
+    yield
+    [after] = database.stack_rows([stack.id])
+    if stack.current_traversal == before.traversal != after.traversal:
+        if after.template != before.template:
+            raise exception.ActionInProgress(stack_name=stack.name, action=after.action)
+        stack.current_traversal = after.traversal

@@ -4,8 +4,11 @@ import json
 
 import ddt
 import mock
+from heat.common import exception
 
+from heat_plugins.core import clock
 from heat_plugins.core.protocol import PERMIT_FILE
+from heat_plugins.preview import admission
 from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.deployment.cases import CareTestCase
 from heat_plugins.tests.harness.deployment.containers import INNER
@@ -99,3 +102,27 @@ class ARemovalThatFailed(CareTestCase):
             self.assertComplete(self.stack.update(**again))
             self.assertEqual([1, 0, 0, 0], self.column("releases")[:4])
             self.assertEqual(3, len(self.hosts("Deployed")))
+
+
+class WhileAnUpdateIsPlanned(CareTestCase):
+    """The operation before it fails."""
+
+    def update_during_a_failure(self, *, rollback):
+        def slowly(*args, plan=admission.plan_stack, **options):
+            clock.sleep(10)
+            return plan(*args, **options)
+
+        self.stack, failing = self.create(group(count=1)), group(count=1)
+        failing["resources"]["other"] = probe(seconds=5, error="no")
+        self.stack.update(failing, rollback=rollback, wait=False)
+        self.heat.advance(2)
+        with mock.patch.object(admission, "plan_stack", slowly):
+            return self.stack.update(group(count=2))
+
+    def test_the_update_is_carried_out(self):
+        self.assertComplete(self.update_during_a_failure(rollback=False), "UPDATE")
+        self.assertEqual(2, len(self.hosts("Deployed")))
+
+    def test_its_sender_is_told_of_a_rollback(self):
+        self.assertRaises(exception.ActionInProgress, self.update_during_a_failure, rollback=True)
+        self.assertComplete(self.stack.wait(), "ROLLBACK")

@@ -81,7 +81,7 @@ class MovingSoak(CareTestCase):
 
     def layout(self):
         """One counted group, or up to three that divide the machines by name, in any order."""
-        machines = self.hosts("Deployed")
+        machines = [it["hostname"] for it in self.simulator.machines() if it["owner"]]
         names = self.dice.sample(NAMES, self.dice.randint(1, 3))
         layout = {name: {"machines": []} for name in names}
         for machine in machines:
