@@ -86,12 +86,13 @@ class Observation:
 GONE = Observation(Holder.GONE)
 
 
-def assumed(state: MemberState, status: Status = Status.DEPLOYED) -> Observation:
+def assumed(state: MemberState, status: Status = Status.DEPLOYED, series: str = "") -> Observation:
     machine = Machine(
         system_id=state.system_id,
         hostname=str(state),
         status=status,
         status_name=state.status or "",
+        distro_series=series,
         installation=state.installation,
         ip_addresses=tuple(state.ip_addresses or ()),
     )

@@ -57,22 +57,20 @@ def as_stored(state: MemberState) -> Observation:
     return assumed(state, status)
 
 
+def following_changes(spec: GroupSpec) -> GroupSpec:
+    """For ``is_current``: the spec as if ``on_change`` let every change through."""
+    return dataclasses.replace(spec, props=spec.props | {"on_change": OnChange.REDEPLOY})
+
+
 def is_current(spec: GroupSpec, state: MemberState) -> bool:
-    """Whether the planner would leave it as it is, if ``on_change`` let it do otherwise."""
+    """Whether the planner would leave it as it is."""
     if state.revision is None:
         return state.adopted
     if state.has_old_addresses:
         return False
-    seen = assumed(state)
-    machine = dataclasses.replace(seen.machine, distro_series=state.distro_series or "")
-    line = Line(
-        Action.KEEP,
-        None,
-        dataclasses.replace(state, held=None),
-        dataclasses.replace(seen, found=machine),
-    )
-    strict = dataclasses.replace(spec, props=spec.props | {"on_change": OnChange.REDEPLOY})
-    return judge.needs(strict, line).action is Action.KEEP
+    seen = assumed(state, series=state.distro_series or "")
+    unheld = dataclasses.replace(state, held=None) if state.is_held else state
+    return judge.needs(spec, Line(Action.KEEP, None, unheld, seen)).action is Action.KEEP
 
 
 def row(

@@ -39,7 +39,7 @@ class _Accepted:
     def _spec(self) -> GroupSpec | None:
         """None if a software config that it names has been deleted."""
         try:
-            return self._reader._spec(deleting=False, with_configs=True)
+            return standing.following_changes(self._reader._spec(deleting=False, with_configs=True))
         except PluginError:
             return None
 
