@@ -2,7 +2,6 @@
 
 import datetime
 import functools
-import importlib.util
 import io
 import re
 import zipfile
@@ -31,10 +30,13 @@ def _refusal(cause: str) -> InvalidProperty:
 @functools.lru_cache(maxsize=2)
 def read(content: bytes) -> dict[str, Grid]:
     """The visible worksheets, by name. One operation reads its inventory several times."""
-    # openpyxl refuses XML entities, which can expand without bound, only with defusedxml.
-    for needed in ("defusedxml", "openpyxl"):
-        if not importlib.util.find_spec(needed):
-            raise _refusal(f"is a workbook, and this engine lacks the Python package {needed}")
+    try:
+        # openpyxl refuses XML entities, which can expand without bound, only with defusedxml.
+        import defusedxml  # noqa: F401
+        import openpyxl  # noqa: F401
+    except ModuleNotFoundError as error:
+        cause = f"is a workbook, and this engine lacks the Python package {error.name}"
+        raise _refusal(cause) from None
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             # No more than a part's stated size is ever unpacked.

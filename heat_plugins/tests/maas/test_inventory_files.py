@@ -164,7 +164,7 @@ class Files(testtools.TestCase):
 
     def test_a_missing_package_is_not_taken_for_a_damaged_workbook(self):
         unread = book([HEADER, ROW, ["# not in the cache"]])
-        with mock.patch("importlib.util.find_spec", lambda name: name != "openpyxl"):
+        with mock.patch.dict("sys.modules", openpyxl=None):
             self.assertIn("lacks the Python package openpyxl", self.refusal(unread))
 
     def test_the_template_has_the_last_word_on_another_tools_heading(self):
