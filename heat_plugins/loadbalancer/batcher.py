@@ -251,8 +251,9 @@ def _end(waiters: Iterable[_Waiter], error: PluginError) -> None:
 
 def _removed_alone(backend: Backend, change: Change | None) -> Node | None:
     """The node that the change removes, if that takes a write of its own."""
-    is_removal = change is not None and change.settings is None
-    return change.node if change and is_removal and backend.batch_kind(change).most == 1 else None
+    if change is None or change.settings is not None:
+        return None
+    return change.node if backend.batch_kind(change).most == 1 else None
 
 
 def _is_secondary(waiter: _Waiter) -> bool:
