@@ -3,6 +3,7 @@
 from heat_plugins.core import clock
 from heat_plugins.core.steps import Steps, pause_until
 from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.images import commissioning_series
 from heat_plugins.maas.api.models import Record
 
 
@@ -12,8 +13,7 @@ def importing(maas: Maas) -> bool:
 
 def is_for_commissioning(maas: Maas, selection: Record) -> bool:
     """MAAS refuses to delete such a selection, whichever source it is of."""
-    release = maas.get("maas", {"name": "commissioning_distro_series"}, op="get_config")
-    return (selection["os"], selection["release"]) == ("ubuntu", release)
+    return f"{selection['os']}/{selection['release']}" == commissioning_series(maas)
 
 
 def until_imported(maas: Maas, deadline: float) -> Steps[None]:
