@@ -18,6 +18,10 @@ LONGEST_PAUSE = 2.0
 OUTAGE_SECONDS = 120
 #: Seconds between offers to resume the request, which count only if its engine has died.
 RESUME_EVERY = 30
+#: The answer costs the engine a look at every member, so the resource is asked after an event, and
+#: else at these intervals. No events show from the stack of an ``OS::Heat::Stack``.
+ASK_EVERY = 10
+RUNNING = "the request is running"
 
 
 def running(heat: Heat, path: str) -> list[tuple[Resource, Request]]:
@@ -47,14 +51,14 @@ def follow(
 ) -> Request | None:
     """The request once it has ended. None if its resource is gone, or has had another since."""
     heat.patience = OUTAGE_SECONDS
-    pause, offered = 0.125, clock.now()
+    pause, due, offered = 0.125, clock.now(), clock.now()
     while True:
-        request = resources.last_request(heat, resource)
-        progress.follow(path, "the request is running")
-        if request is None or request["label"] != label:
-            return None
-        if request["result"] != "running":
-            return request
+        if progress.follow(path, RUNNING) or clock.now() >= due:
+            request, due = resources.last_request(heat, resource), clock.now() + ASK_EVERY
+            is_ours = request is not None and request["label"] == label
+            if not (request and is_ours and request["result"] == "running"):
+                progress.follow(path, RUNNING)
+                return request if is_ours else None
         if clock.now() - offered >= RESUME_EVERY:
             offered = clock.now()
             with contextlib.suppress(RemoteError):

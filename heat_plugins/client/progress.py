@@ -37,7 +37,9 @@ class Progress:
             )
         return []
 
-    def follow(self, path: str, status: str) -> None:
+    def follow(self, path: str, status: str) -> bool:
+        """Returns whether there was a new event."""
+        before = len(self._seen)
         last = self._last or {"id": None, "event_time": ""}
         for event in self._events(path, sort_dir="asc", marker=last["id"]):
             # Once Heat has dropped the marker's event, it lists from the start.
@@ -49,6 +51,7 @@ class Progress:
         running = sum(each.endswith("PROGRESS") for each in self._statuses.values())
         minutes, seconds = divmod(int(clock.now() - self._started), 60)
         self.show_totals(f"{minutes}:{seconds:02} {status}: {done} done, {running} in progress")
+        return len(self._seen) > before
 
     def _tell(self, event: dict[str, Any], path: str) -> None:
         stack_id, name = resources.link(event, "stack"), event["resource_name"]

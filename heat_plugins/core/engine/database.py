@@ -217,6 +217,13 @@ def plain_data(resource_id: int) -> dict[str, str]:
         return {it.key: it.value for it in rows.filter_by(resource_id=resource_id) if not it.redact}
 
 
+def overwrite(context: Any, resource_id: int, key: str, value: str) -> bool:
+    """Replace a data value with an unencrypted one. False if the resource has no such value."""
+    with transaction(context) as session:
+        rows = session.query(models.ResourceData).filter_by(resource_id=resource_id, key=key)
+        return bool(rows.update({"value": value, "redact": False, "decrypt_method": ""}))
+
+
 def forget_attributes(resource_id: int) -> None:
     """Drop the values that Heat has stored for a resource's attributes."""
     if (row := resource_row(resource_id)) and row.attr_data_id:

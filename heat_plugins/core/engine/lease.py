@@ -72,11 +72,13 @@ class Fenced(heat_resource.Resource):
     _polled_at = math.inf
 
     def data_set(self, key: str, value: str, redact: bool = False) -> None:
-        known = self._data
+        # Heat reads a value before it writes it, and every value afterwards. A large group writes
+        # its members all the time, and so is spared both.
+        known = self._data if key.startswith(ledger.MEMBERS_PREFIX) and not redact else None
         with self.writing():
-            super().data_set(key, value, redact)
-        # Heat would read every value again, and a large group writes its members all the time.
-        if known and key.startswith(ledger.MEMBERS_PREFIX):
+            if not (known and database.overwrite(self.context, self.id, key, value)):
+                super().data_set(key, value, redact)
+        if known:
             self._data = known | {key: value}
 
     def data_delete(self, key: str) -> bool:

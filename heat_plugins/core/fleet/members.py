@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import json
 import threading
 from collections.abc import Iterator, Mapping
@@ -20,6 +21,8 @@ MEMBERS_PER_SHARD = 50
 USUAL_SHARD = 12_000
 #: Any shard above this many bytes is split.
 LARGEST_SHARD = 28_000
+#: An engine keeps the decoded members of so many resources.
+RESOURCES_KEPT = 8
 
 
 class State(Protocol):
@@ -46,6 +49,12 @@ class State(Protocol):
 S = TypeVar("S", bound=State)
 #: By shard: its text, and the states in that by key.
 Loaded = dict[int, tuple[str, dict[int, S]]]
+
+
+@functools.lru_cache(maxsize=RESOURCES_KEPT)
+def loaded_for(resource_uuid: str | None, kind: type[S]) -> Loaded[S]:
+    """Heat makes a new copy of a resource for each call, and the copies share this."""
+    return {}
 
 
 class Member(Generic[S]):
@@ -97,9 +106,10 @@ class MemberStore(Generic[S]):
         self._changed = self._written = 0
         loaded = {} if loaded is None else loaded
         for shard, text in _shards(store.data()):
-            if shard not in loaded or loaded[shard][0] != text:
-                loaded[shard] = text, {key: kind.load(it) for key, it in _entries_of(text)}
-            for key, state in loaded[shard][1].items():
+            if (known := loaded.get(shard)) is None or known[0] != text:
+                states = {key: kind.load(it) for key, it in _entries_of(text)}
+                known = loaded[shard] = text, states
+            for key, state in known[1].items():
                 # A crash during a split leaves two copies; members only move to higher shards.
                 if stale := self._members.get(key):
                     self._unlist(stale)

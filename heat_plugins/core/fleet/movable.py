@@ -19,7 +19,7 @@ from heat_plugins.core.engine import past, siblings
 from heat_plugins.core.engine.siblings import MOVED_FROM, Row, Template
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet import moves
-from heat_plugins.core.fleet.members import Loaded, MemberStore
+from heat_plugins.core.fleet.members import Loaded, MemberStore, loaded_for
 from heat_plugins.core.fleet.moves import Aside, Holding, Move, Moves, State, Survey, Wish
 from heat_plugins.core.fleet.plan import Action, Cause, Change, L, Reason
 from heat_plugins.core.fleet.resource import FleetResource
@@ -399,7 +399,7 @@ class Movable(FleetResource):
 
     @functools.cached_property
     def _loaded(self) -> Loaded[Any]:
-        return {}
+        return loaded_for(self.uuid, self.STATE)
 
     def _store(self) -> MemberStore[Any]:
         return self.as_foreseen(MemberStore(self, self.STATE, self._loaded))

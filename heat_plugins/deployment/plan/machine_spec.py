@@ -68,7 +68,7 @@ class MachineSpec:
         texts = [self._user_data(names := self._stable_names())]
         if not user_data.is_encoded(self.props):
             texts.append(substitute(self.props["user_data"] or "", names))
-        spellings = (*texts, *map(user_data.without_boundary, texts))
+        spellings = {*texts, *map(user_data.without_boundary, texts)}
         return installed.get("user_data") in [digest(it) if it else None for it in spellings]
 
     def as_found(self) -> Revision:

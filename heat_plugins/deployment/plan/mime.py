@@ -1,12 +1,15 @@
 """The parts of user data that is a MIME message, as OS::Heat::MultipartMime makes it."""
 
 import email
+import re
 from collections.abc import Callable
 from email.encoders import encode_base64
 from email.message import Message
 
 #: Python's parser recurses into each message within a message.
 _MOST_MESSAGES = 100
+_ENCODINGS = ("base64", "quoted-printable")
+_ENCODED_PART = re.compile(rf"content-transfer-encoding:\s*({'|'.join(_ENCODINGS)})")
 
 
 def is_message(text: str) -> bool:
@@ -31,7 +34,7 @@ def _text(part: Message) -> str:
 
 
 def _is_encoded(part: Message) -> bool:
-    return str(part["Content-Transfer-Encoding"]).lower() in ("base64", "quoted-printable")
+    return str(part["Content-Transfer-Encoding"]).lower() in _ENCODINGS
 
 
 def parts(text: str) -> list[tuple[str, str]]:
@@ -41,6 +44,8 @@ def parts(text: str) -> list[tuple[str, str]]:
 
 def edit(text: str, change: Callable[[str], str], *, only_encoded: bool = False) -> str:
     """Change the text of each part, and keep the message one that cloud-init reads rightly."""
+    if only_encoded and text.isascii() and not _ENCODED_PART.search(text.lower()):
+        return text  # Parsing takes milliseconds, and a group does this for each member.
     whole, found = _parse(text)
     edited = False
     for part in found:

@@ -8,7 +8,7 @@ from typing import Any
 
 from heat_plugins.core.digests import digest
 from heat_plugins.core.properties import Properties
-from heat_plugins.deployment.plan import mime, user_data
+from heat_plugins.deployment.plan import user_data
 
 #: The most bytes that each built-in placeholder can stand for.
 _LONGEST = {"hostname": 63, "system_id": 41, "signal_url": 1024}
@@ -60,11 +60,9 @@ def user_data_digest(props: Properties, names: Mapping[str, str]) -> str | None:
 class _Digests:
     def __init__(self, text: str, encoding: str | None) -> None:
         self._props = {"user_data": text, "user_data_encoding": encoding}
-        content = user_data.content(self._props)
         # A message can hide a placeholder in an encoded part.
-        self._may_use = functools.lru_cache(_DIGESTS_KEPT)(
-            lambda name: mime.is_message(content) or f"%{name}%" in content
-        )
+        texts = user_data.content(self._props) + user_data.fillable(self._props)
+        self._may_use = functools.lru_cache(_DIGESTS_KEPT)(lambda name: f"%{name}%" in texts)
         self._digest = functools.lru_cache(_DIGESTS_KEPT)(self._work_out)
 
     def with_names(self, names: Mapping[str, str]) -> str | None:

@@ -26,7 +26,8 @@ CONFIG_ID = "config id"
 _GZIP = "\x1f\udc8b"
 _NOT_UTF_8 = re.compile("[\0\udc80-\udcff]")
 _UUID = re.compile(r"(?i)\s*[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\s*")
-_MIME_BOUNDARY = re.compile(r"={15}[0-9]{19}==")
+#: A pattern that starts with plain text is found twenty times as fast.
+_MIME_BOUNDARY = re.compile("=" * 15 + "[0-9]{19}==")
 
 
 def is_encoded(props: Properties) -> bool:
@@ -49,7 +50,7 @@ def content(props: Properties) -> str:
 @functools.lru_cache(maxsize=8)
 def _as_written(text: str) -> str:
     text = _undo_base64(text)
-    return text if _NOT_UTF_8.search(text) else mime.edit(text, _undo_base64)
+    return mime.edit(text, _undo_base64) if _is_utf_8(text) else text
 
 
 def _undo_base64(text: str) -> str:
@@ -69,7 +70,12 @@ def _undo_base64(text: str) -> str:
 
 
 def _is_text(props: Properties) -> bool:
-    return not is_encoded(props) and not _NOT_UTF_8.search(content(props))
+    return not is_encoded(props) and _is_utf_8(content(props))
+
+
+@functools.lru_cache(maxsize=8)
+def _is_utf_8(text: str) -> bool:
+    return not _NOT_UTF_8.search(text)
 
 
 def fillable(props: Properties) -> str:
@@ -141,7 +147,7 @@ def prove(props: Properties, *, for_cloud_init: bool) -> None:
 
 
 def _fault(text: str) -> str | None:
-    if _NOT_UTF_8.search(text):
+    if not _is_utf_8(text):
         return "is not in the encoding UTF-8 or UTF-16; save the file as UTF-8"
     if _UUID.fullmatch(text):
         return "is an id, and there is no such software config"

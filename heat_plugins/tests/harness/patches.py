@@ -15,7 +15,7 @@ from heat.engine import dependencies, service, stack
 from oslo_service import threadgroup
 
 from heat_plugins.core import clock, tasks
-from heat_plugins.core.engine import turns, workers
+from heat_plugins.core.engine import database, turns, workers
 
 #: MariaDB cuts a value off at 64 KB, which SQLite hides; encryption and growth need the rest.
 MAX_DATA_BYTES = 32 * 1024
@@ -166,12 +166,14 @@ def for_services(bus, identity, network):
 
 
 def for_data_limit(timeline):
-    real_set = db_api.resource_data_set
+    def limited(write):
+        def checked(context, resource_id, key, value, *args, **kwargs):
+            if (size := len(str(value).encode())) > MAX_DATA_BYTES:
+                fault = AssertionError(f"resource data {key!r} holds {size} bytes, over 32 KB")
+                timeline.fail(fault)
+            return write(context, resource_id, key, value, *args, **kwargs)
 
-    def resource_data_set(context, resource_id, key, value, redact=False):
-        size = len(str(value).encode())
-        if size > MAX_DATA_BYTES:
-            timeline.fail(AssertionError(f"resource data {key!r} holds {size} bytes, over 32 KB"))
-        return real_set(context, resource_id, key, value, redact)
+        return checked
 
-    yield db_api, "resource_data_set", resource_data_set
+    yield db_api, "resource_data_set", limited(db_api.resource_data_set)
+    yield database, "overwrite", limited(database.overwrite)

@@ -67,3 +67,11 @@ class WideRows(FleetTestCase):
         for query in (plain, *others):
             found, made = self.selects(query)
             self.assertEqual((["value"], 1), ([it.key for it in found.data], len(made)))
+
+    def test_members_are_saved_without_being_read_again(self):
+        stack, key = self.create(group(count=1)), f"{ledger.MEMBERS_PREFIX}0"
+        with database.loaded(database.admin(), self.queries(stack)[0]) as resource:
+            resource.data()
+            saved, made = self.selects(lambda _: resource.data_set(key, "new") or resource.data())
+        self.assertEqual(("new", []), (saved[key], made))
+        self.assertEqual(saved, stack["box"].data)

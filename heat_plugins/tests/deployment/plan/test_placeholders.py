@@ -13,6 +13,7 @@ HIDDEN = (
     "Content-Type: text/x-shellscript\nMIME-Version: 1.0\nContent-Transfer-Encoding: base64\n\n"
     + base64.b64encode(b"#!/bin/sh\necho %role%").decode()
 )
+PLAIN_PART = "Content-Type: text/x-shellscript\nMIME-Version: 1.0\n\n#!/bin/sh\n"
 
 
 @ddt.ddt
@@ -31,9 +32,18 @@ class Digests(testtools.TestCase):
         for text in (None, "", "%role%"):
             self.assertIsNone(placeholders.user_data_digest({"user_data": text}, {"role": ""}))
 
-    def test_members_that_differ_only_in_what_the_text_does_not_use_share_the_work(self):
-        props = {"user_data": f"#!/bin/sh\n{self.id()} %role%"}
+    @ddt.data("#!/bin/sh\n", PLAIN_PART)
+    def test_members_that_differ_only_in_what_the_text_does_not_use_share_the_work(self, start):
+        props = {"user_data": f"{start}{self.id()} %role%"}
         with mock.patch.object(placeholders, "digest", wraps=digest) as worked:
             for index in range(100):
                 placeholders.user_data_digest(props, {"index": str(index), "role": "ab"[index % 2]})
         self.assertEqual(2, worked.call_count)
+
+    def test_a_value_beyond_ascii_has_a_plain_part_encoded(self):
+        def filled(role):
+            props = {"user_data": f"{PLAIN_PART}%role%"}
+            return user_data.filled(props, lambda it: placeholders.substitute(it, {"role": role}))
+
+        self.assertEqual(f"{PLAIN_PART}e", filled("e"))
+        self.assertIn(base64.b64encode("#!/bin/sh\né".encode()).decode(), filled("é"))
