@@ -40,6 +40,7 @@ class Wait(StrEnum):
     UNHOLD = "unhold"
     COMMISSIONING = "commissioning"
     INSTALL = "install"
+    BOOT = "boot"
     SIGNAL = "signal"
     CONFIG = "config"
     LOAD_BALANCER = "load balancer"
@@ -112,6 +113,8 @@ class FleetStatus:
     at_work: bool
     #: As ``Need.asking`` makes them.
     needs: Sequence[dict[str, str]] = ()
+    #: How many places it has beyond ``size`` while at rest, as after a shrink that a hold put off.
+    surplus: int = 0
 
     def as_json(self) -> dict[str, Any]:
         return {
@@ -149,6 +152,8 @@ class FleetStatus:
             parts.append(f"{unhealthy} unhealthy")
         if counts["held"] and "held" not in phases:
             parts.append(f"{counts['held']} held")
+        if self.surplus:
+            parts.append(f"{self.surplus} left for an update to release")
         asked = [f"{need['text']} `{need['command']}`" for need in self.needs]
         return ". ".join([", ".join(parts), *asked])
 

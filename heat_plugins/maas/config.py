@@ -163,6 +163,12 @@ def shared_erase(
     return how if (is_shared or was_lent) and how != "none" else None
 
 
+def erases_some_pool(region: str | None) -> bool:
+    """Whether ``shared_erase`` could apply to a machine whose pool is not known."""
+    is_any_shared = bool(_configured(cfg.CONF, region).project_pools)
+    return shared_erase(region, None, is_any_shared) is not None
+
+
 def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:
     numbers = _by_project(region, "project_quotas", "number", conf).get(project_id, ())
     return min(map(int, numbers), default=None)

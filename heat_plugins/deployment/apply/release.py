@@ -232,6 +232,8 @@ def _is_kept(machine: MemberMachine, error: PluginError) -> Steps[bool]:
             ReleaseFailed(f"cannot release it: {power.DeadBmc(machine)}"),
             context.unreleasable,
         )
+    if context.spec.is_scaling_in and member.state.served:
+        fate = Unreleasable.FAIL  # No later update may finish a wipe that an alarm has asked for.
     if context.release.get("on_failure") == "ABANDON":
         fate = Unreleasable.ABANDON
     if fate is Unreleasable.FAIL:

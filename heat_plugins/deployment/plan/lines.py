@@ -64,6 +64,13 @@ class Line(plan.Line[MemberState]):
         return (self.state.held and f"it is held: {self.state.held}") or self.observation.hold
 
     @property
+    def spared(self) -> str | None:
+        """Why no alarm takes the member, or counts on it to serve."""
+        seen = self.observation
+        is_dead = self.state.served and seen.ours and seen.machine.power_state == "error"
+        return self.hold or ("it has a BMC that does not answer" if is_dead else None)
+
+    @property
     def zone(self) -> str | None:
         found = self.observation.found
         return self.state.zone or (found.zone if found else None)

@@ -15,7 +15,7 @@ from heat_plugins.deployment.plan.identity import Identity
 from heat_plugins.deployment.plan.lines import STAYING, Line, Plan
 from heat_plugins.deployment.plan.observation import GONE, Holder, Observation, Observed
 from heat_plugins.deployment.plan.phases import Phase, phase_of
-from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.spec import Asked, GroupSpec
 from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Ownership, Stage
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
@@ -46,7 +46,7 @@ def plan(spec: GroupSpec, stored: Stored, observed: Observed) -> Plan:
     size = len(placed)
     needed = size if spec.size.min_count is None else min(spec.size.min_count, size)
     if spec.request and spec.request.is_resize:
-        lines, needed = _only_resizing(lines, picks=spec.request.picks), 0
+        lines, needed = _only_resizing(spec.request, lines, filled), 0
     elif spec.request:
         lines, needed = _only_requested(spec, lines), 0
     else:
@@ -83,15 +83,19 @@ def _only_requested(spec: GroupSpec, lines: list[Line]) -> list[Line]:
     ]
 
 
-def _only_resizing(lines: list[Line], *, picks: bool) -> list[Line]:
-    """The places that an alarm adds, and the members that it takes away."""
+def _only_resizing(request: Asked, lines: list[Line], filled: set[int]) -> list[Line]:
+    """The places that an alarm adds, or those that it takes away. Other work is an update's."""
     kept = []
     for line in lines:
+        state = line.state
+        picked = request.shrinks and request.picks and state.index not in filled
         if line.action is Action.ADD:
-            kept.append(line.with_state(asked=Action.ADD))
-        elif line.action is Action.RELEASE and (picks or line.state.asked):
+            kept += [] if request.shrinks else [line.with_state(asked=Action.ADD)]
+        elif line.action is Action.RELEASE and (
+            state.asked or (picked and not (state.aside or line.spared))
+        ):
             kept.append(line.but(Action.RELEASE, "the group is scaled in"))
-        elif line.state.asked or line.action is Action.FORGET:
+        elif state.asked or line.action is Action.FORGET:
             kept.append(line)
     return kept
 
@@ -282,6 +286,8 @@ def _match_count(
         turns = _rounds([by_index[index][0].zone for index in ranked])
         turn = dict(zip(ranked, turns, strict=True))
         ranked.sort(key=lambda index: (-max(map(_worth, by_index[index])), turn[index]))
+    if spec.is_scaling_in:
+        ranked.sort(key=lambda index: not any(it.spared for it in by_index[index]))
     if spec.rollback:
         # It may not release any other.
         ranked.sort(key=lambda index: all(it.made_by in spec.undoing for it in by_index[index]))
@@ -352,7 +358,8 @@ def _leaving(spec: GroupSpec, line: Line, observed: Observed, filled: set[int]) 
     if line.state.system_id in observed.removed:
         return _let_go(spec, line, "remove names it")
     if line.hold and not (spec.by_name or line.state.aside):
-        return line.but(Action.HOLD, Reason(line.hold, Cause.POSTPONED))
+        reason = Reason(f"its release is put off, as {line.hold}", Cause.POSTPONED)
+        return line.but(Action.HOLD, reason)
     if line.state.index == UNLISTED and judge.is_running(line):
         return line.but(Action.LEAVE, FOUND_AGAIN)
     line = _let_go(spec, line, NO_PLACE)

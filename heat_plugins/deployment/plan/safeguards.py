@@ -45,13 +45,17 @@ def _with_way_out(spec: GroupSpec, line: Line) -> Line:
 
 
 def _with_notes(spec: GroupSpec, line: Line, catalog: Catalog | None) -> Line:
+    final = line.action is not Action.REINSTALL
     notes = erasing.notes(
         spec.props["release"] or {},
         line.observation.found,
-        final=line.action is not Action.REINSTALL,
+        final=final,
         maas_erases=bool(catalog and catalog.erases),
         is_shared=spec.least_erase(line.state, line.observation.found) is not None,
     )
+    # A dry run reads only so many machines, and Heat does not store their pools.
+    if final and not notes and line.observation.assumed and spec.erases_some_pool():
+        notes = ["its disks are erased if it is in a shared pool"]
     return dataclasses.replace(line, notes=tuple(notes))
 
 

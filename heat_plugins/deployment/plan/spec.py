@@ -47,6 +47,7 @@ class Asked:
     is_repair: bool = False
     #: An alarm has changed the size. While it ``picks`` who leaves, no member has a step yet.
     is_resize: bool = False
+    shrinks: bool = False
     picks: bool = False
     #: A reboot cuts the power with no shutdown.
     is_hard: bool = False
@@ -82,6 +83,7 @@ class GroupSpec:
     permit: Permit = dataclasses.field(default=Permit())
     #: From a machine's pool, and whether it was lent, to ``erase_shared_pools`` if that applies.
     shared_erase: Callable[[str | None, bool], str | None] | None = None
+    erases_some_pool: Callable[[], bool] = bool
 
     @property
     def on_change(self) -> OnChange:
@@ -106,6 +108,10 @@ class GroupSpec:
     @property
     def is_repair(self) -> bool:
         return self.request is not None and self.request.is_repair
+
+    @property
+    def is_scaling_in(self) -> bool:
+        return self.request is not None and self.request.shrinks
 
     @property
     def rolling_update(self) -> Mapping[str, Any]:

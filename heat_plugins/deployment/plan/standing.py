@@ -22,7 +22,6 @@ _WAITS = {
     Phase.DEPLOYING: Wait.INSTALL,
     Phase.WAITING_FOR_SIGNAL: Wait.SIGNAL,
     Phase.CONFIGURING: Wait.CONFIG,
-    Phase.JOINING: Wait.LOAD_BALANCER,
     Phase.DRAINING: Wait.DRAIN,
     Phase.AWAITING_APPROVAL: Wait.APPROVE,
     Phase.RELEASING: Wait.RELEASE,
@@ -118,6 +117,9 @@ def _seconds(state: MemberState, phase: Phase) -> int | None:
 
 def _wait(state: MemberState, phase: Phase, up_to_date: bool, situation: Situation) -> Wait | None:
     worked_on = situation.acting or (situation.requesting and state.asked is not None)
+    if phase is Phase.JOINING and worked_on:
+        joining = Wait.LOAD_BALANCER if state.balancers else Wait.TURN
+        return Wait.BOOT if state.booting else joining
     if phase is not Phase.IN_SERVICE:
         return _WAITS.get(phase, Wait.UPDATE) if worked_on else Wait.UPDATE
     if state.index in situation.canary:

@@ -518,6 +518,7 @@ class GroupResource(MovingGroup):
             earlier=functools.cache(lambda: (it := self.last_complete, self.size(it))),
             permit=self.permit,
             shared_erase=functools.partial(config.shared_erase, self.region),
+            erases_some_pool=functools.partial(config.erases_some_pool, self.region),
         )
 
     def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:

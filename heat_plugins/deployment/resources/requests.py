@@ -21,7 +21,7 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.plan import repair
 from heat_plugins.deployment.plan.lines import DESTRUCTIVE, Line, Plan
 from heat_plugins.deployment.plan.observation import Observed
-from heat_plugins.deployment.plan.spec import SCALE, Asked
+from heat_plugins.deployment.plan.spec import Asked
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.deployment.resources import naming, preview, repairs, watching
 from heat_plugins.deployment.resources.status import ReportingGroup
@@ -135,6 +135,9 @@ class RequestableGroup(ReportingGroup):
             _assign(store := self._store(), steps)
             store.flush()
 
+    def _asked(self, request: Request) -> Asked:
+        return Asked(request.id, request.action == REPAIR, is_hard=request.hard)
+
     def _plan_request(self, context: Context, request: Request) -> tuple[Plan, Observed]:
         """Its permit is the machines that it names for wiping."""
         states = [member.state for member in context.store.members]
@@ -145,12 +148,7 @@ class RequestableGroup(ReportingGroup):
             or (state.asked == Action.REBOOT and context.spec.reboot_reinstalls(state))
         )
         permit = Permit(named, why="the request does not name it for that").with_own(request.id)
-        asked = Asked(
-            request.id,
-            request.action == REPAIR,
-            is_resize=request.action == SCALE,
-            is_hard=request.hard,
-        )
+        asked = self._asked(request)
         context.spec = dataclasses.replace(
             context.spec, request=asked, permit=permit, undoing=frozenset(), restoring=False
         )

@@ -20,7 +20,7 @@ from heat_plugins.core.status import (
 from heat_plugins.deployment.apply import waves
 from heat_plugins.deployment.plan import repair, standing
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange
-from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.plan.state import UNLISTED, MemberState
 from heat_plugins.deployment.resources import watching
 from heat_plugins.deployment.resources.base import GroupResource
 
@@ -88,7 +88,10 @@ class ReportingGroup(Requestable, GroupResource):
         if self._operation is None and self.status == self.COMPLETE:
             rows += watching.rows_of_leaving(self.leaving(states), situation)
         size = len(rows) if self.action == self.DELETE else self._asked_for().size
-        return FleetStatus(Kind.DEPLOYMENT, size, rows, at_work, self._needs(rows, situation))
+        places = {it.index for it in states if it.system_id and not it.aside} - {UNLISTED}
+        surplus = 0 if at_work else max(len(places) - size, 0)
+        needs = self._needs(rows, situation)
+        return FleetStatus(Kind.DEPLOYMENT, size, rows, at_work, needs, surplus)
 
     def _needs(
         self, rows: Sequence[MemberStatus], situation: standing.Situation

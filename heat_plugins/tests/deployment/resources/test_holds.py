@@ -74,14 +74,35 @@ class Holds(UnkindTestCase):
         self.assertAllFree()
 
     def test_a_shrink_that_holds_have_put_off_follows_the_unhold(self):
+        def reason():
+            return stack["box"].reason
+
         stack = self.running(fleet(count=2))
         self.hold("node-001")
         self.hold("node-002")
-        self.assertComplete(stack.update(fleet(count=1)))
+        self.assertEqual(
+            [["it is held: new fan"], ["its release is put off, as it is held: new fan"]],
+            [list(line["reasons"]) for line in self.foretold(stack, fleet(count=1)).machines],
+        )
+        self.assertEqual("0 of 1 in service, 2 held, 1 left for an update to release", reason())
         self.command("members", "unhold", "web", "node-002")
         self.command("members", "unhold", "web", "node-001")
         self.assertEqual((0, 2), (self.wipes(), len(self.web.enabled())))
+        self.assertEqual("2 of 1 in service, 1 left for an update to release", reason())
         self.assertEqual(["RELEASE node-002"], self.lines(self.foretold(stack)))
+        self.assertEqual("1 of 1 in service", reason())
+
+    @ddt.data((None, {"boot"}), (POOL["load_balancers"], {"boot", "load balancer"}))
+    @ddt.unpack
+    def test_on_its_way_back_it_waits_for_a_balancer_only_if_it_has_one(self, balancers, waits):
+        stack, seen = self.running(fleet(count=2, load_balancers=balancers or [])), set()
+        self.hold()
+        self.simulator.hardware("powered-off", "node-002")
+        stack.signal("box", {"action": "unhold", "machines": ["node-002"]})
+        while stack.request("box")["result"] == "running":
+            seen.update(self.rows(stack, "waiting_for")["node-002"])
+            self.heat.advance(1)
+        self.assertEqual(waits, seen - {"its turn"})
 
     def test_a_request_for_it_is_refused_and_one_for_all_leaves_it_out(self):
         stack = self.running(fleet())

@@ -21,6 +21,8 @@ class IgnoreChanges(PlanTestCase):
             stack.update(group(count=1, user_data="x", ignore_changes=["user_data"]))
         )
         self.assertRefused("needs a reinstall", stack.update, group(count=1, user_data="x"))
+        plan = self.foretold(stack, group(count=1, user_data="x", on_change="REDEPLOY"))
+        self.assertEqual((["REINSTALL node-001"], ["x"]), (self.lines(plan), self.installed()))
 
     def test_heat_does_not_replace_a_deployment_for_it(self):
         ignoring = {"ignore_changes": ["user_data"], "on_change": "REPLACE"}

@@ -139,6 +139,139 @@ class Scaling(ScalingTestCase):
         self.assertRefused(words, self.heat.create, scaled(**properties))
 
 
+@ddt.ddt
+class FallingShort(ScalingTestCase):
+    """An alarm's permit ends with its resize."""
+
+    def assertNothingIsLeft(self, stack, size):
+        """Neither the plan nor the update itself takes a member away or adds one."""
+        before = self.wipes(), sum(self.column("installs"))
+        self.assertEqual([], [it for it in stack.plan().machines if it["wipes"] and it["certain"]])
+        self.assertComplete(stack.update(converge=True))
+        self.assertEqual(before, (self.wipes(), sum(self.column("installs"))))
+        self.assertEqual((size, size), (stack.outputs["size"], len(self.web.enabled())))
+
+    @ddt.data(
+        ("hold", "unhold", "node-002 is held"),
+        ("lock", "unlock", "node-002 is locked in MAAS"),
+        ("mark_broken", "mark_fixed", "node-002 is Broken in MAAS"),
+        ("rescue_mode", "exit_rescue_mode", "node-002 is Rescue mode in MAAS"),
+    )
+    @ddt.unpack
+    def test_a_held_member_does_not_count_towards_min_size(self, do, undo, words):
+        def change(action):
+            if do == "hold":
+                stack.ask("box", action, "node-002")
+            else:
+                self.by_hand("node-002", action)
+            self.heat.advance(60)
+
+        stack = self.create(scaled())
+        change(do)
+        self.alarm(stack, "shrink")
+        self.assertEqual(0, self.wipes())
+        self.assertIn(f"Not scaling from 2 to 1: min_size is 1, and {words}", self.said(stack))
+        change(undo)
+        self.assertNothingIsLeft(stack, 2)
+
+    def test_a_lock_on_one_that_stays_is_seen(self):
+        stack = self.create(scaled())
+        self.by_hand("node-001", "lock")
+        self.assertEqual(2, self.alarm(stack, "shrink"))
+
+    def test_a_deleted_machine_is_not_the_one_that_stays(self):
+        stack = self.create(scaled())
+        self.simulator.call("DELETE", f"machines/{self.column('system_id')[0]}/")
+        self.alarm(stack, "shrink")
+        self.assertEqual(["node-002"], self.hosts("Deployed"))
+        self.assertNothingIsLeft(stack, 1)
+
+    def test_a_large_step_goes_as_far_as_the_holds_let_it(self):
+        stack = self.create(scaled(count=4, step=4, scaling=LIMITS | {"min_size": 0}))
+        stack.ask("box", "hold", "node-003")
+        self.assertEqual([1, 1], [self.alarm(stack, "shrink") for _ in range(2)])
+        self.assertIn("scale from 4 to 1, not 0: min_size is 0, and node-003 is", self.said(stack))
+        stack.ask("box", "unhold", "node-003")
+        self.assertNothingIsLeft(stack, 1)
+
+    def test_a_held_member_counts_towards_max_size(self):
+        stack = self.create(scaled(count=3))
+        stack.ask("box", "hold", "node-003")
+        self.assertEqual(4, self.alarm(stack, "grow", "grow"))
+
+    def test_a_lock_that_comes_after_the_pick(self):
+        stack = self.create(scaled())
+        faults.DeathBefore(self.heat, op("release"))
+        self.alarm(stack, "shrink")
+        self.by_hand("node-002", "lock")
+        result = stack.ask("box", "resume")
+        self.assertEqual(
+            ("failed", "the size is 2, not 1: node-002 is locked in MAAS"),
+            (result["result"], result["reason"]),
+        )
+        self.by_hand("node-002", "unlock")
+        self.assertNothingIsLeft(stack, 2)
+
+    @ddt.data("timeout", "stop", "crash", "update")
+    def test_it_ends_in_before_release(self, how):
+        stack = self.create(scaled(before_release={"timeout": 30}))
+        stack.signal("shrink")
+        self.until_phase(stack, "awaiting approval")
+        if how == "crash":
+            self.heat.kill()
+        elif how == "stop":
+            stack.ask("box", "stop")
+        elif how == "timeout":
+            self.heat.settle()
+        self.assertNothingIsLeft(stack, 2)
+        self.assertIn("the scale is not done: the size is 2, not 1", self.said(stack))
+
+    def test_a_machine_that_was_being_released_at_a_crash_has_left(self):
+        stack = self.create(scaled())
+        self.simulator.set_durations(release_seconds=30)
+        stack.signal("shrink")
+        self.heat.run_until(self.wipes)
+        self.heat.advance(5)
+        self.heat.kill()
+        self.assertNothingIsLeft(stack, 1)
+
+    @ddt.data(0, 600)
+    def test_a_member_whose_bmc_is_dead_is_not_set_aside_for_an_update(self, poll):
+        self.simulator.set_durations(power_poll_seconds=poll)
+        stack = self.create(scaled(count=3))
+        self.simulator.hardware("bmc-fails", "node-003")
+        self.alarm(stack, "shrink")
+        self.heat.advance(poll)
+        self.alarm(stack, "shrink", "shrink")
+        self.assertEqual(["node-001", "node-003"], self.hosts("Deployed"))
+        self.assertIn("node-003 has a BMC that does not answer", self.said(stack))
+        self.simulator.hardware("bmc-ok", "node-003")
+        self.assertNothingIsLeft(stack, 2)
+
+    def test_protect_leaves_nothing_for_the_update_after_it_is_lifted(self):
+        stack = self.create(scaled(protect=True))
+        self.alarm(stack, "shrink")
+        self.assertComplete(stack.update(scaled()))
+        self.assertNothingIsLeft(stack, 2)
+
+    def test_a_shrink_installs_nothing_in_a_group_that_min_count_left_short(self):
+        self.deploy_by_hand("node-006")
+        self.deploy_by_hand("node-005")
+        stack = self.create(scaled(count=6, min_count=4, scaling=LIMITS | {"max_size": 6}))
+        self.release_by_hand("node-006")
+        self.heat.advance(30)
+        self.alarm(stack, "shrink")
+        self.assertEqual((4, "complete"), (stack.outputs["size"], stack.request("box")["result"]))
+
+    def test_growth_does_not_carry_out_a_shrink_that_holds_have_put_off(self):
+        stack = self.create(scaled(count=3))
+        stack.ask("box", "hold", all=True)
+        self.assertComplete(stack.update(scaled(count=1)))
+        stack.ask("box", "unhold", all=True)
+        self.assertEqual(3, self.alarm(stack, "grow"))
+        self.assertEqual(["RELEASE node-003"], self.lines(self.foretold(stack)))
+
+
 class WhoAndWhy(ScalingTestCase):
     def assertNamed(self, stack, who, why):
         """In the last wipe's event, in the log, and in MAAS."""

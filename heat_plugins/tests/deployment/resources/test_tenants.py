@@ -2,7 +2,7 @@
 
 import ddt
 
-from heat_plugins.deployment.apply import returning
+from heat_plugins.deployment.apply import observe, returning
 from heat_plugins.tests.harness.deployment.base import FleetTestCase, deployment, group, op
 from heat_plugins.tests.harness.identity import ADMIN, MEMBER, User
 
@@ -100,6 +100,16 @@ class Erasing(SharedPoolTestCase):
             self.assertFalse(
                 says_erased(stack.plan(group(count=1, **options | {"user_data": "b"})))
             )
+
+    @ddt.data(("quick", POOLS, True), ("none", POOLS, False), ("quick", [], False))
+    @ddt.unpack
+    def test_the_plan_warns_of_an_erase_of_machines_that_it_has_not_read(self, how, pools, warns):
+        self.patch(observe, "MOST_READ_AT_ONCE", 0)
+        self.heat.configure("maas", erase_shared_pools=how, project_pools=pools)
+        stack = self.create(group(count=2))
+        note = "its disks are erased if it is in a shared pool"
+        for plan in (stack.plan_delete(), stack.plan(group(count=0))):
+            self.assertEqual([warns] * 2, [note in it["reasons"] for it in plan.machines])
 
     def test_a_reinstall_erases_nothing_and_a_shrink_does(self):
         stack = self.as_tenant(group(count=2, user_data="a", on_change="REDEPLOY"))
