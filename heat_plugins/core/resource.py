@@ -1,6 +1,7 @@
 """The base of our resources: every action reads what is there and takes the next step."""
 
 import contextlib
+import copy
 import functools
 import math
 from collections.abc import Callable, Container, Iterator, Mapping
@@ -375,7 +376,15 @@ class Reconciler(bridge.Bridge):
             raise exception.UpdateReplace(self.name)
         return due
 
+    def update_template_diff_properties(self, after_props: Any, before_props: Any) -> Any:
+        """Nothing uses the diff, so Heat only compares the properties that cannot change."""
+        fixed = copy.copy(after_props)
+        fixed.props = {key: it for key, it in fixed.props.items() if not it.update_allowed()}
+        return super().update_template_diff_properties(fixed, before_props)
+
     def _must_replace(self, after_props: Any) -> bool:
+        if type(self).needs_replacement is Reconciler.needs_replacement:
+            return False  # A group is spared resolving thousands of names for nothing.
         try:
             self.refuse_nulls(after_props)
             if replace := self.needs_replacement(dict(after_props)):

@@ -1,6 +1,7 @@
 """MAAS's machine statuses, and what each means for each transition that we ask for."""
 
 import enum
+import functools
 
 
 class Status(enum.IntEnum):
@@ -85,6 +86,7 @@ class Transition(enum.Enum):
     def working(self) -> frozenset[Status]:
         return frozenset(self.value[0])
 
+    @functools.cache
     def progress(self, status: Status) -> Progress:
         for statuses, progress in zip(self.value, Progress, strict=False):
             if status in statuses:

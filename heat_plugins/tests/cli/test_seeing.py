@@ -49,6 +49,17 @@ class Listing(CareTestCase):
         self.assertEqual("", self.command("members", "list", "web", "-f", "ansible", status=1))
 
 
+class Following(CareTestCase):
+    def test_a_request_is_asked_about_after_events_and_seldom_between_them(self):
+        self.create(fleet("a", count=1), name="web")
+        self.simulator.set_durations(deploy_seconds=200)
+        began = self.heat.now()
+        self.command("members", "reinstall", "web", "node-001")
+        self.assertIn("the reinstall is done", self.stderr)
+        self.assertLess(sum(it.endswith("/metadata") for it in self.api.requests), 35)
+        self.assertGreater(self.heat.now() - began, 200)
+
+
 class Inventory(CareTestCase):
     def ansible(self, name, *words):
         path = self.directory / "inventory.yml"
