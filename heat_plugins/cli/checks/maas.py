@@ -171,7 +171,7 @@ def _deploy_key(check: Check, maas: Maas, main_user: dict[str, Any]) -> Findings
 
 def _erasing(check: Check, maas: Maas) -> Findings:
     setting = "enable_disk_erasing_on_release"
-    if retry.read(lambda: maas.get("maas", {"name": setting}, op="get_config")):
+    if retry.read(lambda: maas.get_config(setting)):
         yield check.warn(
             f"{setting} is on: MAAS erases at every release, in its own way whatever a template's "
             "release says, and twice where a deployment has interfaces",

@@ -243,7 +243,7 @@ def _is_commissioned(maas: Maas, machine: Machine) -> bool:
 
 
 def erases_always(maas: Maas) -> bool:
-    return bool(maas.get("maas", {"name": erasing.SETTING}, op="get_config"))
+    return bool(maas.get_config(erasing.SETTING))
 
 
 def require_release_scripts(maas: Maas, wanted: list[str] | None) -> None:

@@ -7,6 +7,7 @@ from heat_plugins.core.errors import PluginError
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.spec import GroupSpec
+from heat_plugins.deployment.plan.state import MemberState
 from heat_plugins.maas.network import plan as network
 
 _KEY = "interfaces"
@@ -15,24 +16,32 @@ _KEY = "interfaces"
 def amended(spec: GroupSpec, line: Line) -> Line:
     """With the new ``interfaces`` as what is installed, if the machine's record has those."""
     state, machine = line.state, line.observation.found
-    if not (
-        spec.props[_KEY] and spec.earlier and state.revision and machine and machine.interfaces
-    ):
+    if state.revision is None or not (machine and machine.interfaces):
         return line
-    wanted, installed = spec.machine(state), state.revision.get(_KEY)
-    if installed in (None, new := wanted.revision()[_KEY]):
+    # What an adopted machine has was only ever the template's word.
+    if not (state.adopted or (spec.props[_KEY] and _KEY in state.revision)):
         return line
-    props, size = spec.earlier()
-    before = MachineSpec(props, state.index, (size.named or {}).get(state.name or "", {}))
-    # The record cannot show that a setting has been dropped, so only values may have changed.
-    same_shape = set(_paths(props[_KEY])) <= set(_paths(spec.props[_KEY]))
-    if not same_shape or before.revision().get(_KEY) != installed:
+    wanted = spec.machine(state)
+    if (new := wanted.revision().get(_KEY)) == state.revision.get(_KEY):
+        return line
+    if not (state.adopted or _has_only_new_values(spec, state)):
         return line
     try:
         differs = network.differences(machine, wanted.interfaces(machine))
     except PluginError:
         return line
-    return line if differs else line.with_state(revision=state.revision | {_KEY: new})
+    rest = {name: each for name, each in state.revision.items() if name != _KEY}
+    return line if differs else line.with_state(revision=rest | ({_KEY: new} if new else {}))
+
+
+def _has_only_new_values(spec: GroupSpec, state: MemberState) -> bool:
+    """The record cannot show that a setting which we installed has been dropped."""
+    if not (spec.earlier and state.revision):
+        return False
+    props, size = spec.earlier()
+    before = MachineSpec(props, state.index, (size.named or {}).get(state.name or "", {}))
+    same_shape = set(_paths(props[_KEY])) <= set(_paths(spec.props[_KEY]))
+    return same_shape and before.revision().get(_KEY) == state.revision[_KEY]
 
 
 def _paths(value: Any, path: str = "") -> Iterator[str]:

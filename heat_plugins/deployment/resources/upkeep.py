@@ -12,6 +12,7 @@ from heat_plugins.deployment.hooks.load_balancer import LoadBalancers
 from heat_plugins.deployment.hooks.lock import Lock
 from heat_plugins.deployment.plan import planner
 from heat_plugins.deployment.plan.observation import Observation, Observed
+from heat_plugins.deployment.plan.spec import OnChange
 from heat_plugins.deployment.plan.state import UNLISTED, MemberState
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.api.status import Status
@@ -65,11 +66,18 @@ def _check(machine: MemberMachine, seen: Observation) -> Steps[None]:
         **{it: known[it] for it in ("zone", "mac_address", "distro_series") if it in known}
     )
     # Under IGNORE the template describes later installs, not this one.
-    if not state.adopted and not wanted.changes(state.revision or {}, deployed):
+    if "interfaces" not in wanted.changes(state.revision or {}, deployed):
         found += network.differences(deployed, wanted.interfaces(deployed))
-    for key, value in {} if state.adopted else context.annotations.items():
-        if deployed.annotations.get(key, "") != value:
-            found.append(f"its annotation {key} was changed")
+    if state.adopted and context.spec.on_change is not OnChange.IGNORE:
+        # A take-over would refuse the machine for these, or reinstall it.
+        found += [
+            f"{name} is {present!r}, not {context.spec.props[name]!r}"
+            for name, present in wanted.image_mismatches(deployed).items()
+            if present and name not in context.spec.ignored
+        ]
+    for key, value in context.annotations.items():
+        if deployed.annotations.get(key, "") != value and (value or not state.adopted):
+            found.append(f"its annotation {key} {'differs' if state.adopted else 'was changed'}")
     found += yield from hooks.health(machine, deployed)
     if found:
         raise PluginError(f"{deployed}: {', '.join(found)}")

@@ -136,6 +136,10 @@ class Maas:
     def delete(self, route: Route, params: Params | None = None, **options: Any) -> None:
         self.call("DELETE", route, params, **options)
 
+    def get_config(self, name: str) -> Any:
+        """The value of one of the region's settings. MAAS answers 400 for an unknown name."""
+        return self.get("maas", {"name": name}, op="get_config")
+
     def allocate(self, params: Params) -> Any:
         client = self.as_owner(self._known_deploy_user())
         return self._allocations.send(
@@ -170,7 +174,7 @@ class Maas:
         """A successful reply. ``slash`` is false for partitions and scripts; ``body`` is raw."""
         path = _path(route) + ("/" if slash else "")
         query = [("op", op)] if op else []
-        fields = _fields(params or {})
+        fields = form_fields(params or {})
         options: dict[str, Any] = {}
         if body is not None:
             options = {"data": body, "headers": {"Content-Type": "application/octet-stream"}}
@@ -266,7 +270,8 @@ def _path(route: Route) -> str:
     return "/".join(urllib.parse.quote(segment, safe="") for segment in segments)
 
 
-def _fields(params: Params) -> list[tuple[str, str]]:
+def form_fields(params: Params) -> list[tuple[str, str]]:
+    """Each name and value as MAAS receives it."""
     fields = []
     for name, value in params.items():
         for item in value if isinstance(value, list | tuple) else [value]:

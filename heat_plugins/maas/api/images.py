@@ -94,12 +94,12 @@ def with_file_types(maas: Maas, images: Sequence[Image], series: str) -> list[Im
 def default_series(maas: Maas) -> str:
     """What MAAS installs when no image is named."""
     settings = ("default_osystem", "default_distro_series")
-    return "/".join(maas.get("maas", {"name": name}, op="get_config") for name in settings)
+    return "/".join(map(maas.get_config, settings))
 
 
 def commissioning_series(maas: Maas) -> str:
     """What a machine runs while a system other than Ubuntu is written to its disk."""
-    return f"ubuntu/{maas.get('maas', {'name': 'commissioning_distro_series'}, op='get_config')}"
+    return f"ubuntu/{maas.get_config('commissioning_distro_series')}"
 
 
 def require(

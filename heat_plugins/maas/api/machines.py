@@ -57,6 +57,14 @@ def read(maas: Maas, system_id: str) -> Machine | None:
     return next(by_ids(maas, [system_id]), None)
 
 
+def power_parameters(maas: Maas, system_ids: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """By system id, with their passwords. It needs an administrator's key."""
+    found: dict[str, dict[str, Any]] = {}
+    for chunk in chunks(list(system_ids)):
+        found |= maas.get("machines", {"id": chunk}, op="power_parameters")
+    return found
+
+
 def resolve_all(maas: Maas, references: Iterable[str], **filters: Any) -> dict[str, Machine]:
     """By system id, hostname, FQDN or MAC address, in a few requests. Unknown ones are absent."""
     found: dict[str, Machine] = {}

@@ -15,8 +15,8 @@ from heat_plugins.maas.access import Access
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.enlistment import entry
+from heat_plugins.maas.enlistment.settings import POWER_PREFIX
 
-_PREFIX = "power_parameters_"
 #: Seconds for which a listing of all BMCs is shared.
 SHARED_FOR = 10
 #: Drivers for which MAAS refuses a machine without a power_address.
@@ -53,10 +53,10 @@ class Bmc:
     def parked(self, system_id: str) -> dict[str, str]:
         """Fields that point a machine at nothing, so that another can have its BMC."""
         if self.slots:
-            return {_PREFIX + self.slots[0][0]: f"heat-{system_id}"}
+            return {POWER_PREFIX + self.slots[0][0]: f"heat-{system_id}"}
         # Routers drop whatever is sent to 100::/64.
         own = hashlib.sha256(system_id.encode()).digest()[:8].hex(":", 2)
-        return {_PREFIX + "power_address": f"100::{own}"}
+        return {POWER_PREFIX + "power_address": f"100::{own}"}
 
 
 class Directory:
@@ -100,7 +100,9 @@ def naming_duplicates(
     try:
         yield
     except RemoteError as error:
-        ours = {k.removeprefix(_PREFIX): v for k, v in form.items() if k.startswith(_PREFIX)}
+        ours = {
+            k.removeprefix(POWER_PREFIX): v for k, v in form.items() if k.startswith(POWER_PREFIX)
+        }
         if error.status != 409 or not error.transient or "power_address" not in ours:
             raise
         for other, theirs in maas.get("machines", op="power_parameters").items():

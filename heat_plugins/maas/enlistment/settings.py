@@ -9,7 +9,7 @@ from typing import Any
 
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.maas.api import names
-from heat_plugins.maas.api.client import Maas
+from heat_plugins.maas.api.client import Maas, form_fields
 from heat_plugins.maas.api.models import Machine, Record
 from heat_plugins.maas.network.spec import mac_address
 
@@ -18,6 +18,7 @@ _LABEL = r"[A-Za-z0-9]([A-Za-z0-9-]{0,61}[A-Za-z0-9])?"
 REFERENCES = {"domain": "domains", "zone": "zones", "pool": "resourcepools"}
 _PLAIN = ("hostname", "architecture", "power_type", "min_hwe_kernel")
 FIELDS = (*_PLAIN, *REFERENCES)
+POWER_PREFIX = "power_parameters_"
 MOST_POWER_PARAMETERS = 64
 #: Room for a certificate and its chain.
 LONGEST_POWER_PARAMETER = 32_768
@@ -85,6 +86,14 @@ class Settings:
             found.append(f"no interface has the address {self.mac}")
         return found
 
+    def power_changes(self, present: Mapping[str, Any]) -> list[str]:
+        """The keys of MAAS's power parameters that sending ours would change. Never their values,
+        as any of them may be a secret."""
+        given = {key.removeprefix(POWER_PREFIX): value for key, value in self.power.items()}
+        # skip_check is an option of the request, and an empty list is not sent.
+        sent = {key for key, _ in form_fields(given)} - {"skip_check"}
+        return sorted(it for it in sent if _stored(it, given[it]) != _stored(it, present.get(it)))
+
     def power_digest(self, salt: str) -> str:
         """What was last sent. MAAS's copy says nothing: commissioning changes the BMC account."""
         text = json.dumps(self.power, sort_keys=True).encode()
@@ -120,7 +129,13 @@ def _power_fields(parameters: Mapping[Any, Any]) -> dict[str, Any]:
                     f"power_parameters.{key}",
                     f"must be text of at most {LONGEST_POWER_PARAMETER} characters, or a list",
                 )
-    return {f"power_parameters_{key}": v for key, v in parameters.items() if v is not None}
+    return {f"{POWER_PREFIX}{key}": v for key, v in parameters.items() if v is not None}
+
+
+def _stored(key: str, value: Any) -> set[str]:
+    """A power parameter in a form to compare: MAAS keeps it as text, without outer spaces."""
+    texts = {text.strip() for _, text in form_fields({key: value})} - {""}
+    return {names.as_mac(text) or text for text in texts} if key == "mac_address" else texts
 
 
 def needs_mac(power_type: str | None) -> bool:

@@ -25,6 +25,8 @@ def digest(wanted: Sequence[Any] | None) -> str | None:
 
 
 def differences(machine: Machine, wanted: Sequence[Any] | None, ledger: Ledger) -> list[str]:
+    if ledger.get("adopted"):
+        return plan.differences(machine, wanted)
     changed = ledger.get("interfaces") != digest(wanted)
     if changed and plan.pending(ledger):
         return ["interfaces has changed"]

@@ -24,6 +24,8 @@ class Observed:
     holders: dict[str | None, str | None] = dataclasses.field(default_factory=dict)
     #: It is read only if a row is new, or has a new BMC.
     bmcs: bmc.Directory = dataclasses.field(default_factory=bmc.Directory)
+    #: By system id: the power parameters of the machines that rows would take over.
+    power: dict[str, Record] = dataclasses.field(default_factory=dict, repr=False)
 
     def add(self, machine: Machine) -> None:
         self.by_id[machine.system_id] = self.by_hostname[machine.hostname.lower()] = machine
@@ -68,6 +70,12 @@ def observe(maas: Maas, mark: str, stored: Collection[RowState], rows: Sequence[
         if found and observed.holders[found] and marks.stack_of(found) == marks.stack_of(mark):
             observed.holders[found] = holders.sibling(found)
     return observed
+
+
+def with_power(maas: Maas, observed: Observed, taken: Iterable[tuple[Row, str]]) -> Observed:
+    """For these rows, each with its machine's system id."""
+    system_ids = [system_id for row, system_id in taken if row.given.get("power_parameters")]
+    return dataclasses.replace(observed, power=machines.power_parameters(maas, system_ids))
 
 
 def _with_a_new_bmc(

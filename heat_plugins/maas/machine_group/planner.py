@@ -241,7 +241,22 @@ class _Planner:
         fresh = RowState(state.index)
         self._require_possible(row, fresh, machine)
         line = dataclasses.replace(line, lays_out=_lays_out(row, fresh, machine))
-        return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
+        return line.but(Action.TAKE_OVER, *self._overwritten(row, fresh, machine))
+
+    def _overwritten(self, row: Row, state: RowState, machine: Machine) -> Iterator[str]:
+        """What a take-over changes."""
+        given = Settings.parse(row.given)
+        yield from given.differences(machine)
+        yield from interfaces.differences(machine, row.wanted["interfaces"], state.ledger)
+        present = self._observed.power.get(machine.system_id)
+        # A take-over that is unfinished may have sent them already.
+        sent = entry.mark_on(machine) == self._spec.mark and not self._has_new_power(row, state)
+        if present is not None and not sent and (keys := given.power_changes(present)):
+            yield f"it overwrites MAAS's {', '.join(keys)}"
+
+    def _has_new_power(self, row: Row, state: RowState) -> bool:
+        salt = state.ledger.get("salt", self._spec.mark)
+        return Settings.parse(row.given).power_digest(salt) != state.ledger.get("power")
 
     def _known_by_its_bmc(self, row: Row) -> list[Machine]:
         """A row with a MAC address that no machine has is not one of them, whatever its BMC."""
@@ -291,7 +306,7 @@ class _Planner:
             self._require_possible(row, state, machine)
             line = dataclasses.replace(line, lays_out=_lays_out(row, state, machine))
         if not marked or state.ledger.get("taken") is False:
-            return line.but(Action.TAKE_OVER, *Settings.parse(row.given).differences(machine))
+            return line.but(Action.TAKE_OVER, *self._overwritten(row, state, machine))
         reasons = [*again, *spec.compare(row, state, machine), *self._edits(row, state)]
         return (
             line.but(Action.CONFIGURE, *dict.fromkeys(reasons))
@@ -329,8 +344,7 @@ class _Planner:
     def _edits(self, row: Row, state: RowState) -> Iterator[str]:
         """Changes that the machine's record cannot show."""
         ledger = state.ledger
-        salt = ledger.get("salt", self._spec.mark)
-        if Settings.parse(row.given).power_digest(salt) != ledger.get("power"):
+        if self._has_new_power(row, state):
             yield "power_parameters has changed"
         if dropped := set(ledger.get("tags", [])) - set(row.wanted["tags"] or ()):
             yield f"it loses the tags {', '.join(sorted(dropped))}"

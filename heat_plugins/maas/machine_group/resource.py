@@ -19,11 +19,12 @@ from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import rules
 from heat_plugins.maas.enlistment.lifecycle import Enlistment
+from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.inventory.rows import READ_WITH, Row
 from heat_plugins.maas.machine_group import interfaces, narrowing, outlook, planner, status
 from heat_plugins.maas.machine_group.controller import Controller
 from heat_plugins.maas.machine_group.moving import MovingRows
-from heat_plugins.maas.machine_group.observe import Observed, observe
+from heat_plugins.maas.machine_group.observe import Observed, observe, with_power
 from heat_plugins.maas.machine_group.plan import Plan
 from heat_plugins.maas.machine_group.state import RowState, Store
 
@@ -153,7 +154,11 @@ class EnlistingResource(MovingRows):
         observed = observe(self.maas, self.mark, stored.values(), spec.rows)
         if self.is_previewing:
             self._add_what_the_stack_makes(observed)
-        return Plan(self.sparing_those_wanted(planner.plan(spec, stored, observed).lines)), observed
+        plan = planner.plan(spec, stored, observed)
+        if self.is_previewing and (taking := plan.having(Action.TAKE_OVER)):
+            taken = ((line.row, line.system_id) for line in taking if line.row)
+            plan = planner.plan(spec, stored, with_power(self.maas, observed, taken))
+        return Plan(self.sparing_those_wanted(plan.lines)), observed
 
     def _add_what_the_stack_makes(self, observed: Observed) -> None:
         for other in self.stack.resources.values():
@@ -165,6 +170,24 @@ class EnlistingResource(MovingRows):
                 key = "cidr" if made["cidr"] else "name"
                 if all(each.get(key) != made[key] for each in listing):
                     listing.append(made)
+
+    # The check.
+
+    def _drift(self, held: Sequence[tuple[Row, RowState, Machine]]) -> list[list[str]]:
+        """How each machine differs from its row.
+
+        Power parameters count only while it is adopted, as a take-over would overwrite them.
+        Once it is ours, a commissioning may give its BMC another account.
+        """
+        compare = self._comparison()
+        adopted = ((row, it.system_id) for row, state, it in held if state.ledger.get("adopted"))
+        power = with_power(self.maas, Observed(), adopted).power
+        drift = [compare(*each) for each in held]
+        for (row, _, machine), found in zip(held, drift, strict=True):
+            present = power.get(machine.system_id)
+            if present is not None and (keys := Settings.parse(row.given).power_changes(present)):
+                found.append(f"power_parameters differs from MAAS's in {', '.join(keys)}")
+        return drift
 
     # The status.
 
@@ -246,9 +269,7 @@ class EnlistingResource(MovingRows):
             machine = state.as_marked(machine, mark)
             state = dataclasses.replace(state, former_marks=None)
             found = enlistment(row, state, state.ledger).differences(machine)
-            if not state.ledger.get("adopted"):
-                found += interfaces.differences(machine, row.wanted["interfaces"], state.ledger)
-            return found
+            return found + interfaces.differences(machine, row.wanted["interfaces"], state.ledger)
 
         return compare
 

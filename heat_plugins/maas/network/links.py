@@ -93,7 +93,8 @@ def pair(wanted: Sequence[Shape], present: Iterable[Link]) -> tuple[list[Link | 
 
 
 def _prose(mode: str, subnet: str | None, address: str | None) -> str:
-    return " ".join(filter(None, (mode, address, subnet and f"on {subnet}")))
+    place = f"subnet {subnet}" if subnet and subnet.isdecimal() else subnet
+    return " ".join(filter(None, (mode, address, place and f"on {place}")))
 
 
 def _address(text: str, where: str) -> str:

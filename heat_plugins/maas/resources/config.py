@@ -54,7 +54,7 @@ class Config(RegionObject):
     @classmethod
     def fetch(cls, directory: Directory, identity: str) -> Record | None:
         try:
-            value = directory.maas.get("maas", {"name": identity}, op="get_config")
+            value = directory.maas.get_config(identity)
         except RemoteError as error:
             if error.status == 400:
                 return None

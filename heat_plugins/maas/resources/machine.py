@@ -87,7 +87,7 @@ class MaasMachine(EnlistingResource):
         if self.external_id:
             return
         [row], [state] = self.rows(), self._states()
-        if found := self._comparison()(row, state, machine):
+        if found := self._drift([(row, state, machine)])[0]:
             raise PluginError(f"{machine} differs from the template: {'; '.join(found)}")
 
     def vet_adopt_data(self) -> None:

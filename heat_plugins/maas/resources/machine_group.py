@@ -63,10 +63,10 @@ class MachineGroup(EnlistingResource):
 
     def inspect(self) -> Steps[None]:
         yield from nothing()
-        rows, compare = self.rows(), self._comparison()
+        rows = self.rows()
         stored = {member.key: member.state for member in self._store().members}
         observed = observe(self.maas, self.mark, stored.values(), rows)
-        keys, found = matching.match(rows, stored, observed), []
+        keys, found, held = matching.match(rows, stored, observed), [], []
         for row in rows:
             state = stored[keys[row]] if row in keys else None
             if state and not state.ready:
@@ -74,7 +74,10 @@ class MachineGroup(EnlistingResource):
             machine = observed.by_id.get(state.system_id or "") if state else None
             if not (state and machine and self.access.reaches(machine)):
                 found.append(f"{row} is no longer in MAAS")
-            elif differences := compare(row, state, machine):
+            else:
+                held.append((row, state, machine))
+        for (_, _, machine), differences in zip(held, self._drift(held), strict=True):
+            if differences:
                 found.append(f"{machine}: {', '.join(differences)}")
         if found:
             story = f"{len(found)} of {len(rows)} machines differ from the inventory"

@@ -53,6 +53,8 @@ class PillarTest(EngineTestCase):
 
     def test_what_salt_has_made_is_left_as_it_is_even_when_taken_over(self):
         self.simulator.add_machines(1, hostname="web-1", status="Deployed", owner="admin")
+        # The formula makes the link static.
+        self.maas.world.fleet.by_hostname["web-1"].interfaces[0].links[0].mode = "static"
         before = self.simulator.machine("web-1")
         name = self.simulator.call("GET", "maas/?op=get_config&name=maas_name")
         machine = {

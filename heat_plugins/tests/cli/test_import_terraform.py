@@ -106,6 +106,9 @@ class WholeProviderTest(TerraformTestCase):
         )
         record = self.simulator.call("GET", f"machines/{system_id}/")
         power = {"power_address": f"203.0.113.{index + 1}", "power_pass": "hunter2"}
+        self.simulator.call(
+            "PUT", f"machines/{system_id}/", {"power_parameters": json.dumps(power)}
+        )
         stored = {
             "hostname": f"db-{index}",
             "domain": "maas",
@@ -267,10 +270,15 @@ class ExampleTest(TerraformTestCase):
         nic = self.simulator.call("GET", "nodes/k7r3dm/interfaces/")[0]["id"]
         mac = {"mac_address": "52:54:00:0d:b0:01"}
         self.simulator.call("PUT", f"nodes/k7r3dm/interfaces/{nic}/", mac)
+        address = {"power_parameters_power_address": "203.0.113.21"}
+        self.simulator.call("PUT", "machines/k7r3dm/", address)
         power = self.simulator.machine("db-01")["power_parameters"]
+        self.simulator.clear_journal()
 
         stack = self.assertComplete(self.heat.create(text, parameters=given))
-        self.assertComplete(stack.check())
+        # These machines were deployed without the addresses that the state has for them.
+        self.assertFailed(stack.check(), "eth1 lacks the link STATIC 198.51.100.11 on subnet 2")
+        self.assertEqual("CHECK_COMPLETE", stack["db_server"].status)
         self.assertNoWrites()
         template = yaml.safe_load(text.replace("ADOPT", "TAKE_OVER"))
         web = template["resources"]["web"]["properties"]
@@ -279,7 +287,7 @@ class ExampleTest(TerraformTestCase):
         self.assertComplete(stack.update(template))
         self.assertEqual({"db-01": 0, "web-01": 0, "web-02": 0}, self.installs())
         self.assertEqual(
-            power | {"power_address": "203.0.113.21"},
+            power,
             self.simulator.machine("db-01")["power_parameters"],
         )
 

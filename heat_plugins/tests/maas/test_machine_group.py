@@ -237,7 +237,7 @@ class ExistingMachines(RackTestCase):
         self.assertComplete(stack.update(rack("m1,,", if_exists="ADOPT", tags=["t"])))
         self.assertEqual(["m1"], stack.outputs["hostnames"])
         self.assertFailed(stack.check(), "it lacks the tags t")
-        self.assertComplete(stack.update(rack("m1,,", if_exists="ADOPT")))
+        self.assertComplete(stack.update(rack("m1,,", if_exists="ADOPT", power_parameters={})))
         self.assertComplete(stack.check())
         self.assertComplete(stack.delete())
         self.assertEqual([], self.writes())

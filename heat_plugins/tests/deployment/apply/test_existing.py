@@ -5,7 +5,7 @@ import json
 import ddt
 
 from heat_plugins.tests.harness import faults
-from heat_plugins.tests.harness.deployment.base import FleetTestCase, deployment, group, op
+from heat_plugins.tests.harness.deployment.base import SUBNET, FleetTestCase, deployment, group, op
 
 
 def old(**properties):
@@ -30,13 +30,9 @@ class IfExists(FleetTestCase):
         self.assertEqual(
             self.simulator.machine("old")["addresses"][0], stack.attribute("box", "first_address")
         )
-        for action in (
-            stack.check,
-            stack.suspend,
-            stack.resume,
-            lambda: stack.update(converge=True),
-        ):
+        for action in (stack.suspend, stack.resume, lambda: stack.update(converge=True)):
             self.assertComplete(action())
+        self.assertFailed(stack.check(), "distro_series is 'noble', not 'jammy'", "annotation a")
         self.assertFailed(
             stack.update(old(if_exists="ADOPT", user_data="x", on_change="REDEPLOY"), insist=True),
             "TAKE_OVER",
@@ -47,6 +43,32 @@ class IfExists(FleetTestCase):
         )
         self.assertComplete(stack.delete())
         self.assertEqual(0, self.simulator.counters()["writes"])
+
+    @ddt.data([{"name": "eth0", "links": [{"subnet": SUBNET}]}], [])
+    def test_a_check_compares_the_interfaces_which_can_then_be_corrected(self, corrected):
+        link = {"subnet": SUBNET, "mode": "STATIC", "ip_address": "192.0.2.77"}
+        stale = [{"name": "eth0", "links": [link]}, {"name": "eth9"}]
+        stack = self.create(old(if_exists="ADOPT", interfaces=stale))
+        self.assertFailed(stack.check(), "eth0 lacks the link STATIC 192.0.2.77", "eth9 is missing")
+        self.assertComplete(stack.update(old(if_exists="ADOPT", interfaces=corrected)))
+        self.assertComplete(stack.check())
+        self.assertEqual(0, self.simulator.counters()["writes"])
+
+    @ddt.data({"on_change": "IGNORE"}, {"ignore_changes": ["distro_series", "interfaces"]})
+    def test_a_check_passes_over_what_is_meant_for_later_installs(self, ignoring):
+        options = {"if_exists": "ADOPT", "distro_series": "jammy", **ignoring}
+        stack = self.create(old(**options))
+        self.assertComplete(
+            stack.update(old(interfaces=[{"name": "eth1", "mtu": 9000}], **options))
+        )
+        self.assertComplete(stack.check())
+
+    def test_an_ignored_change_of_something_else_hides_no_interface(self):
+        options = {"if_exists": "TAKE_OVER", "on_change": "IGNORE"}
+        options["interfaces"] = [{"name": "eth1", "mtu": 9000}]
+        stack = self.create(old(**options))
+        self.assertComplete(stack.update(old(user_data="later", **options)))
+        self.assertFailed(stack.check(), "interface eth1 has mtu")
 
     def test_an_adopted_machine_that_was_released_is_not_installed(self):
         stack = self.create(old(if_exists="ADOPT"))
