@@ -30,7 +30,9 @@ class _Accepted:
 
     def __init__(self, reader: GroupResource) -> None:
         self._reader = reader
-        self._current: dict[str, tuple[MemberState, bool]] = {}
+        #: By the identity of a state, which is kept so that no other gets it.
+        self._rows: dict[int, tuple[MemberState, MemberStatus]] = {}
+        self._situation: standing.Situation | None = None
         self.props: Properties = reader.wanted
         size = reader.size(self.props)
         self.size = size.count if size.named is None else len(size.named)
@@ -44,11 +46,20 @@ class _Accepted:
             return None
 
     def is_current(self, state: MemberState) -> bool:
-        known = self._current.get(state.system_id)
-        if known is None or known[0] is not state:
-            current = self._spec is not None and standing.is_current(self._spec, state)
-            known = self._current[state.system_id] = state, current
-        return known[1]
+        return self._spec is not None and standing.is_current(self._spec, state)
+
+    def rows(
+        self, states: Sequence[MemberState], situation: standing.Situation
+    ) -> list[MemberStatus]:
+        """A row is made again only after a change, so its ``seconds`` may be old."""
+        known = self._rows if situation == self._situation else {}
+        self._situation = situation
+        self._rows = {
+            id(it): known.get(id(it)) or (it, standing.row(it, standing.as_stored(it), situation))
+            for it in states
+            if it.system_id
+        }
+        return [row for _, row in self._rows.values()]
 
 
 class ReportingGroup(Requestable, GroupResource):
@@ -83,7 +94,7 @@ class ReportingGroup(Requestable, GroupResource):
 
     def fleet_status(self, states: Sequence[MemberState], *, at_work: bool) -> FleetStatus:
         situation = self.situation(at_work=at_work)
-        rows = watching.as_stored(states, situation)
+        rows = self._asked_for().rows(states, situation)
         # The status reason is stored, and so would go on naming a machine that has left.
         if self._operation is None and self.status == self.COMPLETE:
             rows += watching.rows_of_leaving(self.leaving(states), situation)
