@@ -1,6 +1,7 @@
 """Random renames, splits, merges, holds and alarms, with crashes, cancels and second thoughts.
 
 Only an alarm or a request may wipe a machine, and nothing may touch one that is held or locked.
+An alarm leaves min_size that are neither, and no release for an update to carry out.
 HEAT_PLUGINS_SOAK chooses the seeds, as for the other soak.
 """
 
@@ -11,6 +12,7 @@ import random
 from heat.common import exception
 from testtools import content
 
+from heat_plugins.core.protocol import STATUS_KEY
 from heat_plugins.tests.harness.deployment.agents import AGENT, script
 from heat_plugins.tests.harness.deployment.base import GROUP
 from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
@@ -117,9 +119,14 @@ class MovingSoak(CareTestCase):
         [(name, given), *_] = self.completed.items()
         if "scaling" in given and self.stack.status.endswith("ATE_COMPLETE"):
             policy = self.dice.choice(["grow", "shrink"])
+            self.story.append(policy)
+            for _ in range(self.dice.choice([0, 1, 2, 5]) if policy == "shrink" else 0):
+                self.dice.choice([self.hold, self.lock])()
             self.allowed_wipes += policy == "shrink"
+            before = self.wipes()
             self.stack.signal(policy)
             self.see_through(name)
+            self.audit_alarm(name, has_wiped=self.wipes() > before)
 
     def see_through(self, name):
         """A request that a crash interrupts is resumed, as the supervisor would have it."""
@@ -143,11 +150,10 @@ class MovingSoak(CareTestCase):
         return False
 
     def one_to_hold(self):
-        """No more than min_size are held, so that a shrink always has a member to take."""
-        taken = self.held | self.locked
-        if len(taken) < LIMITS["min_size"]:
-            return self.dice.choice([it for it in self.hosts("Deployed") if it not in taken])
-        return None
+        return self.dice.choice(self.not_held() or [None])
+
+    def not_held(self):
+        return [it for it in self.hosts("Deployed") if it not in self.held | self.locked]
 
     def hold(self):
         if (machine := self.one_to_hold()) and self.ask("hold", machine):
@@ -208,6 +214,13 @@ class MovingSoak(CareTestCase):
             marked = {it["hostname"]: it["annotations"]["heat-resource"] for it in deployed}
             marked |= {it: name for it, name in listed if it in self.unmarked}
             self.assertEqual(marked, dict(listed))
+
+    def audit_alarm(self, name, *, has_wiped):
+        if has_wiped:
+            self.assertGreaterEqual(len(self.not_held()), LIMITS["min_size"], "too few are left")
+        shown = self.stack.call("describe_stack_resource", resource_name=name, with_attr=False)
+        size = shown["metadata"][STATUS_KEY]["status"]["size"]
+        self.assertEqual(len(self.hosts("Deployed")), size, "a size that was not reached is kept")
 
     def audit_pool(self, machines):
         """Only a new install whose update has yet to complete may be missing from it."""
