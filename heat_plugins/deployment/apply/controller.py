@@ -185,10 +185,10 @@ class Controller:
                 )
             if first := [line for line in plan.lines if line.goes_first]:
                 for line in allocator.allocated:
-                    machine = line.seen.found if line.seen else None
-                    safeguards.prove_install(self._spec, line.state, machine, self._catalog)
-                    if machine:
+                    if machine := line.seen.found if line.seen else None:
                         safeguards.prove_machine(self._spec, line.state, machine, self._catalog)
+                    else:
+                        safeguards.prove_install(self._spec, line.state, None, self._catalog)
                 yield from let_go(context, first, fresh=False)
         except PluginError as error:
             if not error.transient:

@@ -11,7 +11,7 @@ from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.steps import finish
 from heat_plugins.deployment.apply import takeover
 from heat_plugins.deployment.apply.context import Context
-from heat_plugins.deployment.plan import erasing, observation
+from heat_plugins.deployment.plan import addresses, erasing, observation
 from heat_plugins.deployment.plan.observation import Catalog, Observed
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import Member, MemberState, Ownership
@@ -20,6 +20,7 @@ from heat_plugins.maas.api import assignable, images, machines, names
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import SCRIPTS_PASSED, Interface, Machine, Vlan
 from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.network import plan as network
 from heat_plugins.maas.provenance import Provenance
 
 #: The most members for which all machines under our mark are asked for in one reply.
@@ -222,6 +223,15 @@ def _for_machines(
         links = (link for it in interfaces for link in Interface.parse(it).links)
         versions = frozenset(link.ip_version for link in links if link.ip_version)
         found = dataclasses.replace(found, rack_ip_versions=versions)
+    uncommissioned = frozenset(it.system_id for _, it in on if not _is_commissioned(maas, it))
+    return _with_addresses(
+        maas, spec, dataclasses.replace(found, uncommissioned=uncommissioned), on
+    )
+
+
+def _with_addresses(
+    maas: Maas, spec: GroupSpec, found: Catalog, on: Sequence[tuple[MemberState, Machine]]
+) -> Catalog:
     if new := {
         address
         for state, machine in on
@@ -230,8 +240,19 @@ def _for_machines(
     }:
         taken = assignable.obstacles(maas, found.subnets, new)
         found = dataclasses.replace(found, unassignable=taken)
-    uncommissioned = frozenset(it.system_id for _, it in on if not _is_commissioned(maas, it))
-    return dataclasses.replace(found, uncommissioned=uncommissioned)
+    drawn: set[int | None] = set()
+    for state, machine in on:
+        drawn.update(addresses.drawn_from(spec.machine(state).interfaces(machine), found))
+        drawn.update(network.found_subnets(state.network))
+    subnets = found.subnets or (names.subnets(maas) if drawn else ())
+    return dataclasses.replace(
+        found,
+        subnets=subnets,
+        reserved=assignable.Reservations.read(maas),
+        free_addresses={
+            it.id: assignable.free_addresses(maas, it.id) for it in subnets if it.id in drawn
+        },
+    )
 
 
 def _is_commissioned(maas: Maas, machine: Machine) -> bool:

@@ -3,14 +3,15 @@
 These are asked only before a wipe. Until then, another resource may still set the machine up.
 """
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
-from heat_plugins.core.errors import InvalidProperty, PluginError, Unavailable
+from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.deployment.plan.observation import Catalog
 from heat_plugins.maas.api import images
 from heat_plugins.maas.api.layout import BCACHE
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import LINK_UP, Machine
 from heat_plugins.maas.api.status import Status
+from heat_plugins.maas.network.plan import Wiring
 
 #: The systems that MAAS installs on the machine's own storage layout.
 _LAID_OUT = ("ubuntu", "centos", "rhel")
@@ -74,20 +75,11 @@ def _unsupported(system: str, series: str) -> set[str]:
     return {"vmfs6", "zfsroot", *BCACHE, *["btrfs"] * ("8" in series.rpartition("/")[2])}
 
 
-def prove_reaches_rack(machine: Machine, subnets: Collection[int | None], catalog: Catalog) -> None:
-    """``subnets`` are those of its links, with None for one that DHCP is left to find."""
+def prove_reaches_rack(machine: Machine, wired: Sequence[Wiring], catalog: Catalog) -> None:
+    # None stands for a subnet that DHCP is left to find.
+    subnets = {link.subnet for wiring in wired for link in wiring.links if link.mode != LINK_UP}
     versions = {it.ip_version for it in catalog.subnets if it.id in subnets}
     racks = catalog.rack_ip_versions
     if versions and racks and None not in subnets and versions.isdisjoint(racks):
         cause = f"{machine} would have only IPv{min(versions)}, which no rack controller has"
         raise InvalidProperty("interfaces", cause)
-
-
-def prove_addresses(
-    machine: Machine, wanted: Collection[str], catalog: Catalog, leaving: Collection[str]
-) -> None:
-    """``leaving`` has the addresses of the members that are released first."""
-    for address in wanted:
-        obstacle = catalog.unassignable.get(address)
-        if obstacle and address not in (*machine.ip_addresses, *leaving):
-            raise Unavailable(f"interfaces: {machine} cannot have {address}, which {obstacle}")

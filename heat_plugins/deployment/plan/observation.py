@@ -8,6 +8,7 @@ from heat_plugins.core import marks
 from heat_plugins.core.errors import PluginError
 from heat_plugins.deployment.plan.state import MemberState, Stage
 from heat_plugins.maas.api import names
+from heat_plugins.maas.api.assignable import Reservations
 from heat_plugins.maas.api.images import Image
 from heat_plugins.maas.api.models import Machine, Subnet, Vlan
 from heat_plugins.maas.api.status import Progress, Status, Transition
@@ -143,6 +144,9 @@ class Catalog:
     uncommissioned: frozenset[str] = frozenset()
     #: Why each of these static addresses cannot be had.
     unassignable: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    reserved: Reservations = dataclasses.field(default_factory=Reservations)
+    #: By id, for the subnets in which a reinstall may need one more.
+    free_addresses: Mapping[int, int] = dataclasses.field(default_factory=dict)
     subnets: Sequence[Subnet] = ()
     vlans: Sequence[Vlan] = ()
 

@@ -11,7 +11,7 @@ from heat_plugins.core import errors
 from heat_plugins.core.errors import InvalidProperty, PluginError
 from heat_plugins.core.fleet import safeguards
 from heat_plugins.core.fleet.plan import Action
-from heat_plugins.deployment.plan import deployable, erasing, user_data
+from heat_plugins.deployment.plan import addresses, deployable, erasing, user_data
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import STAND_IN
 from heat_plugins.deployment.plan.observation import Catalog
@@ -26,8 +26,13 @@ from heat_plugins.maas.provenance import is_locked_by_hand
 def apply(spec: GroupSpec, lines: list[Line], catalog: Catalog | None) -> list[Line]:
     """The same lines, with those that may not be carried out refused."""
     lines = _restrict(spec, [_with_way_out(spec, it) for it in of_wipes(spec, lines)])
-    leaving = {at for it in lines if it.goes_first for at in it.observation.machine.ip_addresses}
-    lines = [_preflight(spec, it, catalog, leaving) if it.installs else it for it in lines]
+    first = [line.observation.machine for line in lines if line.goes_first]
+    leaving = {address for machine in first for address in machine.ip_addresses}
+    room = addresses.Room(catalog or Catalog(), first)
+    for line in lines if catalog and catalog.free_addresses else ():
+        if line.action is Action.ADD:
+            room.add(spec.machine(line.state).interfaces(None))
+    lines = [_preflight(spec, it, catalog, leaving, room) if it.installs else it for it in lines]
     return with_notes(spec, lines, catalog)
 
 
@@ -77,7 +82,11 @@ def _restrict(spec: GroupSpec, lines: list[Line]) -> list[Line]:
 
 
 def _preflight(
-    spec: GroupSpec, line: Line, catalog: Catalog | None, leaving: Collection[str]
+    spec: GroupSpec,
+    line: Line,
+    catalog: Catalog | None,
+    leaving: Collection[str],
+    room: addresses.Room,
 ) -> Line:
     on_this_machine = (
         line.seen
@@ -94,10 +103,10 @@ def _preflight(
                 raise PluginError(f"cannot reinstall {machine}: it is locked in MAAS")
             erases = bool(catalog and catalog.erases)
             erasing.prove_reinstall(spec.props, machine, maas_erases=erases)
-        if catalog is not None:
+        if catalog and machine and line.loses_data:
+            room.reinstall(machine, prove_machine(spec, line.state, machine, catalog, leaving))
+        elif catalog:
             prove_install(spec, line.state, machine, catalog)
-            if machine and line.loses_data:
-                prove_machine(spec, line.state, machine, catalog, leaving)
     except PluginError as error:
         return line.refused(error)
     return line
@@ -107,6 +116,12 @@ def prove_install(
     spec: GroupSpec, state: MemberState, machine: Machine | None, catalog: Catalog
 ) -> None:
     """Raise for all that can be known to fail the install, on the machine if it is known."""
+    _prove_system(spec, machine, catalog)
+    if spec.props["interfaces"]:
+        _prove_network(spec, state, machine, catalog)
+
+
+def _prove_system(spec: GroupSpec, machine: Machine | None, catalog: Catalog) -> None:
     series = spec.props["distro_series"] or catalog.default_series
     for_cloud_init = not series or images.has_cloud_init(catalog.images or (), series)
     user_data.prove(spec.props, for_cloud_init=for_cloud_init)
@@ -119,15 +134,19 @@ def prove_install(
             images.require_options(catalog.images, series, options)
             if spec.props["ephemeral"]:
                 images.require_in_memory(catalog.images, series)
-    if not spec.props["interfaces"]:
-        return
+
+
+def _prove_network(
+    spec: GroupSpec, state: MemberState, machine: Machine | None, catalog: Catalog
+) -> list[network.Wiring]:
     interfaces = spec.machine(state).interfaces(machine)
     try:
         for link in (link for interface in interfaces for link in interface["links"] or []):
             if link["subnet"] and STAND_IN not in link["subnet"]:
                 _require_inside(link["ip_address"], catalog.subnet(link["subnet"]).cidr)
-        if machine is not None:
-            network.prove(machine, interfaces, spec.mark, state.network, catalog)
+        if machine is None:
+            return []
+        return network.prove(machine, interfaces, spec.mark, state.network, catalog)
     except (names.NoSuchObject, ValueError) as error:
         raise InvalidProperty("interfaces", str(error)) from None
 
@@ -138,14 +157,15 @@ def prove_machine(
     machine: Machine,
     catalog: Catalog,
     leaving: Collection[str] = (),
-) -> None:
-    """After ``prove_install``, if a wipe comes first: raise if the machine itself will not do."""
-    wanted = spec.machine(state)
+) -> list[network.Wiring]:
+    """Like ``prove_install``, if a wipe comes first: also raise if the machine will not do."""
+    _prove_system(spec, machine, catalog)
     if series := spec.props["distro_series"] or catalog.default_series:
         deployable.prove(machine, series, catalog, ephemeral=bool(spec.props["ephemeral"]))
-    subnets = network.prove(machine, wanted.interfaces(machine), spec.mark, state.network, catalog)
-    deployable.prove_reaches_rack(machine, subnets, catalog)
-    deployable.prove_addresses(machine, wanted.static_addresses(), catalog, leaving)
+    wired = _prove_network(spec, state, machine, catalog)
+    deployable.prove_reaches_rack(machine, wired, catalog)
+    addresses.prove(machine, wired, catalog, leaving)
+    return wired
 
 
 def _require_inside(address: str | None, cidr: str) -> None:

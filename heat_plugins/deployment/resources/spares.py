@@ -67,7 +67,6 @@ def reclaim(replacement: Reconciler, context: Context) -> Steps[None]:
         if machine := _needed(context, state):
             new = MemberState(0)
             catalog = observe.catalog(context.maas, context.spec, wiping=True, on=[(new, machine)])
-            safeguards.prove_install(context.spec, new, machine, catalog)
             safeguards.prove_machine(context.spec, new, machine, catalog)
             replacement.ledger.put(**{NEEDS_SPARE: replacement.operation.id})
             yield from _await_delete(replacement, row_id)

@@ -8,6 +8,7 @@ after a move to another resource, the key also holds that earlier mark.
 
 import dataclasses
 import json
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -24,7 +25,18 @@ from heat_plugins.maas.network.links import Shape
 from heat_plugins.maas.network.spec import InterfaceSpec
 from heat_plugins.maas.network.topology import Target
 
-__all__ = ["apply", "differences", "pending", "prove", "restore", "vet"]
+__all__ = ["Wiring", "apply", "differences", "found_subnets", "pending", "prove", "restore", "vet"]
+
+
+@dataclasses.dataclass(frozen=True)
+class Wiring:
+    """One interface as it would be at the next install."""
+
+    name: str
+    mac: str | None
+    links: list[Shape]
+    #: The static addresses for which a link would be made.
+    new_addresses: Sequence[str] = ()
 
 
 def vet(interfaces: Sequence[Any] | None) -> None:
@@ -44,7 +56,7 @@ def apply(
     specs = spec.parse(interfaces)
     digest = spec.digest(specs)
     edited = pending(ledger)
-    if edited and (ledger.get("network")["plan"] != digest or "mark" in ledger.get("network")):
+    if edited and _is_undone_first(ledger.get("network"), digest):
         yield from restore(maas, machine.system_id, mark, ledger)
     if not specs:
         return
@@ -60,6 +72,10 @@ def apply(
         yield from ledger.save(network={"plan": digest, "found": found, "gateways": gateways})
     _build(editor, targets, mark)
     _link(editor, [target for target in targets if target.listed and not target.member])
+
+
+def _is_undone_first(noted: Mapping[str, Any], digest: str) -> bool:
+    return noted["plan"] != digest or "mark" in noted
 
 
 def restore(maas: Maas, system_id: str, mark: str, ledger: Ledger) -> Steps[None]:
@@ -80,19 +96,34 @@ def prove(
     mark: str,
     noted: Mapping[str, Any] | None,
     networks: topology.Networks,
-) -> set[int | None]:
-    """Raise what ``apply`` or the deploy after it would, without a request or a change.
-
-    Returns the ids of the subnets that it would be linked to, and None if DHCP is to find one.
-    """
+) -> list[Wiring]:
+    """Raise what ``apply`` or the deploy after it would, without a request or a change."""
     present = Interfaces(_as_restored(machine, mark, noted) if noted else machine)
-    targets = topology.resolve(present, spec.parse(interfaces), networks)
+    specs = spec.parse(interfaces)
+    targets = topology.resolve(present, specs, networks)
     unlinked = {target.id for target in targets if target.listed or target.member}
-    shapes = [it for each in present if each.id not in unlinked for it in _shapes(each, noted)]
-    shapes += [shape for target in targets for shape in target.links]
-    if not (subnets := {shape.subnet for shape in shapes if shape.mode != LINK_UP}):
+    wired = [Wiring(it.name, it.mac, _shapes(it, noted)) for it in present if it.id not in unlinked]
+    kept = () if noted and _is_undone_first(noted, spec.digest(specs)) else machine.ip_addresses
+    for target in targets:
+        new = [it.address for it in target.links if it.address and it.address not in kept]
+        wired.append(Wiring(target.spec.label, _mac(present, target), target.links, new))
+    if all(shape.mode == LINK_UP for wiring in wired for shape in wiring.links):
         raise InvalidProperty("interfaces", f"{machine} would have no link to install over")
-    return subnets
+    return wired
+
+
+def _mac(present: Interfaces, target: Target) -> str | None:
+    """MAAS gives a new interface the address of its oldest parent."""
+    if target.id:
+        return present.by_id[target.id].mac
+    return target.spec.mac or _mac(present, min(target.parents, key=lambda it: it.id or math.inf))
+
+
+def found_subnets(noted: Mapping[str, Any] | None) -> set[int | None]:
+    """Those to which ``restore`` links the machine again."""
+    return {
+        Shape(*link).subnet for it in (noted["found"] if noted else {}).values() for link in it[4]
+    }
 
 
 def _shapes(interface: Interface, noted: Mapping[str, Any] | None) -> list[Shape]:
