@@ -81,10 +81,10 @@ class MovingSoak(CareTestCase):
                 resources[policy]["properties"]["auto_scaling_group_id"] = {"get_resource": name}
         return hot(resources)
 
-    def layout(self):
+    def layout(self, most=3):
         """One counted group, or up to three that divide the machines by name, in any order."""
         machines = [it["hostname"] for it in self.simulator.machines() if it["owner"]]
-        names = self.dice.sample(NAMES, self.dice.randint(1, 3))
+        names = self.dice.sample(NAMES, self.dice.randint(1, most))
         layout = {name: {"machines": []} for name in names}
         for machine in machines:
             layout[self.dice.choice(names)]["machines"].append(machine)
@@ -116,17 +116,21 @@ class MovingSoak(CareTestCase):
         self.stack.cancel(rollback=self.dice.random() < 0.5, wait=False)
 
     def alarm(self):
-        [(name, given), *_] = self.completed.items()
-        if "scaling" in given and self.stack.status.endswith("ATE_COMPLETE"):
-            policy = self.dice.choice(["grow", "shrink"])
-            self.story.append(policy)
-            for _ in range(self.dice.choice([0, 1, 2, 5]) if policy == "shrink" else 0):
-                self.dice.choice([self.hold, self.lock])()
-            self.allowed_wipes += policy == "shrink"
-            before = self.wipes()
-            self.stack.signal(policy)
-            self.see_through(name)
-            self.audit_alarm(name, has_wiped=self.wipes() > before)
+        """Only a counted group at rest takes one, so any other layout is merged first."""
+        is_counted = any("scaling" in given for given in self.completed.values())
+        if not (is_counted and self.stack.status.endswith("ATE_COMPLETE")):
+            self.send(self.layout(most=1))
+            self.assertComplete(self.stack.wait())
+            self.audit()
+        [name], policy = self.completed, self.dice.choice(["grow", "shrink"])
+        self.story.append(policy)
+        for _ in range(self.dice.choice([0, 0, 1, 3]) if policy == "shrink" else 0):
+            self.dice.choice([self.hold, self.lock])()
+        self.allowed_wipes += policy == "shrink"
+        before = self.wipes()
+        self.stack.signal(policy)
+        self.see_through(name)
+        self.audit_alarm(name, has_wiped=self.wipes() > before)
 
     def see_through(self, name):
         """A request that a crash interrupts is resumed, as the supervisor would have it."""
