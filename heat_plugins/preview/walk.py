@@ -11,17 +11,19 @@ from heat.engine import function
 
 from heat_plugins.core import clock, errors, ledger, nulls, policy
 from heat_plugins.core.engine import containers, database, heat_preview, marking, past
-from heat_plugins.core.engine.siblings import MOVED_FROM, Template
+from heat_plugins.core.engine.siblings import Template
 from heat_plugins.core.fleet.movable import Movable
 from heat_plugins.core.fleet.plan import Action, Cause, Change
 from heat_plugins.core.fleet.wiping import Outlook, Wiping
 from heat_plugins.core.resource import Reconciler, asks_to_converge
 from heat_plugins.maas.resource import MaasResource
-from heat_plugins.preview import foresight
+from heat_plugins.preview import foresight, renames
 from heat_plugins.preview.references import Unknowns
 
 #: The properties of a group that can take a growing list of machines, or its size.
 _MAY_GROW = ("machines", "count")
+#: The lines of a new resource that does not get all of its machines by moves.
+_SHORT_OF_MACHINES = (Action.ADD, Action.REFUSE)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,19 +113,23 @@ class _Walk:
         self, stored: Any, new: Any, unknowns: Unknowns, deleted_like: Change, *, named: bool = True
     ) -> bool:
         """Whether anything in the stack changes. Heat's groups have no ``named`` resources."""
-        rows, order = heat_preview.Stored(stored), heat_preview.in_order(new)
         if stored is not None:
             new.id = stored.id
             self.has_had_a_request |= not stored.owner_id and past.has_had_a_request(stored.id)
+        rows, order = heat_preview.Stored(stored), heat_preview.in_order(new)
         Template.of(new).will_change = lambda snippet: any(unknowns.references(snippet))
         added = []
         for item in order:
+            first = len(self.entries)
             self._resource(old := rows.take(item.name, new), item, unknowns)
-            added += [item] * (named and old is None)
+            short = any(it.change.action in _SHORT_OF_MACHINES for it in self.entries[first:])
+            added += [item] * (named and old is None and short)
         deleted = False
         for old in rows.rest():
             old.stack.defn = new.defn
-            self._delete(old, unknowns.path, _as_renamed(old, added, unknowns) or deleted_like)
+            why = renames.suspicion(old, added, unknowns)
+            like = _release(why, cause=Cause.HOUSEKEEPING) if why else deleted_like
+            self._delete(old, unknowns.path, like)
             deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
 
@@ -254,31 +260,6 @@ class _Walk:
                 displaced, inner.path, "min_in_service adds a member in its place"
             )
         return changed or stored is None or _inputs(kind, old, stored) != _inputs(kind, new, child)
-
-
-def _as_renamed(old: Any, added: Iterable[Any], unknowns: Unknowns) -> Change | None:
-    """For a resource that the template seems to have renamed, without ``moved_from``."""
-    if not isinstance(old, Movable):
-        return None
-    for new in (it for it in added if type(it) is type(old)):
-        snippets = nulls.given(new.t.properties(new.properties_schema))
-        if old.name in Template.of(new.stack).sources.get(new.name, ()):
-            continue
-        # What is not known yet may well come out the same.
-        apart = {MOVED_FROM, *unknowns.among(snippets)}
-        before = {key: it for key, it in old.stored_properties.items() if key not in apart}
-        after = {key: function.resolve(it) for key, it in snippets.items() if key not in apart}
-        if _without_nulls(before) == _without_nulls(after):
-            reason = (
-                f"{new.name} looks like {old.name} with a new name; to keep the machines give it "
-                f"moved_from: [{old.name}], or else remove {old.name} in an update of its own"
-            )
-            return _release(reason, cause=Cause.HOUSEKEEPING)
-    return None
-
-
-def _without_nulls(properties: Mapping[str, Any]) -> dict[str, Any]:
-    return {key: it for key, it in properties.items() if it is not None}
 
 
 def _leaving(resized: containers.Resizing | None) -> Change:

@@ -25,6 +25,8 @@ class Template:
         self.names: set[str] = definition.enabled_rsrc_names()
         #: In a dry run: whether a snippet refers to something that the update changes.
         self.will_change: Callable[[Any], bool] = lambda snippet: False
+        #: Once the order of its resources is worked out: whose members each of them may take.
+        self.links: dict[str, list[str]] | None = None
 
     @classmethod
     def of(cls, stack: Any) -> "Template":

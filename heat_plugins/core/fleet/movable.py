@@ -7,9 +7,10 @@ update waits for another to begin, so the two may depend on each other either wa
 
 import contextlib
 import dataclasses
+import difflib
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from heat.engine import function
@@ -29,13 +30,18 @@ from heat_plugins.core.steps import Steps, pause
 
 #: Seconds between looks at another resource.
 LOOK_EVERY = 1.0
+#: A member remembers this many of the resources that it has been in.
+MOST_ORIGINS = 8
 
 PROPERTY = schema.listing(
-    "Resources of this stack whose machines this one takes as they are: all that it has room for "
-    "if that resource is gone from the template, and else those that this one names. It may stay "
-    "in the template.",
+    "Resources of this stack whose machines this one takes as they are: those that it names, or "
+    "else as many as it has room for of those that the other drops. It may stay in the template.",
     schema.text(longest=255),
 )
+
+
+def _near_misses(name: str, names: Sequence[str]) -> list[tuple[str, str]]:
+    return [(name, it) for it in difflib.get_close_matches(name, names, n=1)]
 
 
 class Movable(FleetResource):
@@ -65,6 +71,23 @@ class Movable(FleetResource):
     def choose(self, offered: Sequence[State]) -> list[State]:
         return list(offered)
 
+    def spare_first(self, states: Sequence[State]) -> list[State]:
+        return self.choose(states)[::-1]
+
+    @staticmethod
+    def resized(count: int, holding: Holding, is_unsettled: Callable[[int], bool]) -> int:
+        """The size that alarms have given that resource, if it is to have this ``count``."""
+        return count
+
+    def could_replace(
+        self, old: "Movable", given: Mapping[str, Any], unknown: Container[str]
+    ) -> bool:
+        """Whether these properties may mean the other's machines, although they name none.
+
+        ``given`` has them as the template does, apart from those that are ``unknown`` as yet.
+        """
+        raise NotImplementedError
+
     def received(self, state: State, source: Holding) -> State:
         """The member of another resource as one of ours."""
         raise NotImplementedError
@@ -93,14 +116,22 @@ class Movable(FleetResource):
                     return kind.wish(props)
         return None
 
-    def _references_of_others(self) -> Iterator[tuple[str, str]]:
+    def size_of(self, name: str, wish: Wish, holding: Holding | None) -> int:
+        most = wish.most or 0
+        if wish.count is None or wish.least is None:
+            return most
+        kind = Template.of(self.stack).kind(name)
+        size = kind.resized(wish.count, holding, self.is_unsettled) if holding else wish.count
+        return min(max(size, wish.least), most)
+
+    def _references_of_others(self, links: Mapping[str, list[str]]) -> Iterator[tuple[str, str]]:
         """Each resource whose wish this one reads, with each resource that the wish refers to."""
         template = Template.of(self.stack)
-        own = set(template.sources.get(self.name, ()))
+        own = set(links.get(self.name, ()))
         counted = own and not template.snippets(self.name, ["machine", "machines", "inventory"])
         others = {
             name
-            for name, sources in template.sources.items()
+            for name, sources in links.items()
             if self.name in sources or (counted and own.intersection(sources))
         }
         for name in filter(self.is_kin, sorted((others | own) - {self.name})):
@@ -109,7 +140,11 @@ class Movable(FleetResource):
 
     def add_dependencies(self, deps: Any) -> None:
         """Heat tells a resource the attributes of only those that it depends on."""
-        if self.external_id is None and (references := list(self._references_of_others())):
+        template = Template.of(self.stack)
+        if template.links is None and self.stack.id:
+            template.links = moves.sources_by_heir(template, moves.notes_by_name(self.stack.id))
+        references = list(self._references_of_others(template.links or template.sources))
+        if self.external_id is None and references:
             later, pending = {self}, [self]
             while pending:
                 fresh = set(deps.required_by(pending.pop())) - later
@@ -132,7 +167,7 @@ class Movable(FleetResource):
                 if name in template.names and not self.is_kin(name):
                     cause = f"{name} is of a type whose machines a {self.TYPE_NAME} cannot take"
                     raise InvalidProperty(MOVED_FROM, cause)
-            for name, reference in self._references_of_others():
+            for name, reference in self._references_of_others(template.sources):
                 if self.stack[reference] not in set(self.stack.dependencies.requires(self)):
                     cause = f"{self.name} must know which machines {name} has, and so those"
                     raise InvalidProperty(MOVED_FROM, f"{cause} cannot depend on {reference}")
@@ -160,26 +195,33 @@ class Movable(FleetResource):
         for source in {move.source for move in found.arriving}:
             if (source.ledger.get("region") or None) != (self.wanted["region"] or None):
                 raise InvalidProperty(MOVED_FROM, f"{source.row.name} is in another region")
-        if not deleting and survey.sources:
+        if not deleting:
             self._refuse_misspelt_source(survey)
         self.foreseen_moves = found
         return found
 
     def _refuse_misspelt_source(self, survey: Survey) -> None:
-        """A name that means nothing is harmless, unless the resource that was meant is deleted."""
+        """A name that means nothing is harmless, unless the one that was meant drops machines."""
         template = Template.of(self.stack)
+        if not (sources := template.sources.get(self.name)):
+            return
         known = {*template.names, *(it.row.name for it in survey.holdings)}
         known.update(
             self.stored_properties.get(MOVED_FROM) or () if self.ledger.get("specs") else ()
         )
-        if unknown := [name for name in survey.sources if name not in known]:
-            named = template.names.union(*template.sources.values())
-            for row in siblings.rows(self.stack.id):
-                if row.name not in named and moves.holding_of(self, row).states:
-                    cause = f"the stack has no resource {unknown[0]!r}, and this update deletes"
-                    raise InvalidProperty(
-                        MOVED_FROM, f"{cause} {row.name}; correct or drop the name"
-                    )
+        if not (unknown := [name for name in sources if name not in known]):
+            return
+        named = {self.name}.union(*template.sources.values())
+        rows = (row for row in siblings.rows(self.stack.id) if row.name not in named)
+        holdings = (moves.holding_of(self, row) for row in rows)
+        if dropping := sorted({it.row.name for it in holdings if survey.drops_members(it)}):
+            near = (it for name in unknown for it in _near_misses(name, dropping))
+            name, meant = next(near, (unknown[0], None))
+            advice = f"did you mean {meant!r}?" if meant else "correct or drop the name."
+            loss = f"This update drops machines of {summarize(dropping, ', ')}"
+            raise InvalidProperty(
+                MOVED_FROM, f"the stack has no resource {name!r}; {advice} {loss}"
+            )
 
     def as_foreseen(self, store: MemberStore[Any]) -> MemberStore[Any]:
         """It must not be flushed while there are foreseen moves."""
@@ -201,14 +243,16 @@ class Movable(FleetResource):
             state, source = move.state, move.source
             index = next(free) if state.index in used else state.index
             used.add(index)
-            origins = {n: it for n, it in (state.origins or {}).items() if self.is_unsettled(it)}
-            if origins.pop(self.name, None) is None and source.row.name != self.name:
+            origins = dict(state.origins or {})
+            if self.name in origins and self.is_unsettled(origins[self.name]):
+                del origins[self.name]
+            elif source.row.name != self.name:
                 origins[source.row.name] = self.operation.id
             marks = [*(state.former_marks or ()), source.ledger.get("mark")]
             state = dataclasses.replace(
                 state,
                 index=index,
-                origins=origins or None,
+                origins=dict(sorted(origins.items(), key=lambda it: it[1])[-MOST_ORIGINS:]) or None,
                 former_marks=[it for it in dict.fromkeys(marks) if it and it != self.mark] or None,
             )
             store.add(self.received(state, source))
@@ -281,11 +325,14 @@ class Movable(FleetResource):
         finally:
             self.foreseen_moves = None
         self.operation.check()
-        self._set_aside(found.leaving.__contains__)
+        self._set_aside(found.leaving.__contains__, parting=bool(found.leaving))
         while not self._take(found.arriving):
             yield from self.operation.while_current(pause(LOOK_EVERY))
+            if self.wish(self.wanted).names is None:
+                # A source that is at work chooses for itself which members it drops.
+                found = Survey(self).moves()
 
-    def _set_aside(self, is_leaving: Callable[[str], bool]) -> None:
+    def _set_aside(self, is_leaving: Callable[[str], bool], *, parting: bool = False) -> None:
         """Exactly those members are aside afterwards."""
         with siblings.locked(self.context, [self.id]) as rows, self.writing():
             row = rows[self.id]
@@ -298,6 +345,8 @@ class Movable(FleetResource):
             if any([kept.flush(), aside.flush()]):
                 ledger.ResourceLedger(row, moves.KEY).put(gave=True)
                 self.members_moved(row, ())
+            if parting:
+                ledger.ResourceLedger(row, moves.KEY).put(parted=self.operation.id)
         self.reload()
 
     def _take(self, arriving: Sequence[Move]) -> bool:
@@ -323,7 +372,10 @@ class Movable(FleetResource):
             arrived = [fresh[i] for it in arriving if (i := it.state.system_id) in fresh]
             self._add(store := self.store_of(row := rows[self.id]), arrived)
             store.flush()
-            took = {n: it for m in store.members for n, it in (m.state.origins or {}).items()}
+            origins = (
+                it for member in store.members for it in (member.state.origins or {}).items()
+            )
+            took = dict(sorted(origins, key=lambda it: it[1]))
             ledger.ResourceLedger(row, moves.KEY).put(took=took or None)
             self.members_moved(row, arrived)
         self.reload()

@@ -4,17 +4,23 @@ The resource that gives a member is its *source*, and the one that takes it its 
 the two in any order, so each works the answer out for itself, from the new template and from what
 both have stored.
 
-A move is *unsettled* until an update of the whole stack completes. Until then a rollback, or an
-update back to the earlier template, returns the member although nothing there says ``moved_from``.
+A resource that has given members is from then on an heir of the one that took them, so that the
+earlier template takes them back although nothing there says ``moved_from``.
+
+A move is *unsettled* until an update of the whole stack completes. Until then a rollback returns
+the member, and no update releases it while the resource that it came from is in the template.
 """
 
+import collections
 import dataclasses
 import functools
+import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from heat_plugins.core import ledger
 from heat_plugins.core.engine import siblings
+from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.engine.siblings import MOVED_FROM, Row, Template
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.fleet import members
@@ -53,6 +59,12 @@ class Wish:
     names: Sequence[Any] | None
     #: The most members that it can have, unless its names say.
     most: int | None = None
+    #: How many it asks for, if one machine is as good as another.
+    count: int | None = None
+    #: The fewest members that it can have, if alarms resize it.
+    least: int | None = None
+    #: The names of the members that it lets go of in any case.
+    removed: Sequence[Any] = ()
 
 
 class Family(Protocol):
@@ -61,6 +73,9 @@ class Family(Protocol):
     name: str
     id: int | None
     stack: Any
+
+    @property
+    def operation(self) -> Operation: ...
 
     def wish_of(self, name: str) -> Wish | None:
         """None if the resource is not of the family and the region, or if that is not known yet."""
@@ -76,6 +91,12 @@ class Family(Protocol):
 
     def choose(self, offered: Sequence[State]) -> list[State]:
         """Those of one source that a resource without names could use, the best first."""
+
+    def spare_first(self, states: Sequence[State]) -> list[State]:
+        """The members of a counted resource, in the order in which it parts with them."""
+
+    def size_of(self, name: str, wish: Wish, holding: "Holding | None") -> int:
+        """How many members an update leaves a resource without names."""
 
     def is_unsettled(self, operation: int) -> bool: ...
 
@@ -120,8 +141,35 @@ class Moves:
     undecided: Sequence[str] = ()
 
 
+@dataclasses.dataclass(frozen=True)
+class _Bid:
+    """A move that an heir without names could make."""
+
+    #: The lowest is served first.
+    rank: tuple[float, bool, str]
+    heir: str
+    move: Move
+    #: It is made only while the heir has fewer members than this.
+    limit: int
+
+
 def _ids(states: Iterable[State]) -> set[str]:
     return {state.system_id for state in states}
+
+
+def notes_by_name(stack_id: str | None) -> list[tuple[str, dict[str, Any]]]:
+    return [(name, ledger.decode(text)) for name, text in siblings.values_by_name(stack_id, KEY)]
+
+
+def sources_by_heir(
+    template: Template, noted: Iterable[tuple[str, dict[str, Any]]]
+) -> dict[str, list[str]]:
+    """Those in its ``moved_from``, and those that have taken members of its."""
+    found = {heir: dict.fromkeys(sources) for heir, sources in template.sources.items()}
+    for taker, notes in noted:
+        for giver in notes.get("took", {}).keys() & template.names - {taker}:
+            found.setdefault(giver, {})[taker] = None
+    return {heir: list(found[heir]) for heir in sorted(found)}
 
 
 class Survey:
@@ -130,14 +178,17 @@ class Survey:
     def __init__(self, me: Family) -> None:
         self._me, self._template = me, Template.of(me.stack)
         self._wish = functools.cache(me.wish_of)
-        all_sources = self._template.sources
-        self.sources = all_sources.get(me.name, [])
-        self.heirs = [it for it in all_sources if me.name in all_sources[it] and me.is_kin(it)]
-        #: The heirs of this one's sources, itself included.
-        self._coheirs = [it for it in all_sources if {*all_sources[it]} & {*self.sources}]
-        noted = [
-            (it, ledger.decode(text)) for it, text in siblings.values_by_name(me.stack.id, KEY)
-        ]
+        self._claimed = functools.cache(self._named_by_heirs)
+        noted = notes_by_name(me.stack.id)
+        # A rollback undoes the moves of one operation, and no others.
+        self._is_rollback = bool(noted or self._template.sources) and me.operation.is_rollback
+        links = sources_by_heir(self._template, () if self._is_rollback else noted)
+        self._sources = {heir: sources for heir, sources in links.items() if me.is_kin(heir)}
+        self._heirs: dict[str, list[str]] = collections.defaultdict(list)
+        for heir, sources in self._sources.items():
+            for source in sources:
+                self._heirs[source].append(heir)
+        self.sources, self.heirs = self._sources.get(me.name, []), self._heirs[me.name]
         self._debtors = [
             name
             for name, notes in noted
@@ -149,27 +200,38 @@ class Survey:
 
     @functools.cached_property
     def holdings(self) -> list[Holding]:
-        theirs = (name for it in self._coheirs for name in self._template.sources[it])
-        names = {self._me.name, *self.heirs, *self._coheirs, *self._debtors, *theirs}
-        return [holding_of(self._me, row) for row in siblings.rows(self._me.stack.id, names)]
+        """Of each resource that is linked to this one, directly or through others."""
+        names, pending = {self._me.name}, [self._me.name]
+        while pending:
+            name = pending.pop()
+            fresh = {*self._sources.get(name, ()), *self._heirs[name]} - names
+            names |= fresh
+            pending += fresh
+        rows = siblings.rows(self._me.stack.id, names.union(self._debtors))
+        return [holding_of(self._me, row) for row in rows]
 
     @functools.cached_property
     def own(self) -> Holding | None:
         return next((it for it in self.holdings if it.row.id == self._me.id), None)
 
+    @functools.cached_property
+    def _live(self) -> dict[str, Holding | None]:
+        live = {it.row.name: it for it in self.holdings if it.row.action != "DELETE"}
+        return {**live, self._me.name: self.own}
+
     def _members_of(self, name: str) -> list[State]:
-        if name == self._me.name:
-            return self.own.states if self.own else []
-        live = [it for it in self.holdings if it.row.name == name and it.row.action != "DELETE"]
-        return live[-1].states if live else []
+        return holding.states if (holding := self._live.get(name)) else []
 
     def moves(self) -> Moves:
         """For a create or an update."""
         if not self.is_involved:
             return Moves()
         mine, wish = self._members_of(self._me.name), self._wish(self._me.name)
-        taken = [state for heir in self.heirs for state in self._named_by(heir, mine)]
+        taken = self._claimed(self.own) if self.own else []
         self._refuse_if_still_named(self._me.name, taken)
+        if self.own and self.heirs and self._surplus(self.own)[1]:
+            shared = (move for share in self._shares.values() for move in share)
+            taken = taken + [move.state for move in shared if move.source is self.own]
         returning = _ids(self._given_back(self._me.name, mine)) - _ids(taken)
         leaving = frozenset(_ids(taken) | returning)
         staying = [state for state in mine if state.system_id not in leaving]
@@ -177,7 +239,22 @@ class Survey:
         return Moves(arriving, leaving, frozenset(returning), self.undecided())
 
     def undecided(self) -> list[str]:
-        return [heir for heir in self.heirs if self._wish(heir) is None]
+        unknown = [heir for heir in self.heirs if self._wish(heir) is None]
+        return [heir for heir in unknown if self.own and self._offered(self.own, heir)]
+
+    def _is_asked(self, source: str, heir: str) -> bool:
+        return source in self._template.sources.get(heir, ())
+
+    def _offered(self, holding: Holding, heir: str) -> list[State]:
+        """Without ``moved_from``, a resource that stays gives an heir only what came from there."""
+        name = holding.row.name
+        if self._is_asked(name, heir) or not self._me.is_kin(name):
+            return holding.states
+        return [state for state in holding.states if heir in (state.origins or ())]
+
+    def _named_by_heirs(self, holding: Holding) -> list[State]:
+        heirs = self._heirs[holding.row.name]
+        return [it for heir in heirs for it in self._named_by(heir, self._offered(holding, heir))]
 
     def origins(self, state: State) -> list[str]:
         """The resources of the template that it has come from, in moves that are unsettled."""
@@ -219,7 +296,7 @@ class Survey:
             state.system_id: Move(state, holding)
             for holding in others
             if holding.row.name in self.sources
-            for state in holding.states
+            for state in self._offered(holding, self._me.name)
         } | {move.state.system_id: move for move in returns}
         if wish.names is not None:
             chosen = self._named_by(self._me.name, [move.state for move in offers.values()])
@@ -233,8 +310,10 @@ class Survey:
             it for it in back if any(map(self._me.is_rolled_back, (it.origins or {}).values()))
         )
         back = list(undone) or back[: _room(wish, own)]
-        share = [state for state in self._share(others) if state.system_id not in _ids(back)]
-        return [offers[it.system_id] for it in back + share[: _room(wish, [*own, *back])]]
+        room = _room(wish, [*own, *back])
+        shared = self._shares[self._me.name] if room != 0 and others else []
+        share = [move for move in shared if move.state.system_id not in _ids(back)]
+        return [offers[it.system_id] for it in back] + sorted(share[:room], key=_position)
 
     def _returns(self, holding: Holding, wish: Wish) -> Iterator[Move]:
         name = self._me.name
@@ -249,23 +328,102 @@ class Survey:
             states = [state for state in states if name in self.origins(state)]
         return (Move(state, holding) for state in states)
 
-    def _share(self, holdings: Sequence[Holding]) -> list[State]:
-        """Of the sources that are gone. Heirs with names come first, and then the rest in turn."""
-        left = {
-            state.system_id: (holding.row.name, state)
-            for holding in holdings
-            if not self._me.is_kin(holding.row.name)
-            for state in self._me.choose(holding.states)
-        }
-        wishes = {heir: wish for heir in self._coheirs if left and (wish := self._wish(heir))}
-        for heir in sorted(wishes, key=lambda heir: wishes[heir].names is None):
-            offered = [it for name, it in left.values() if name in self._template.sources[heir]]
-            if heir == self._me.name:
-                return offered
-            share = offered[: _room(wishes[heir], self._members_of(heir))]
-            for state in share if wishes[heir].names is None else self._named_by(heir, offered):
-                del left[state.system_id]
-        return []
+    def drops_members(self, holding: Holding) -> bool:
+        if not self._me.is_kin(holding.row.name):
+            return bool(holding.states)
+        return bool(self._surplus(holding)[1])
+
+    def _surplus(self, holding: Holding) -> tuple[list[State], int]:
+        """The members that a resource could part with, the first first, and how many it drops.
+
+        Those that an heir names are not among them.
+        """
+        name, claimed = holding.row.name, _ids(self._claimed(holding))
+        states = [state for state in holding.states if state.system_id not in claimed]
+        if not self._me.is_kin(name):
+            spare = self._me.choose(states)
+        elif self._is_rollback or not states or (wish := self._wish(name)) is None:
+            spare = []
+        elif holding.notes.get("parted") == self._me.operation.id:
+            # It has made its choice, and may be releasing the others by now.
+            spare = self._me.spare_first(
+                [it for it in holding.aside if it.system_id not in claimed]
+            )
+        elif wish.names is not None:
+            named = _ids(self._me.pick(wish.names, [], states))
+            spare = self._me.choose([state for state in states if state.system_id not in named])
+        else:
+            return self._beyond_its_size(holding, wish, states)
+        return spare, len(spare)
+
+    def _beyond_its_size(
+        self, holding: Holding, wish: Wish, states: list[State]
+    ) -> tuple[list[State], int]:
+        size = self._me.size_of(holding.row.name, wish, holding)
+        if len(states) <= size:
+            return [], 0
+        removed = _ids(self._me.pick(wish.removed, [], states))
+        spare = self._me.spare_first([it for it in states if it.system_id not in removed])
+        first = _ids(holding.aside) | _ids(self._given_back(holding.row.name, holding.states))
+        spare.sort(key=lambda state: state.system_id not in first)
+        return spare, max(len(spare) - size, 0)
+
+    @functools.cached_property
+    def _shares(self) -> dict[str, list[Move]]:
+        """For each heir without names: what it gets of the members that its sources drop.
+
+        Carrying out any part of the answer leaves the rest as it is, so the order in which the
+        resources run does not matter.
+        """
+        present = {holding.row.name for holding in self.holdings if holding.states}
+        heirs = sorted({heir for name in present for heir in self._heirs[name]})
+        wishes = {it: wish for it in heirs if (wish := self._wish(it)) and wish.names is None}
+        filled = {heir: self._filled(heir) for heir in wishes}
+        bids, left = list[_Bid](), dict[Holding, int]()
+        for holding in self.holdings:
+            takers = [it for it in self._heirs[holding.row.name] if it in wishes]
+            if takers := [it for it in takers if filled[it] < (wishes[it].most or 0)]:
+                spare, left[holding] = self._surplus(holding)
+                bids += [bid for it in takers for bid in self._bids(it, wishes[it], holding, spare)]
+        shares, given = collections.defaultdict(list), set()
+        for bid in sorted(bids, key=lambda bid: bid.rank):
+            source, system_id = bid.move.source, bid.move.state.system_id
+            if left[source] and filled[bid.heir] < bid.limit and system_id not in given:
+                left[source] -= 1
+                filled[bid.heir] += 1
+                given.add(system_id)
+                shares[bid.heir].append(bid.move)
+        return shares
+
+    def _filled(self, name: str) -> int:
+        holding = self._live.get(name)
+        return len(_ids(holding.states) - _ids(self._claimed(holding))) if holding else 0
+
+    def _bids(
+        self, heir: str, wish: Wish, holding: Holding, spare: Sequence[State]
+    ) -> Iterator[_Bid]:
+        """A member goes to where it was last if it can, and else to the heirs in turn."""
+        source, own = holding.row.name, self._live.get(heir)
+        stays, asked = self._me.is_kin(source), self._is_asked(source, heir)
+        # Only a resource that takes another's place gets more than it would install by itself.
+        succeeds = not stays and (asked or not self._members_of(heir))
+        most, size = wish.most or 0, self._me.size_of(heir, wish, own)
+        owed = _ids(self._given_back(source, holding.states))
+        for state in spare:
+            origins = sorted(state.origins or (), key=lambda name: -state.origins[name])
+            move = Move(state, holding)
+            if state.system_id in owed and heir in self.origins(state):
+                yield _Bid((-1, stays, heir), heir, move, most)
+            elif heir in origins:
+                yield _Bid(
+                    (origins.index(heir), stays, heir), heir, move, most if succeeds else size
+                )
+            elif (asked and not stays) or (wish.count is not None and (asked or not stays)):
+                yield _Bid((math.inf, stays, heir), heir, move, most if succeeds else size)
+
+
+def _position(move: Move) -> tuple[int, int]:
+    return move.source.row.id, move.state.index
 
 
 def _room(wish: Wish, own: Collection[State]) -> int | None:

@@ -73,7 +73,7 @@ class Deployment(RequestableGroup):
 
     @classmethod
     def wish(cls, props: Properties) -> Wish:
-        return Wish(None, 1) if props["machine"] is None else Wish([props["machine"]])
+        return Wish(None, 1, count=1) if props["machine"] is None else Wish([props["machine"]])
 
     def size(self, props: Properties) -> Size:
         return Size(count=1) if props["machine"] is None else Size(named={props["machine"]: {}})

@@ -42,7 +42,7 @@ class DeploymentGroup(scaling.ScalingGroup):
     TYPE_NAME = "OS::MAAS::DeploymentGroup"
     NAMING = "machines"
     SINGLE = False
-    WISHED_BY = ("count", "machines", "scaling")
+    WISHED_BY = ("count", "machines", "scaling", "remove")
     NEVER_NULL = (
         *GroupResource.NEVER_NULL,
         "count",
@@ -123,7 +123,9 @@ class DeploymentGroup(scaling.ScalingGroup):
     @classmethod
     def wish(cls, props: Properties) -> Wish:
         if props["machines"] is None:
-            return Wish(None, (props["scaling"] or {}).get("max_size", props["count"] or 0))
+            count, limits = props["count"] or 0, props["scaling"] or {}
+            most, least = limits.get("max_size", count), limits.get("min_size")
+            return Wish(None, most, count, least, removed=props["remove"] or ())
         return Wish(list(_named(props["machines"])))
 
     def size(self, props: Properties) -> Size:

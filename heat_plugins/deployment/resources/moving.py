@@ -1,7 +1,7 @@
 """``moved_from`` between Deployments and DeploymentGroups."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import ledger, retry
@@ -13,6 +13,13 @@ from heat_plugins.deployment.hooks import inboxes
 from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Ownership, Signal
 from heat_plugins.deployment.resources import naming
 from heat_plugins.maas.resource import MaasResource
+
+#: The constraints by which two resources ask for different hardware, if they share no value.
+_KINDS = ("tags", "pool", "zone", "arch")
+
+
+def _values(constraint: Any) -> set[str]:
+    return set(map(str, constraint if isinstance(constraint, list) else filter(None, [constraint])))
 
 
 class MovingGroup(Movable, MaasResource):
@@ -37,6 +44,20 @@ class MovingGroup(Movable, MaasResource):
             if state.index != UNLISTED and not state.adopted:
                 places.setdefault(state.index, state)
         return list(places.values())
+
+    def spare_first(self, states: Sequence[MemberState]) -> list[MemberState]:
+        """The last that serve. Held ones stay, as do those that a shrink would release first."""
+        placed = self.choose([state for state in states if not state.aside])
+        return sorted(placed, key=lambda it: (it.is_held, not it.in_service, -it.index))
+
+    def could_replace(
+        self, old: Movable, given: Mapping[str, Any], unknown: Container[str]
+    ) -> bool:
+        if given.get("machine") is not None or given.get("machines") is not None:
+            return False
+        ours, theirs = (it.get("constraints") or {} for it in (given, old.stored_properties))
+        pairs = ((_values(ours.get(key)), _values(theirs.get(key))) for key in _KINDS)
+        return not any(one and other and one.isdisjoint(other) for one, other in pairs)
 
     def received(self, state: MemberState, source: Holding) -> MemberState:
         if state.ownership is Ownership.ALLOCATED and not state.may_be_free:

@@ -1,7 +1,8 @@
 """``scaling``: Heat's ScalingPolicy resizes a counted group, by a request that needs no update."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from heat.engine.resource import NoActionRequired
 from heat.scaling import scalingutil
@@ -10,7 +11,7 @@ from heat_plugins.core import clock, ledger, retry, schema
 from heat_plugins.core.engine import askers
 from heat_plugins.core.engine.siblings import Row
 from heat_plugins.core.errors import InvalidProperty, PluginError
-from heat_plugins.core.fleet.moves import Move
+from heat_plugins.core.fleet.moves import Holding, Move
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.fleet.request import Busy, Request, Result
 from heat_plugins.core.listing import summarize
@@ -69,6 +70,27 @@ class _Resize:
     limit: str
 
 
+def _applying(
+    data: ledger.DataStore, count: int, is_unsettled: Callable[[int], bool]
+) -> dict[str, Any] | None:
+    """What is stored of the alarms' size, if that stands in for this ``count``."""
+    memory = ledger.ResourceLedger(data, KEY).entries()
+    # Going back from an update that changed count also goes back to the size before it.
+    superseded = memory.get("superseded")
+    applies = memory.get("count") == count and (not superseded or is_unsettled(superseded))
+    return memory if applies else None
+
+
+def _reached(memory: dict[str, Any], places: Callable[[], Iterable[MemberState]]) -> int:
+    """The stored size, as far as the resize that stored it has got."""
+    least, most = sorted([memory["size"], memory.get("before", memory["size"])])
+    if least == most:
+        return int(most)
+    shrinks = memory["size"] == least
+    filled = sum(not (shrinks and _has_left(it)) for it in places())
+    return int(min(max(filled, least), most))
+
+
 class ScalingGroup(RequestableGroup):
     _cooldown = 0.0
     #: The members that the running resize has picked, and that have been held since.
@@ -82,24 +104,16 @@ class ScalingGroup(RequestableGroup):
         size = props["count"] or 0
         if not (limits := props["scaling"]):
             return size
-        memory = self._memory.entries()
-        # Going back from an update that changed count also goes back to the size before it.
-        superseded = memory.get("superseded")
-        if memory.get("count") == size and (not superseded or self.is_unsettled(superseded)):
-            size = memory["size"] if self.is_leased else self._reached()
+        if memory := _applying(self, size, self.is_unsettled):
+            size = memory["size"] if self.is_leased else _reached(memory, self.places)
         if self.foreseen_moves and self.foreseen_moves.arriving:
             size = max(size, len(self.places()))
         return min(max(size, limits["min_size"]), limits["max_size"])
 
-    def _reached(self) -> int:
-        """The stored size, as far as the resize that stored it has got."""
-        memory = self._memory.entries()
-        least, most = sorted([memory["size"], memory.get("before", memory["size"])])
-        if least == most:
-            return int(most)
-        shrinks = memory["size"] == least
-        places = sum(not (shrinks and _has_left(it)) for it in self.places())
-        return int(min(max(places, least), most))
+    @staticmethod
+    def resized(count: int, holding: Holding, is_unsettled: Callable[[int], bool]) -> int:
+        memory = _applying(holding.row, count, is_unsettled)
+        return _reached(memory, lambda: holding.kept) if memory else count
 
     def note_size(self) -> None:
         """Call it once an update's plan is accepted."""
@@ -220,7 +234,7 @@ class ScalingGroup(RequestableGroup):
     def _note_result(self, request: Request, result: Result, reason: str) -> None:
         """A resize leaves the size that was reached, so that no update chases the rest."""
         if request.action == SCALE:
-            size, wanted = self._reached(), self._memory.get("size")
+            size, wanted = _reached(self._memory.entries(), self.places), self._memory.get("size")
             if size != self._memory.get("before"):
                 self._memory.put(over=clock.now() + self._cooldown)
             self._memory.put(size=size, before=None)

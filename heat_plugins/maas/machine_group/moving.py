@@ -2,7 +2,7 @@
 
 import dataclasses
 import uuid
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 from heat_plugins.core import ledger, marks, retry
@@ -15,9 +15,10 @@ from heat_plugins.core.steps import Steps
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.maas.enlistment import entry
+from heat_plugins.maas.inventory.rows import Row
 from heat_plugins.maas.machine_group import first_format, matching
 from heat_plugins.maas.machine_group.observe import Observed
-from heat_plugins.maas.machine_group.state import Member, RowState, Store
+from heat_plugins.maas.machine_group.state import Member, RowState, Store, bmc_digest
 from heat_plugins.maas.resource import MaasResource
 
 
@@ -43,6 +44,18 @@ class MovingRows(Movable, MaasResource):
             for at, state in enumerate(offered)
         }
         return [offered[at] for at in sorted(matching.match(rows, present, observed).values())]
+
+    def could_replace(
+        self, old: Movable, given: Mapping[str, Any], unknown: Container[str]
+    ) -> bool:
+        """A Machine may be known by its BMC alone."""
+        if any(key in unknown for key in self.NAMED_BY):
+            return True
+        if any(given.get(key) for key in self.NAMED_BY):
+            return False
+        bmc = Row(0, {"power_parameters": given.get("power_parameters")}, {}, {}, False).bmc
+        theirs = {member.state.bmc for member in old._store().members}
+        return "power_parameters" in unknown or bmc_digest(bmc) in theirs
 
     def received(self, state: RowState, source: Holding) -> RowState:
         """Its power digest and its interfaces keep the mark that they were made with."""

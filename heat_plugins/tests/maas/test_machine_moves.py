@@ -63,6 +63,33 @@ class Moves(RackTestCase):
         self.assertEqual(system_id, stack["d"].id)
         self.assertKept(stack)
 
+    @ddt.data({}, {"rack": group(sheet(1))})
+    def test_the_earlier_template_takes_the_rows_back(self, rest):
+        stack = self.up(1, 2)
+        east = group(sheet(*[1] * (not rest), 2), moved_from=["rack"])
+        self.assertComplete(stack.update(hot({"east": east, **rest})))
+        self.assertComplete(stack.update(hot({"rack": group(sheet(1, 2))})))
+        self.assertEqual(["n1", "n2"], stack.attribute("rack", "hostnames"))
+        self.assertKept(stack)
+
+    def test_the_earlier_template_takes_a_machine_back(self):
+        stack = self.assertComplete(self.heat.create(hot({"a": machine()})), "CREATE")
+        self.assertComplete(stack.update(hot({"b": machine(moved_from=["a"])})))
+        self.assertComplete(stack.update(hot({"a": machine()})))
+        self.assertKept(stack)
+
+    def test_a_machine_that_is_known_by_its_bmc_is_not_renamed_without_moved_from(self):
+        def known_by(bmc, **more):
+            given = {"power_parameters": {"power_address": bmc}} | more
+            return {"type": "OS::MAAS::Machine", "properties": given}
+
+        stack = self.assertComplete(self.heat.create(hot({"a": machine()})), "CREATE")
+        zone = {"type": "OS::MAAS::Zone", "properties": {"name": "east"}}
+        edited = known_by("bmc1.example.com", zone="east") | {"depends_on": "zone"}
+        renamed = hot({"zone": zone, "b": edited})
+        self.assertRefused("moved_from: [a]", stack.update, renamed)
+        self.assertComplete(stack.update(hot({"b": known_by("bmc2.example.com")})))
+
     def test_a_machine_as_the_first_release_stored_it(self):
         stack = self.assertComplete(self.heat.create(hot({"a": machine()})), "CREATE")
         data = {key: json.loads(text) for key, text in stack["a"].data.items()}

@@ -103,7 +103,7 @@ class Plans(PlanTestCase):
         self.assertIn("give it moved_from: [old]", plan.machines[0]["reasons"][0])
 
     def test_a_resource_that_gives_way_to_another_is_released(self):
-        plan = self.foretold(self.create(hot({"old": box()})), hot({"new": box(timeout=900)}))
+        plan = self.foretold(self.create(hot({"old": box()})), hot({"new": box(moved_from=[])}))
         self.assertEqual(["RELEASE node-001", "ADD a free machine"], self.lines(plan))
         self.assertIn("no longer has", plan.machines[0]["reasons"][0])
 

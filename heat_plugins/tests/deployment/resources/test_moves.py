@@ -1,13 +1,14 @@
 """moved_from: a rename, a split or a merge in one update, with no wipe."""
 
 import ddt
+from heat.common import exception
 
 from heat_plugins.core.protocol import PERMIT_FILE
 from heat_plugins.tests.harness import faults
 from heat_plugins.tests.harness.deployment.agents import AGENT, script
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT, GROUP, group, op
 from heat_plugins.tests.harness.deployment.cases import POOL, SERVING, CareTestCase
-from heat_plugins.tests.harness.deployment.containers import WRAPPERS
+from heat_plugins.tests.harness.deployment.containers import WRAPPERS, scaling_group
 from heat_plugins.tests.harness.stack import hot
 
 A, B, C, D = (f"node-00{number}" for number in (1, 2, 3, 4))
@@ -30,6 +31,13 @@ def split(version=1, first=(), second=()):
     return fleet(
         nodes=serving(version, machines=[A, C], after=first),
         workers=serving(version, machines=[B], moved_from=["nodes"], after=second),
+    )
+
+
+def by_count(nodes=2, workers=1, first=(), second=(), **properties):
+    return fleet(
+        nodes=serving(count=nodes, after=first, **properties),
+        workers=serving(count=workers, moved_from=["nodes"], after=second),
     )
 
 
@@ -240,6 +248,159 @@ class Moves(MoveTestCase):
 
 
 @ddt.ddt
+class ByCount(MoveTestCase):
+    @ddt.data({}, {"first": ["workers"]}, {"second": ["nodes"]})
+    def test_the_members_that_a_lower_count_drops_move_in_either_order(self, order):
+        stack = self.start(count=3)
+        self.assertEqual([f"MOVE {C}"], self.lines(self.foretold(stack, by_count(**order))))
+        self.assertEqual({A: 0, B: 1}, self.places(stack, "nodes"))
+        self.assertEqual({C: 2}, self.places(stack, "workers"))
+        self.assertEqual([], self.lines(stack.plan()))
+        self.assertUndisturbed()
+        self.assertNothingLeaks(stack)
+
+    @ddt.data({"first": ["workers"]}, {"second": ["nodes"]})
+    def test_a_held_member_stays_and_what_has_no_room_is_released(self, order):
+        stack = self.start(count=3)
+        stack.ask("nodes", "hold", C)
+        plan = self.foretold(stack, by_count(1, 1, **order))
+        self.assertEqual([f"RELEASE {A}", f"HOLD {C}", f"MOVE {B}"], self.lines(plan))
+
+    def test_the_member_that_remove_names_is_the_one_that_is_dropped(self):
+        plan = self.foretold(self.start(count=3), by_count(remove=[A], second=["nodes"]))
+        self.assertEqual([f"RELEASE {A}", "ADD a free machine"], self.lines(plan))
+
+    def test_a_group_that_is_not_lowered_gives_nothing(self):
+        plan = self.foretold(self.start(count=3), by_count(3))
+        self.assertEqual(["ADD a free machine"], self.lines(plan))
+
+    def test_a_machine_that_leaves_a_list_goes_to_a_count(self):
+        heir = serving(kind=DEPLOYMENT, moved_from=["nodes"], after=["nodes"])
+        plan = self.foretold(self.start(), fleet(nodes=serving(machines=[A, C]), one=heir))
+        self.assertEqual([f"MOVE {B}"], self.lines(plan))
+
+    def test_several_heirs_share_what_is_dropped(self):
+        stack = self.start(count=4)
+        heirs = {
+            "x": serving(count=1, moved_from=["nodes"], after=["nodes"]),
+            "y": serving(count=1, moved_from=["nodes"]),
+            "z": serving(machines=[D], moved_from=["nodes"], after=["x"]),
+        }
+        self.foretold(stack, fleet(nodes=serving(count=1, after=["y"]), **heirs))
+        self.assertEqual([[C], [B], [D]], [list(self.places(stack, it)) for it in heirs])
+        self.assertUndisturbed()
+
+    def test_a_scaling_group_keeps_what_alarms_have_added(self):
+        limits = {"scaling": {"min_size": 1, "max_size": 4}}
+        policy = scaling_group({})["resources"]["grow"]
+        policy["properties"]["auto_scaling_group_id"] = {"get_resource": "nodes"}
+        resources = {"nodes": serving(count=2, **limits), "grow": policy}
+        stack = self.create(fleet(**resources))
+        stack.signal("grow")
+        self.heat.settle()
+        heir = serving(count=1, moved_from=["nodes"])
+        plan = stack.plan(fleet(workers=heir, **resources))
+        self.assertEqual(["ADD a free machine"], self.lines(plan))
+        resources["nodes"] = serving(count=1, **limits)
+        heir = serving(count=2, moved_from=["nodes"])
+        plan = self.foretold(stack, fleet(workers=heir, **resources))
+        self.assertEqual([f"MOVE {B}", f"MOVE {C}"], self.lines(plan))
+
+
+@ddt.ddt
+class Reverting(MoveTestCase):
+    """The earlier template is sent again after a move has completed."""
+
+    def revert(self, earlier, *later, wrap=lambda template: {"template": template}):
+        stack = self.create(**wrap(earlier))
+        for template in later:
+            self.assertComplete(stack.update(**wrap(template)))
+        before = self.column("installs")
+        plan = self.foretold(stack, **wrap(earlier))
+        self.assertEqual({"MOVE"}, {line["action"] for line in plan.machines})
+        self.assertEqual((0, before), (self.wipes(), self.column("installs")))
+        return stack
+
+    @ddt.data("rename", "split", "split by count")
+    def test_the_members_move_back(self, change):
+        stack = self.revert(fleet(nodes=serving(count=3)), fleet(**GoingBack.CHANGES[change]))
+        self.assertEqual({A: 0, B: 1, C: 2}, self.places(stack, "nodes"))
+        self.assertNodesAreMarked()
+        self.assertNothingLeaks(stack)
+
+    @ddt.data({"count": 2}, {"machines": [B, C]})
+    def test_each_member_of_a_merge_returns_to_its_own_group(self, given):
+        same = {"user_data": "x"}
+        earlier = fleet(b=serving(count=1, **same), a=serving(after=["b"], **given, **same))
+        stack = self.revert(earlier, fleet(all=serving(count=3, moved_from=["a", "b"], **same)))
+        self.assertEqual([{B, C}, {A}], [set(self.places(stack, it)) for it in "ab"])
+
+    def test_a_deployment_goes_back_past_two_renames_and_a_dropped_moved_from(self):
+        def named(name, **more):
+            return fleet(**{name: serving(kind=DEPLOYMENT, **more)})
+
+        later = named("b", moved_from=["a"]), named("c", moved_from=["b"]), named("c")
+        self.assertNothingLeaks(self.revert(named("a"), *later))
+
+    @ddt.data({"first": ["workers"]}, {"second": ["nodes"]})
+    def test_between_two_groups_that_both_stay(self, order):
+        stack = self.revert(by_count(3, 0, **order), by_count(1, 2, **order))
+        self.assertEqual({A: 0, B: 1, C: 2}, self.places(stack, "nodes"))
+
+    def test_to_a_group_whose_count_comes_from_another_resource(self):
+        def sized(nodes, workers):
+            size = {"type": "OS::Heat::Value", "properties": {"value": nodes}}
+            return fleet(
+                slow=SLOW | {"properties": {"value": str(nodes), "wait_secs": 20}},
+                size=size | {"depends_on": ["slow"]},
+                nodes=serving(count={"get_attr": ["size", "value"]}),
+                workers=serving(count=workers, **{"moved_from": ["nodes"]} if workers else {}),
+            )
+
+        stack = self.create(sized(2, 0))
+        for template in (sized(1, 1), sized(2, 0)):
+            self.assertComplete(stack.update(template))
+        self.assertEqual(({A: 0, B: 1}, 0), (self.places(stack, "nodes"), self.wipes()))
+
+    @ddt.data("template", "ResourceGroup")
+    def test_inside_a_container(self, kind):
+        self.revert(fleet(nodes=serving(count=3)), by_count(), wrap=WRAPPERS[kind])
+
+    def test_a_member_that_has_replaced_a_moved_one_goes_back_in_its_place(self):
+        stack = self.start(count=2)
+        self.assertComplete(stack.update(by_count(1, 1)))
+        stack.ask("workers", "replace", B)
+        plan = self.foretold(stack, fleet(nodes=serving(count=2)))
+        self.assertEqual([f"MOVE {C}"], self.lines(plan))
+
+    def test_a_revert_that_is_rolled_back_can_be_sent_again(self):
+        stack = self.start(count=2)
+        self.assertComplete(stack.update(fleet(workers=serving(count=2, moved_from=["nodes"]))))
+        last = FAILING | {"depends_on": ["nodes"]}
+        stack.update(fleet(nodes=serving(count=2), last=last), rollback=True)
+        self.heat.settle()
+        self.assertComplete(stack, "ROLLBACK")
+        self.assertEqual({A: 0, B: 1}, self.places(stack, "workers"))
+        self.foretold(stack, fleet(nodes=serving(count=2)))
+        self.assertUndisturbed()
+
+    def test_a_member_that_has_another_install_by_now_is_not_wiped(self):
+        stack = self.start(count=1)
+        heir = serving(count=1, moved_from=["nodes"], user_data="other", on_change="REDEPLOY")
+        self.assertComplete(stack.update(fleet(workers=heir)))
+        self.assertRefused("needs a reinstall", stack.update, fleet(nodes=serving(count=1)))
+
+    @ddt.data({}, {"workers": serving(count=0, moved_from=["nodes"])})
+    def test_a_member_is_released_if_its_first_group_has_no_place_for_it(self, rest):
+        nodes = serving(count=2, scaling={"min_size": 1, "max_size": 4})
+        stack = self.start(count=3)
+        heir = serving(count=1, moved_from=["nodes"])
+        self.assertComplete(stack.update(fleet(nodes=nodes, workers=heir)))
+        plan = self.foretold(stack, fleet(nodes=nodes, **rest))
+        self.assertEqual([f"RELEASE {C}"], self.lines(plan))
+
+
+@ddt.ddt
 class Mistakes(MoveTestCase):
     @ddt.data({"count": 2}, {"kind": DEPLOYMENT})
     def test_a_rename_without_moved_from_is_refused_unless_its_plan_is_agreed(self, given):
@@ -251,10 +412,39 @@ class Mistakes(MoveTestCase):
         self.assertComplete(stack.update(renamed, files=files))
         self.assertEqual(len(self.nodes), self.wipes())
 
-    def test_another_resource_in_its_place_is_no_rename(self):
+    @ddt.data(
+        {"count": 2},
+        {"count": 1, "user_data": "other", "constraints": {"cpu_count": 1}},
+        {"kind": DEPLOYMENT},
+    )
+    def test_so_is_a_rename_with_an_edit(self, given):
+        renamed = fleet(workers=serving(**given))
+        self.assertRefused("give it moved_from: [nodes]", self.start(count=1).update, renamed)
+
+    def test_so_is_a_merge_that_forgets_a_group(self):
+        same = {"user_data": "x"}
+        stack = self.create(fleet(a=serving(count=1, **same), b=serving(count=1, **same)))
+        merged = fleet(all=serving(count=2, moved_from=["a"], **same))
+        self.assertRefused("give it moved_from: [a, b]", stack.update, merged)
+
+    def test_so_is_a_rename_inside_a_container(self):
+        stack = self.create(**WRAPPERS["template"](fleet(nodes=serving(count=1))))
+        with self.assertRaisesRegex(exception.StackValidationFailed, "looks like nodes"):
+            stack.update(**WRAPPERS["template"](fleet(workers=serving(count=2))))
+
+    @ddt.data({"count": 1, "moved_from": []}, {"machines": [D]})
+    def test_a_resource_that_asks_for_other_machines_is_no_rename(self, given):
         stack = self.start(count=1)
-        self.assertComplete(stack.update(fleet(workers=serving(2, count=1))))
+        self.assertComplete(stack.update(fleet(workers=serving(**given))))
         self.assertEqual(1, self.wipes())
+
+    def test_nor_is_one_for_other_hardware(self):
+        for tag in ("db", "web"):
+            self.simulator.add_machines(hostname=tag, tags=[tag])
+        stack = self.start(count=1, constraints={"tags": ["db"]})
+        other = serving(count=1, constraints={"tags": ["web"]})
+        self.assertComplete(stack.update(fleet(workers=other)))
+        self.assertEqual(["web"], self.hosts("Deployed"))
 
     @ddt.data({"nodes": serving(machines=[A, C])}, {})
     def test_without_moved_from_it_is_refused(self, rest):
@@ -283,10 +473,18 @@ class Mistakes(MoveTestCase):
         template = fleet(nodes=serving(machines=[A, B, C]), workers=serving(**properties))
         self.assertRefused(words, stack.update, template)
 
-    def test_a_misspelt_source(self):
-        template = fleet(workers=serving(count=3, moved_from=["nodez"]))
-        self.assertRefused("no resource 'nodez'", self.start().update, template)
-        self.create(template)
+    @ddt.data({}, {"nodes": serving(count=2)})
+    def test_a_misspelt_source(self, rest):
+        template = fleet(workers=serving(count=1, moved_from=["ndoes"]), **rest)
+        words = "no resource 'ndoes'; did you mean 'nodes'?"
+        self.assertRefused(words, self.start(count=3).update, template)
+
+    def test_a_source_that_the_stack_never_had_matters_only_if_machines_are_dropped(self):
+        stack = self.start(count=1)
+        heir = serving(count=1, moved_from=["old"])
+        self.assertRefused("drops machines of nodes", stack.update, fleet(workers=heir))
+        self.assertComplete(stack.update(fleet(nodes=serving(count=1), workers=heir)))
+        self.create(fleet(workers=heir))
 
 
 @ddt.ddt
@@ -296,6 +494,10 @@ class GoingBack(MoveTestCase):
         "split": {
             "nodes": serving(count=2),
             "workers": serving(machines=[B], moved_from=["nodes"]),
+        },
+        "split by count": {
+            "nodes": serving(count=2),
+            "workers": serving(count=1, moved_from=["nodes"]),
         },
         "split and refill": {
             "nodes": serving(count=3),
@@ -327,7 +529,7 @@ class GoingBack(MoveTestCase):
         self.assertComplete(stack, "ROLLBACK")
         self.assertEqual([A, B], self.hosts("Deployed"))
 
-    @ddt.data("rename", "split")
+    @ddt.data("rename", "split", "split by count")
     def test_so_does_an_update_back_after_a_failure(self, change):
         stack = self.start(count=3)
         before = self.places(stack, "nodes")
@@ -338,7 +540,7 @@ class GoingBack(MoveTestCase):
         self.assertEqual(before, self.places(stack, "nodes"))
         self.assertUndisturbed()
 
-    @ddt.data("rename", "split")
+    @ddt.data("rename", "split", "split by count")
     def test_a_cancel_before_the_heir_has_begun(self, change):
         stack = self.start(count=3)
         resources = dict(self.CHANGES[change], slow=SLOW)
@@ -352,7 +554,7 @@ class GoingBack(MoveTestCase):
         self.assertUndisturbed()
         self.assertNothingLeaks(stack)
 
-    @ddt.data("rename", "split")
+    @ddt.data("rename", "split", "split by count")
     def test_a_crash_while_the_machines_are_marked(self, change):
         stack = self.start(count=3)
         faults.DeathAfter(self.heat, op("set_workload_annotations"))
