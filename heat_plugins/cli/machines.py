@@ -181,7 +181,7 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
         return _release(Release(maas, judge, erase, _shared_erase(args)), args)
 
     in_use = listing.choose(maas, (), {"not_status": ["new", "ready"]})
-    findings = [judge.judge(machine) for machine in in_use]
+    findings = judge.judge_with(maas, in_use)
     unlisted = (State.UNMARKED, State.ELSEWHERE, State.HELD)
     rows: list[dict[str, Any]] = [
         listing.row(each.machine) | {"state": each.state, "reason": each.reason}
@@ -202,7 +202,7 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
     return int(bool(unknown))
 
 
-def _shared_erase(args: argparse.Namespace) -> Callable[[str | None], str | None] | None:
+def _shared_erase(args: argparse.Namespace) -> Callable[[str | None, bool], str | None] | None:
     if maas_login.given_url(args):
         return None
     return functools.partial(config.shared_erase, args.region, conf=maas_login.heat_conf(args))

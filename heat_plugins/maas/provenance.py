@@ -7,6 +7,7 @@ They cost a request of their own, which waits until the installs have begun. Unt
 of the allocation promises them, in MAAS's events.
 """
 
+import collections
 import dataclasses
 import re
 import urllib.parse
@@ -14,7 +15,7 @@ from collections.abc import Iterable, Mapping
 
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
-from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.api.models import Machine, Record
 
 PREFIX = "heat-"
 #: It is set before ``protect`` locks a machine, and so tells that lock from a person's.
@@ -22,6 +23,10 @@ PROTECT = "heat-protect"
 _PROMISE = "Allocated by Heat: "
 #: An install logs about a hundred events after its allocation.
 _EVENTS_SEARCHED = 1000
+#: Types of event.
+_ALLOCATION, _RELEASE = "User acquiring node", "User releasing node"
+_BREAKAGES = ("User marking node broken", "Marking node broken")
+PASSED_ON = "it was allocated again after it was marked broken, so its mark may be an old one"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,14 +78,42 @@ def with_promises(maas: Maas, found: Iterable[Machine]) -> list[Machine]:
     return list(by_id.values())
 
 
-def _promised(maas: Maas, system_id: str) -> dict[str, str] | None:
+def _events(maas: Maas, system_id: str) -> list[Record]:
+    """The newest first."""
     query = {"id": system_id, "level": "DEBUG", "limit": _EVENTS_SEARCHED}
-    events = maas.get("events", query, op="query")["events"]
+    return maas.get("events", query, op="query")["events"]
+
+
+def _promised(maas: Maas, system_id: str) -> dict[str, str] | None:
+    events = _events(maas, system_id)
     newest = next((it["description"] for it in events if _PROMISE in it["description"]), "")
     promised = dict(urllib.parse.parse_qsl(newest.partition(_PROMISE)[2]))
     mark = Provenance.parse(promised).mark
     # Events outlive the allocation, and anyone can write a comment.
     return promised if mark and machines.select(maas, id=system_id, agent_name=mark) else None
+
+
+def passed_on(maas: Maas, marked: Iterable[Machine]) -> set[str]:
+    """The system ids of those whose annotations may be an earlier holder's.
+
+    Marking a machine broken and then fixed can free it with no release, which leaves them on it.
+    """
+    by_mark = collections.defaultdict(list)
+    for machine in marked:
+        by_mark[Provenance.on(machine).mark].append(machine.system_id)
+    return {
+        machine.system_id
+        for mark, system_ids in by_mark.items()
+        for machine in machines.by_ids(maas, system_ids, not_agent_name=mark)
+        if _was_broken_before_its_allocation(maas, machine.system_id)
+    }
+
+
+def _was_broken_before_its_allocation(maas: Maas, system_id: str) -> bool:
+    types = [event["type"] for event in _events(maas, system_id)]
+    earlier = types[types.index(_ALLOCATION) + 1 :] if _ALLOCATION in types else []
+    changes = (it for it in earlier if it in (_ALLOCATION, _RELEASE, *_BREAKAGES))
+    return next(changes, None) in _BREAKAGES
 
 
 def is_protected(machine: Machine) -> bool:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from keystoneauth1 import exceptions as keystone_errors
@@ -9,11 +10,12 @@ from oslo_utils import uuidutils
 
 from heat_plugins.cli.fleet import listing
 from heat_plugins.client import api
-from heat_plugins.core import marks
+from heat_plugins.core import marks, retry
 from heat_plugins.core.enums import StrEnum
 from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
-from heat_plugins.maas.provenance import Provenance, endpoint_of
+from heat_plugins.maas.provenance import PASSED_ON, Provenance, endpoint_of, passed_on
 
 
 class State(StrEnum):
@@ -22,7 +24,7 @@ class State(StrEnum):
     HELD = "held"
     ORPHAN = "orphan"
     RETAINED = "retained"
-    #: A resource of that name exists, but seems to be a later one.
+    #: A resource of that name exists, but seems to be a later one. Or the mark seems an old one.
     DOUBTFUL = "doubtful"
     UNKNOWN = "unknown"
 
@@ -65,6 +67,18 @@ class Judge:
 
     def judge(self, machine: Machine) -> Finding:
         return Finding(machine, *self._state(machine, listing.holder(machine)))
+
+    def judge_with(self, maas: Maas, found: Iterable[Machine]) -> list[Finding]:
+        """Like ``judge``, but MAAS is also asked whether an orphan has had a holder since."""
+        findings = list(map(self.judge, found))
+        orphans = [it.machine for it in findings if it.releasable]
+        doubtful = retry.read(lambda: passed_on(maas, orphans))
+        return [
+            Finding(it.machine, State.DOUBTFUL, PASSED_ON)
+            if it.machine.system_id in doubtful
+            else it
+            for it in findings
+        ]
 
     def _state(self, machine: Machine, held: Provenance) -> tuple[State, str]:
         if not held.mark:

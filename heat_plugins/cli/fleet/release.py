@@ -6,6 +6,7 @@ from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError, RemoteError
+from heat_plugins.deployment.plan import identity
 from heat_plugins.maas import occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
@@ -19,9 +20,9 @@ class Release:
         maas: Maas,
         judge: Judge,
         erase: Sequence[str],
-        shared_erase: Callable[[str | None], str | None] | None,
+        shared_erase: Callable[[str | None, bool], str | None] | None,
     ) -> None:
-        """``shared_erase`` gives a pool's ``erase_shared_pools``. Without heat.conf it is None."""
+        """``shared_erase`` is the configuration's function of that name, or None without one."""
         self._maas = maas
         self._judge = judge
         self._erase = erase
@@ -62,17 +63,20 @@ class Release:
         return {system_id: by_id[system_id] for system_id in system_ids}
 
     def _objection(self, machine: Machine) -> str:
-        if not (finding := self._judge.judge(machine)).releasable:
+        [finding] = self._judge.judge_with(self._maas, [machine])
+        if not finding.releasable:
             return finding.reason
         if machine.status is Status.FAILED_DISK_ERASING:
             return "erasing failed, and a release would free it with its data; erase it in MAAS"
-        is_a_strangers = listing.holder(machine).project != self._judge.project
-        if is_a_strangers and not (self._erase or self._shared_erase):
+        if self._is_a_strangers(machine) and not (self._erase or self._shared_erase):
             return (
                 "it has another project's data, and only heat.conf says whether its pool is "
                 "shared; give --config-file, or an option that erases"
             )
         return "it is locked in MAAS" if machine.locked else ""
+
+    def _is_a_strangers(self, machine: Machine) -> bool:
+        return listing.holder(machine).project != self._judge.project
 
     def _send(self, machine: Machine) -> Machine:
         """MAAS has no conditional release, so Heat and then MAAS are asked again just before."""
@@ -87,7 +91,8 @@ class Release:
         if now.status in Transition.RELEASE.working:
             return now
         comment = f"Released as an orphan of {listing.holder(now)}"
-        least = self._shared_erase(now.pool) if self._shared_erase else None
+        was_lent = identity.was_lent(now, by_stranger=self._is_a_strangers(now))
+        least = self._shared_erase(now.pool, was_lent) if self._shared_erase else None
         erase = machines.erase_params(machines.erase_at_least(self._erase, least))
         try:
             return machines.act(

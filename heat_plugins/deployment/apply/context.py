@@ -98,7 +98,7 @@ class Context:
         """For a wait that starts now."""
         return min(clock.now() + (self.spec.props["timeout"] or math.inf), self.stack_deadline)
 
-    def identity(self, state: MemberState) -> Identity:
+    def identity(self, state: MemberState, machine: Machine) -> Identity:
         props = self.spec.props
         targets = [
             {key: value for key, value in target.items() if value is not None}
@@ -109,6 +109,7 @@ class Context:
             agent=state.agent,
             inbox=(state.inbox or self.inbox) if state.agent else None,
             held=state.held,
+            lent=self.spec.is_lent(state, machine),
             single=self.spec.single,
             load_balancers=targets or None,
             address_subnet=props["address_subnet"],

@@ -136,7 +136,8 @@ class Install:
         releasing = seen.ours and Transition.RELEASE.progress(seen.status) is not Progress.FOREIGN
         released = seen.holder is Holder.NOBODY and member.state.may_be_free
         if self._line.action is Action.REINSTALL or releasing or released:
-            member.note(returning=True)
+            # The release clears the annotation that may say so.
+            member.note(returning=True, lent=self._context.spec.is_lent(member.state, seen.found))
             seen = yield from release.release(machine, self._line, seen)
             self._line = self._line.but(Action.RESUME, *self._line.reasons)
             self.may_retry, self.deleted = True, seen.holder is Holder.GONE

@@ -143,7 +143,7 @@ class MemberMachine:
         context = self.context
         wanted = context.annotations | context.provenance.annotations()
         if not provenance.is_locked_by_hand(machine):
-            wanted |= context.identity(self.state).annotations()
+            wanted |= context.identity(self.state, machine).annotations()
         if context.spec.props["protect"] and not provenance.is_locked_by_hand(machine):
             return wanted | {provenance.PROTECT: "true"}
         return wanted | ({provenance.PROTECT: ""} if provenance.is_protected(machine) else {})

@@ -6,6 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from heat_plugins.maas.api.models import Machine
+from heat_plugins.maas.storage import kept
+
 KEY = "heat-member"
 _TEXT = {
     "agent": re.compile(r"[\w-]{1,64}", re.ASCII),
@@ -23,6 +26,8 @@ class Identity:
     inbox: str | None = None
     #: Why it is held. Someone may be at work on it, whatever has become of its stack.
     held: str | None = None
+    #: A project had it through ``project_pools``, so it is erased when it is given up.
+    lent: bool = False
     #: For ``import maas``: it is a Deployment's, and these properties give it its nodes.
     single: bool = False
     load_balancers: list[Any] | None = None
@@ -47,7 +52,19 @@ class Identity:
         }
         return cls(
             index=index if type(index) is int and 0 <= index < 2**31 else None,
+            lent=entries.get("lent") is True,
             single=entries.get("single") is True,
             load_balancers=targets if isinstance(targets, list) else None,
             **texts,
         )
+
+
+def was_lent(machine: Machine, *, by_stranger: bool) -> bool:
+    """``by_stranger`` says that whoever asks is not an admin of the project that holds it.
+
+    Before 0.3 nothing noted this, and to a stranger such a machine may well be a tenant's. Kept
+    disks are never erased on that guess.
+    """
+    if KEY in machine.annotations:
+        return Identity.parse(machine.annotations).lent
+    return by_stranger and not kept.on(machine)

@@ -9,7 +9,7 @@ from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.ownership import IfExists
 from heat_plugins.core.permit import Permit
 from heat_plugins.core.properties import Properties
-from heat_plugins.deployment.plan import configs, erasing
+from heat_plugins.deployment.plan import configs, erasing, identity
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.deployment.plan.machine_spec import TRANSPORT, MachineSpec
 from heat_plugins.deployment.plan.state import MemberState
@@ -83,6 +83,8 @@ class GroupSpec:
     permit: Permit = dataclasses.field(default=Permit())
     #: From a machine's pool, and whether it was lent, to ``erase_shared_pools`` if that applies.
     shared_erase: Callable[[str | None, bool], str | None] | None = None
+    #: The operation's user is not an admin of the stack's own project.
+    by_stranger: bool = False
     erases_some_pool: Callable[[], bool] = bool
 
     @property
@@ -145,7 +147,13 @@ class GroupSpec:
         """How the operator has the member's machine erased when it leaves."""
         if self.shared_erase is None:
             return None
-        return self.shared_erase(machine.pool if machine else None, state.lent)
+        return self.shared_erase(machine.pool if machine else None, self.is_lent(state, machine))
+
+    def is_lent(self, state: MemberState, machine: Machine | None) -> bool:
+        """Whether a project that has only ``project_pools`` has had data on the machine."""
+        return state.lent or bool(
+            machine and identity.was_lent(machine, by_stranger=self.by_stranger)
+        )
 
     def reboot_reinstalls(self, state: MemberState) -> bool:
         """Whether a reboot is carried out as a reinstall, which then leaves the disks alone."""

@@ -1,5 +1,6 @@
 """heat-plugins machines, against Heat's real API and the MAAS simulator."""
 
+import dataclasses
 import json
 import pathlib
 
@@ -10,6 +11,7 @@ from heat_plugins.maas.provenance import Provenance
 from heat_plugins.tests.harness import faults, network
 from heat_plugins.tests.harness.commands import CommandTestCase
 from heat_plugins.tests.harness.identity import ADMIN, MEMBER
+from heat_plugins.tests.harness.import_command import run_import
 from heat_plugins.tests.harness.stack import hot
 
 NO_STACK = "00000000-0000-4000-8000-000000000001"
@@ -273,14 +275,70 @@ class ReleaseTest(MachinesTestCase):
     )
     @ddt.unpack
     def test_a_machine_of_a_shared_pool_is_erased_as_heat_conf_says(self, pool, how, words, asked):
+        self.assertEqual(asked, self.erasing(self.marked(), pool, how, *words))
+
+    def erasing(self, system_id, pool, how="quick", *words):
+        """What its release asks for while only that pool is shared."""
         path = pathlib.Path(self.useFixture(fixtures.TempDir()).path, "heat.conf")
         path.write_text(
             f"[maas]\nurl = http://maas.test/MAAS\napi_key = {self.maas.api_key}\n"
             f"project_pools = {MEMBER.project_id}:{pool}\nerase_shared_pools = {how}\n"
         )
-        system_id = self.marked(project=MEMBER.project_id)
         self.assertEqual(["released"], self.release(system_id, "--config-file", str(path), *words))
-        self.assertEqual({"comment", *asked}, set(self.writes()[0]["params"]))
+        return set(self.writes()[-1]["params"]) - {"comment"}
+
+    @ddt.data((MEMBER.roles, {"erase", "quick_erase"}), (ADMIN.roles, set()))
+    @ddt.unpack
+    def test_a_tenants_orphan_is_erased_after_its_pool_is_withdrawn(self, roles, asked):
+        self.heat.configure("maas", project_pools=[f"{MEMBER.project_id}:default"])
+        template = hot({"node": deployment("node-001", deletion_policy="Retain")})
+        user = dataclasses.replace(MEMBER, roles=roles)
+        self.assertComplete(self.assertComplete(self.heat.create(template, user=user)).delete())
+        self.assertEqual(asked, self.erasing(self.id_of("node-001"), "another"))
+
+    def test_so_is_another_projects_from_before_machines_noted_that(self):
+        system_id = self.marked(project=MEMBER.project_id)
+        self.assertEqual({"erase", "quick_erase"}, self.erasing(system_id, "another"))
+
+    def with_an_old_mark(self):
+        """node-001 is Ready, and has the annotations of a stack that is gone."""
+        self.simulator.fail("deployment")
+        self.assertFailed(self.heat.create(hot({"node": deployment("node-001")}))).abandon()
+        self.by_hand("node-001", "mark_broken")
+        self.by_hand("node-001", "mark_fixed")
+        machine = self.simulator.machine("node-001")
+        self.assertEqual(
+            ("Ready", True), (machine["status"], "heat-mark" in machine["annotations"])
+        )
+
+    def test_a_machine_that_was_broken_and_has_passed_on_with_its_old_mark_is_spared(self):
+        self.with_an_old_mark()
+        self.by_hand("node-001", "deploy")
+        self.heat.advance(30)
+        [row] = self.machines("orphans")["machines"]
+        self.assertEqual("doubtful", row["state"])
+        self.release(row["system_id"], status=1)
+        self.assertIn("allocated again after it was marked broken", self.stderr)
+        self.assertEqual("Deployed", self.status_of("node-001"))
+
+    def test_an_import_adopts_such_a_machine_and_gives_it_to_no_lost_stack(self):
+        self.with_an_old_mark()
+        self.by_hand("node-001", "deploy")
+        self.heat.advance(30)
+        result = run_import("maas", "--kind", "deployment")
+        self.assertEqual(["ADOPT"], [it["if_exists"] for it in result.properties.values()])
+        self.assertIn("allocated again after it was marked broken", result.err)
+
+    def test_one_that_heat_has_deployed_again_is_not(self):
+        self.with_an_old_mark()
+        self.deploy("node-001").abandon()
+        self.assertEqual(["released"], self.release(self.id_of("node-001")))
+
+    def test_nor_one_that_was_broken_and_fixed_while_it_ran(self):
+        self.deploy("node-001").abandon()
+        self.by_hand("node-001", "mark_broken")
+        self.by_hand("node-001", "mark_fixed")
+        self.assertEqual(["released"], self.release(self.id_of("node-001")))
 
     def test_without_heat_conf_another_projects_machine_is_not_freed_with_its_data(self):
         system_id = self.marked(project=MEMBER.project_id)

@@ -23,7 +23,7 @@ from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.enlistment import entry, tags
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.objects.directory import Directory
-from heat_plugins.maas.provenance import Provenance, with_promises
+from heat_plugins.maas.provenance import PASSED_ON, Provenance, passed_on, with_promises
 from heat_plugins.maas.resources.machine import MaasMachine
 
 
@@ -58,7 +58,9 @@ class FleetReader:
         ids = {machine.system_id for machine in fleet}
         groups: dict[_Likeness, dict[Any, Machine]] = collections.defaultdict(dict)
         orphaned: dict[Any, Machine] = {}
-        for machine in filter(self._is_unclaimed, fleet):
+        unclaimed = list(filter(self._is_unclaimed, fleet))
+        of_lost_stacks = self._of_lost_stacks(unclaimed)
+        for machine in unclaimed:
             place = self._place(machine, split_by)
             grouped = machine.status is Status.DEPLOYED and wants(DeploymentGroup)
             # A system id is tried first, and a hostname can look like one.
@@ -68,7 +70,7 @@ class FleetReader:
             listed = self._selection.inventory or not grouped or mark
             if wants(MaasMachine) and listed and not self._region.holders.of_mark(mark):
                 member = self._add_machine(machine, place, name)
-            if grouped and Provenance.on(machine).mark:
+            if grouped and machine.system_id in of_lost_stacks:
                 orphaned[member] = machine
             elif grouped:
                 groups[_likeness(machine, place)][member] = machine
@@ -78,6 +80,13 @@ class FleetReader:
             for names in machines.chunks(list(members), LARGEST_GROUP):
                 self._add_group(likeness, {name: members[name] for name in names})
         lost.add_resources(self._draft, orphaned, self._shared)
+
+    def _of_lost_stacks(self, unclaimed: Sequence[Machine]) -> set[str]:
+        marked = [it for it in unclaimed if Provenance.on(it).mark]
+        doubtful = retry.read(lambda: passed_on(self._directory.maas, marked))
+        for machine in (it for it in marked if it.system_id in doubtful):
+            self._draft.note(machine, f"it is only adopted: {PASSED_ON}")
+        return {machine.system_id for machine in marked} - doubtful
 
     def _shared(self, members: Sequence[Machine]) -> dict[str, Any]:
         """The properties of machines that were one resource's, whether or not they are alike."""

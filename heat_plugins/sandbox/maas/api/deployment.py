@@ -158,6 +158,7 @@ def mark_broken(call: Call) -> View:
     if node.owner is not call.user:
         raise Refusal(403)
     node.error_description = call.form.text("comment")
+    world.log_request(node, call.user, "User marking node broken", node.error_description)
     lifecycle.mark_broken(world, node)
     return access.reply_then(call, node, lambda: boots.switch(world, node, "off"))
 

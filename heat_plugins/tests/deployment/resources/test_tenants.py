@@ -8,6 +8,8 @@ from heat_plugins.tests.harness.identity import ADMIN, MEMBER, User
 
 OTHER = User("other", "c" * 32)
 POOLS = [f"{user.project_id}:default" for user in (MEMBER, OTHER)]
+#: An admin within the tenant's project, whose installs are not noted as lent.
+PROMOTED = User("promoted", MEMBER.project_id, ADMIN.roles)
 BREAKING = {"failed_machines": "MARK_BROKEN"}
 
 
@@ -77,6 +79,37 @@ class Erasing(SharedPoolTestCase):
             self.simulator.call("PUT", path, {"pool": "private"})
         self.assertComplete(stack.delete())
         self.assertEqual([{"erase", "quick_erase"}], self.asked())
+
+    @ddt.data((MEMBER, False), (ADMIN, False), (ADMIN, True))
+    @ddt.unpack
+    def test_so_is_one_that_an_earlier_release_installed(self, remover, is_updated_first):
+        stack = self.create(deployment(machine="node-001"), user=PROMOTED)
+        self.by_hand("node-001", "set_workload_annotations", **{"heat-member": ""})
+        if is_updated_first:
+            changed = deployment(machine="node-001", annotations={"a": "b"})
+            self.assertComplete(stack.update(changed, user=MEMBER))
+        self.heat.configure("maas", project_pools=[])
+        self.assertComplete(stack.delete(user=remover))
+        self.assertEqual([{"erase", "quick_erase"}], self.asked())
+
+    def test_and_one_that_a_tenant_has_left_running_and_an_admin_has_reinstalled(self):
+        self.as_tenant(deployment({"deletion_policy": "Retain"}, machine="node-001")).delete()
+        self.heat.configure("maas", project_pools=[])
+        options = {"machine": "node-001", "if_exists": "TAKE_OVER", "on_change": "REDEPLOY"}
+        stack = self.create(deployment(**options))
+        self.assertComplete(stack.update(deployment(user_data="b", **options)))
+        self.assertComplete(stack.delete())
+        self.assertEqual([set(), {"erase", "quick_erase"}], self.asked())
+
+    @ddt.data((True, ADMIN), (False, PROMOTED))
+    @ddt.unpack
+    def test_an_admins_machine_is_not_whoever_deletes_it(self, is_noted, remover):
+        stack = self.create(deployment(machine="node-001"), user=PROMOTED)
+        if not is_noted:
+            self.by_hand("node-001", "set_workload_annotations", **{"heat-member": ""})
+        self.heat.configure("maas", project_pools=[])
+        self.assertComplete(stack.delete(user=remover))
+        self.assertEqual([set()], self.asked())
 
     def test_an_admins_machine_is_not(self):
         stack = self.create(deployment())
