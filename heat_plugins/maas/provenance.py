@@ -16,6 +16,7 @@ from collections.abc import Iterable, Mapping
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine, Record
+from heat_plugins.maas.api.status import Status
 
 PREFIX = "heat-"
 #: It is set before ``protect`` locks a machine, and so tells that lock from a person's.
@@ -105,14 +106,16 @@ def passed_on(maas: Maas, marked: Iterable[Machine]) -> set[str]:
         machine.system_id
         for mark, system_ids in by_mark.items()
         for machine in machines.by_ids(maas, system_ids, not_agent_name=mark)
-        if _was_broken_before_its_allocation(maas, machine.system_id)
+        if _was_broken_before_its_allocation(maas, machine)
     }
 
 
-def _was_broken_before_its_allocation(maas: Maas, system_id: str) -> bool:
-    types = [event["type"] for event in _events(maas, system_id)]
-    earlier = types[types.index(_ALLOCATION) + 1 :] if _ALLOCATION in types else []
-    changes = (it for it in earlier if it in (_ALLOCATION, _RELEASE, *_BREAKAGES))
+def _was_broken_before_its_allocation(maas: Maas, machine: Machine) -> bool:
+    events = iter(_events(maas, machine.system_id))
+    allocation = next((it["description"] for it in events if it["type"] == _ALLOCATION), "")
+    if _PROMISE in allocation and machine.status is not Status.ALLOCATED:
+        return False  # Heat replaces an earlier holder's annotations before it installs.
+    changes = (it["type"] for it in events if it["type"] in (_ALLOCATION, _RELEASE, *_BREAKAGES))
     return next(changes, None) in _BREAKAGES
 
 

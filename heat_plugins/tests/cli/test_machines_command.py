@@ -329,9 +329,12 @@ class ReleaseTest(MachinesTestCase):
         self.assertEqual(["ADOPT"], [it["if_exists"] for it in result.properties.values()])
         self.assertIn("allocated again after it was marked broken", result.err)
 
-    def test_one_that_heat_has_deployed_again_is_not(self):
+    @ddt.data([], ["mark_broken", "mark_fixed"])
+    def test_one_that_heat_has_deployed_again_is_not(self, afterwards):
         self.with_an_old_mark()
         self.deploy("node-001").abandon()
+        for op in afterwards:
+            self.by_hand("node-001", op)
         self.assertEqual(["released"], self.release(self.id_of("node-001")))
 
     def test_nor_one_that_was_broken_and_fixed_while_it_ran(self):
