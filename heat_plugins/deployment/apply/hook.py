@@ -23,6 +23,10 @@ class PassedOver(PluginError):
     """The member is left as it was, which is no reason to stop a roll."""
 
 
+class HeldMeanwhile(HeldBack, PassedOver):
+    """Someone has put the machine on hold in MAAS while it drained."""
+
+
 #: The member and its machine.
 M = TypeVar("M")
 

@@ -8,7 +8,14 @@ from typing import Any
 
 from heat_plugins.core import clock
 from heat_plugins.deployment.plan.observation import GONE, Holder, Observation, holder_of
-from heat_plugins.deployment.plan.state import UNLISTED, Member, MemberState, Ownership
+from heat_plugins.deployment.plan.state import (
+    UNLISTED,
+    Member,
+    MemberState,
+    Ownership,
+    Stage,
+    Store,
+)
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -30,6 +37,8 @@ class OwnershipCheck:
         self._asking = threading.Lock()
         self._confirmed: dict[str, float] = {}
         self._expected: dict[str, Member] = {}
+        #: When the draining members were last asked about, and those that were not Deployed.
+        self._drained: tuple[float, dict[str, Machine]] = -math.inf, {}
 
     def survey(
         self, members: Sequence[Member], leaked: list[Machine] | None = None
@@ -138,6 +147,16 @@ class OwnershipCheck:
             }
         if (seen := verdicts.get(system_id)) and not seen.ours:
             raise seen.loss(member)
+
+    def unless_deployed(self, member: Member, store: Store) -> Observation | None:
+        """For a member that is draining. One question covers all of those."""
+        with self._asking:
+            if clock.now() - self._drained[0] >= FRESH:
+                ids = [m.state.system_id for m in store.members if m.state.stage is Stage.DRAINING]
+                found = machines.by_ids(self._maas, ids, not_status=Status.DEPLOYED.filter_name)
+                self._drained = clock.now(), {machine.system_id: machine for machine in found}
+        changed = self._drained[1].get(member.state.system_id)
+        return self._judge(member.state, changed, False, -math.inf) if changed else None
 
     def _is_fresh(self, system_id: str) -> bool:
         return clock.now() - self._confirmed.get(system_id, -math.inf) < FRESH

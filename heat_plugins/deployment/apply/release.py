@@ -30,6 +30,10 @@ class ReleaseFailed(PluginError):
     """MAAS could not free the machine."""
 
 
+class Locked(ReleaseFailed, hook.HeldMeanwhile):
+    """It was locked after it was last read. A machine that is only locked goes on serving."""
+
+
 def release(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Observation]:
     """Run the hooks, release the machine, and follow it until it is not ours any more.
 
@@ -150,8 +154,9 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
             raise
         if not (seen := machine.read()).ours:
             return seen
-        cause = "it is locked in MAAS" if seen.machine.locked else error
-        raise ReleaseFailed(f"cannot release {found}: {cause}") from None
+        if seen.machine.locked:
+            raise Locked(f"cannot release {found}: it is locked in MAAS") from None
+        raise ReleaseFailed(f"cannot release {found}: {error}") from None
     what = "Wiping" if seen.holds_install else "Giving back"
     if line.action is not Action.REINSTALL:
         what = "Releasing" if seen.holds_install else what

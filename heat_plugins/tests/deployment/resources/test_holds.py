@@ -1,5 +1,7 @@
 """A member that is held, by request or in MAAS, keeps its place and is left alone."""
 
+import itertools
+
 import ddt
 
 from heat_plugins.tests.harness.deployment.agents import cared_for
@@ -8,6 +10,7 @@ from heat_plugins.tests.harness.deployment.cases import POOL
 from heat_plugins.tests.harness.deployment.unkind import UnkindTestCase
 
 REPAIR = {"repair": {"after": 0, "steps": ["REBOOT", "REPLACE"]}}
+IN_MAAS = [("lock", "unlock"), ("mark_broken", "mark_fixed"), ("rescue_mode", "exit_rescue_mode")]
 
 
 def fleet(text="a", **more):
@@ -154,9 +157,7 @@ class Holds(UnkindTestCase):
             {"action": "hold", "all": True, "reason": reason},
         )
 
-    @ddt.data(
-        ("lock", "unlock"), ("mark_broken", "mark_fixed"), ("rescue_mode", "exit_rescue_mode")
-    )
+    @ddt.data(*IN_MAAS)
     @ddt.unpack
     def test_maas_can_hold_it_too(self, do, undo):
         stack = self.running(fleet(**REPAIR))
@@ -180,3 +181,27 @@ class Holds(UnkindTestCase):
         self.assertEqual([1, 0, 1], self.column("releases")[:3])
         self.assertComplete(stack.delete())
         self.assertEqual(["node-002"], self.hosts("Broken"))
+
+    @ddt.idata(itertools.product(IN_MAAS, ["roll", "shrink", "reboot"]))
+    @ddt.unpack
+    def test_a_hold_in_maas_during_the_drain_is_heeded(self, hold, work):
+        slow = {"load_balancers": [POOL["load_balancers"][0] | {"draining_timeout": 60}]}
+        stack = self.running(fleet(**slow))
+        if work == "reboot":
+            stack.signal("box", {"action": "reboot", "machines": ["node-003"]})
+        else:
+            edit = {"count": 2} if work == "shrink" else {"user_data": "b"}
+            stack.update(fleet(**slow | edit), wait=False)
+        [name] = self.until_phase(stack, "draining")
+        self.by_hand(name, hold[0])
+        before = self.simulator.machine(name)
+        self.heat.advance(600)
+        after = self.simulator.machine(name)
+        for count in ("releases", "shutdowns", "power_cuts"):
+            self.assertEqual(before[count], after[count], count)
+        self.assertEqual("held", self.phases(stack)[name])
+        self.assertEqual(hold[0] == "lock", after["addresses"][0] in self.web.enabled())
+        self.by_hand(name, hold[1])
+        self.heat.advance(60)
+        self.assertComplete(stack.update(fleet("b", count=2, **slow)))
+        self.assertEqual(2, len(self.web.enabled()))
