@@ -38,7 +38,14 @@ def merged(entries: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 
 
 def encode(entries: dict[str, Any]) -> str:
-    text = json.dumps(entries | {"format": FORMAT}, separators=(",", ":"), sort_keys=True)
+    return within_limit(as_text(entries))
+
+
+def as_text(entries: dict[str, Any]) -> str:
+    return json.dumps(entries | {"format": FORMAT}, separators=(",", ":"), sort_keys=True)
+
+
+def within_limit(text: str) -> str:
     if len(text) > LARGEST_VALUE:
         raise PluginError(f"cannot keep {len(text)} bytes of state; the limit is {LARGEST_VALUE}")
     return text

@@ -1,6 +1,7 @@
 """Nodes in the words of templates, and what the lifecycle needs from a service."""
 
 import dataclasses
+import functools
 import ipaddress
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -13,6 +14,7 @@ PRIMARY, SECONDARY = TYPES = ("PRIMARY", "SECONDARY")
 ONLINE, OFFLINE, ERROR, NO_MONITOR = "ONLINE", "OFFLINE", "ERROR", "NO_MONITOR"
 
 
+@functools.lru_cache(maxsize=2**14)  # Each listing of a large balancer has the same addresses.
 def canonical(address: str) -> str:
     """One spelling for each address: the services compare them as text."""
     try:

@@ -146,10 +146,13 @@ class _Stack:
                 self._after_same_machine([wait], self.of(*_DEPLOYMENTS))
             else:
                 self._after_same_machine(self.of(*_DEPLOYMENTS), [wait])
-        picking = [node for node in self.of(*_DEPLOYMENTS) if not self.machines(node)]
-        self.after_all(picking, self.of("Machine", "MachineGroup", "Interface", "InterfaceLink"))
+        if earlier_ones := self.of("Machine", "MachineGroup", "Interface", "InterfaceLink"):
+            picking = [node for node in self.of(*_DEPLOYMENTS) if not self.machines(node)]
+            self.after_all(picking, earlier_ones)
 
     def _after_same_machine(self, later: list[_Node], earlier: list[_Node]) -> None:
+        if not (later and earlier):
+            return  # A group can name thousands.
         by_spelling = collections.defaultdict(list)
         by_kinds = collections.defaultdict(list)
         for node in earlier:
@@ -193,6 +196,8 @@ class _Stack:
 
     def order_after_groups(self) -> None:
         """A machine that is named, and is no resource of this stack, may be a row of a sheet."""
+        if not self.of("MachineGroup"):
+            return
         naming = [
             node
             for node in self.of(*_MACHINES_IN)

@@ -107,9 +107,9 @@ class Inbox:
             for digest in DIGESTS
         )
 
-    def arrivals(self) -> dict[str, Entry]:
+    def arrivals(self, before: str = "") -> dict[str, Entry]:
         """By object name. If the container is missing, the error is ``gone``."""
-        return {entry.name: entry for entry in self.store.listing(self.container)}
+        return {entry.name: entry for entry in self.store.listing(self.container, before=before)}
 
     def fetch(self, entry: Entry, largest: int = body.LARGEST) -> Fetched | None:
         """None if it is not readable yet. A body that is too large is refused unseen."""

@@ -176,12 +176,16 @@ class Store:
         return self._call("DELETE", container, allow=(404, 409)).status != 409
 
     def listing(
-        self, container: str, *, versions: bool = False, enough: int | None = None
+        self, container: str, *, versions: bool = False, enough: int | None = None, before: str = ""
     ) -> list[Entry]:
-        """Every object, or once there are more than ``enough``, those read so far."""
+        """Every object, or once there are more than ``enough``, those read so far.
+
+        ``before`` leaves out the names that sort after it.
+        """
         entries: list[Entry] = []
         # A store without object versioning ignores `versions`.
         query = {"format": "json"} | ({"versions": ""} if versions else {})
+        query |= {"end_marker": before} if before else {}
         while True:
             page, more = self._page(container, query)
             entries += page

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import functools
-import json
 import threading
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
@@ -66,9 +65,16 @@ class Member(Generic[S]):
         self.shard = shard
         #: Replaced, never changed, so that a flush sees one consistent version.
         self.state = state
+        self._dumped: tuple[S, dict[str, Any]] | None = None
 
     def __str__(self) -> str:
         return str(self.state)
+
+    def dump(self) -> dict[str, Any]:
+        """A shard is written whole, though most of its members are as they were."""
+        if self._dumped is None or self._dumped[0] is not self.state:
+            self._dumped = (state := self.state), state.dump()
+        return self._dumped[1]
 
     def get(self, key: str, default: Any = None) -> Any:
         value = getattr(self.state, key)
@@ -173,10 +179,10 @@ class MemberStore(Generic[S]):
 
     def _encode(self, shard: int, texts: dict[int, str | None]) -> None:
         members = list(self._shards[shard].values())
-        entries = {"members": {str(member.key): member.state.dump() for member in members}}
+        text = ledger.as_text({"members": {str(member.key): member.dump() for member in members}})
         counted = sum(not member.state.is_named for member in members)
         limit = USUAL_SHARD if counted > MEMBERS_PER_SHARD / 2 else LARGEST_SHARD
-        if len(members) > 1 and len(json.dumps(entries, separators=(",", ":"))) > limit:
+        if len(members) > 1 and len(text) > limit:
             fresh = max(self._shards) + 1
             for member in members[len(members) // 2 :]:
                 del self._shards[shard][member.key]
@@ -185,7 +191,7 @@ class MemberStore(Generic[S]):
             self._encode(fresh, texts)
             self._encode(shard, texts)
         else:
-            texts[shard] = ledger.encode(entries) if members else None
+            texts[shard] = ledger.within_limit(text) if members else None
 
     def _list(self, member: Member[S]) -> None:
         self._members[member.key] = self._shards[member.shard][member.key] = member

@@ -13,7 +13,7 @@ from typing import Any
 from heat_plugins.core import clock, hidden, http
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.steps import Steps, pause
-from heat_plugins.deployment.apply.arrivals import GRACE, Arrivals
+from heat_plugins.deployment.apply.arrivals import GRACE, WORK, Arrivals
 from heat_plugins.deployment.plan import cloud_init
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.swift import body
@@ -128,11 +128,11 @@ def _masked(text: str, secrets: Sequence[str]) -> str:
 
 
 def is_work(object_name: str) -> bool:
-    return object_name.startswith(_work(""))
+    return object_name.startswith(WORK)
 
 
 def _work(token: str) -> str:
-    return f"work-{token}"
+    return WORK + token
 
 
 def _result(run: str) -> str:

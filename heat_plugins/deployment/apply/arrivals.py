@@ -13,6 +13,9 @@ from heat_plugins.swift.store import Entry
 POLL_INTERVAL = 2.0
 #: Seconds past a deadline for which a failing Swift may still be hiding what was sent.
 GRACE = 30.0
+#: How the names of the agents' lists of work start. There is one for each member, so the listing
+#: ends before them, and whatever a machine sends has a name that sorts earlier.
+WORK = "work-"
 
 
 @dataclasses.dataclass(eq=False)
@@ -42,7 +45,7 @@ class Arrivals(Poller[_Waiter]):
     def ask(self, waiters: list[_Waiter]) -> float:
         asked = clock.now()
         try:
-            listed = self.inbox.arrivals()
+            listed = self.inbox.arrivals(before=WORK)
         except RemoteError as error:
             self.error = error
             return self.back_off(error)

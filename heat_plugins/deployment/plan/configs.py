@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.digests import digest
+from heat_plugins.deployment.plan.placeholders import Digests, substitute
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +34,16 @@ class Config:
     @functools.cached_property
     def _inputs_as_text(self) -> str:
         return json.dumps(self.input_values)
+
+    @functools.cached_property
+    def digests(self) -> Digests:
+        """Of its body and its input values, in which false differs from nothing."""
+
+        def work_out(names: dict[str, str]) -> str:
+            filled = substitute(dict(self.input_values), names)
+            return digest(json.dumps([self.body, filled], sort_keys=True))
+
+        return Digests(self._inputs_as_text, work_out)
 
     def mentions(self, placeholder: str) -> bool:
         return f"%{placeholder}%" in self._inputs_as_text

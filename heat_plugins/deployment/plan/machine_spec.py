@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import ipaddress
-import json
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,7 +10,11 @@ from heat_plugins.core.digests import digest
 from heat_plugins.core.properties import Properties
 from heat_plugins.deployment.plan import cloud_init, user_data
 from heat_plugins.deployment.plan.configs import Config
-from heat_plugins.deployment.plan.placeholders import substitute, user_data_digest
+from heat_plugins.deployment.plan.placeholders import (
+    interfaces_digest,
+    substitute,
+    user_data_digest,
+)
 from heat_plugins.deployment.plan.state import Revision
 from heat_plugins.maas.api import images
 from heat_plugins.maas.api.models import Machine
@@ -46,14 +49,16 @@ class MachineSpec:
             "distro_series": series and images.series_name(series),
             "hwe_kernel": self.props["hwe_kernel"],
             "ephemeral": self.props["ephemeral"],
-            "interfaces": substitute(self.props["interfaces"], names),
             **{name: self.props[name] for name in (*OPTIONS, TRANSPORT)},
             # False differs from MAAS's default, which may be true.
             "enable_kernel_crash_dump": None if crash_dump is None else str(crash_dump),
         }
         digests = {name: digest(value) for name, value in values.items() if value}
-        of_user_data = user_data_digest(self.props, names)
-        return digests | ({"user_data": of_user_data} if of_user_data else {})
+        filled = {
+            "interfaces": interfaces_digest(self.props, names),
+            "user_data": user_data_digest(self.props, names),
+        }
+        return digests | {name: each for name, each in filled.items() if each}
 
     def _stable_names(self) -> dict[str, str]:
         """A placeholder that stays as it is must differ from one that is filled in later."""
@@ -108,10 +113,8 @@ class MachineSpec:
         other = {*self.variables, *user_data.left_alone(self.props, user_data.FACTS)}
         return [name for name in user_data.FACTS if name not in other and config.mentions(name)]
 
-    def digest_of(self, body: Mapping[str, Any], values: Mapping[str, Any]) -> str:
-        """Of a software config and its input values, in which false differs from nothing."""
-        filled = substitute(dict(values), self._stable_names())
-        return digest(json.dumps([body, filled], sort_keys=True))
+    def digest_of(self, config: Config) -> str:
+        return str(config.digests.with_names(self._stable_names()))
 
     def interfaces(self, machine: Machine | None) -> list[dict[str, Any]]:
         """Without a machine, stand-ins take the place of its names."""

@@ -2,8 +2,9 @@
 
 import collections
 import functools
+import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from heat_plugins.core.digests import digest
@@ -49,28 +50,46 @@ class Measure:
         return self._size + sum(count * (sizes[name] - len(name) - 2) for name, count in counts)
 
 
-def user_data_digest(props: Properties, names: Mapping[str, str]) -> str | None:
-    """Of the user data with these names filled in. None if that is empty.
+class Digests:
+    """Of one thing, with each member's names filled in. Members share the work where they can.
 
-    One update is planned several times, and each plan asks this for every member.
+    One update is planned several times, and each plan asks for every member.
     """
-    return _digests_of(props["user_data"] or "", props.get("user_data_encoding")).with_names(names)
 
-
-class _Digests:
-    def __init__(self, text: str, encoding: str | None) -> None:
-        self._props = {"user_data": text, "user_data_encoding": encoding}
-        # A message can hide a placeholder in an encoded part.
-        texts = user_data.content(self._props) + user_data.fillable(self._props)
-        self._may_use = functools.lru_cache(_DIGESTS_KEPT)(lambda name: f"%{name}%" in texts)
-        self._digest = functools.lru_cache(_DIGESTS_KEPT)(self._work_out)
+    def __init__(self, text: str, work_out: Callable[[dict[str, str]], str | None]) -> None:
+        """``text`` has every placeholder that ``work_out`` may fill in."""
+        self._may_use = functools.lru_cache(_DIGESTS_KEPT)(lambda name: f"%{name}%" in text)
+        self._digest = functools.lru_cache(_DIGESTS_KEPT)(lambda names: work_out(dict(names)))
 
     def with_names(self, names: Mapping[str, str]) -> str | None:
         return self._digest(tuple(it for it in names.items() if self._may_use(it[0])))
 
-    def _work_out(self, names: tuple[tuple[str, str], ...]) -> str | None:
-        text = user_data.filled(self._props, lambda text: substitute(text, dict(names)))
+
+def user_data_digest(props: Properties, names: Mapping[str, str]) -> str | None:
+    """None if the user data is empty."""
+    return _of_user_data(props["user_data"] or "", props.get("user_data_encoding")).with_names(
+        names
+    )
+
+
+def interfaces_digest(props: Properties, names: Mapping[str, str]) -> str | None:
+    interfaces = props["interfaces"]
+    return _of_interfaces(json.dumps(interfaces)).with_names(names) if interfaces else None
+
+
+@functools.lru_cache(_TEXTS_KEPT)
+def _of_user_data(given: str, encoding: str | None) -> Digests:
+    props = {"user_data": given, "user_data_encoding": encoding}
+
+    def work_out(names: dict[str, str]) -> str | None:
+        text = user_data.filled(props, lambda text: substitute(text, names))
         return digest(user_data.without_boundary(text)) if text else None
 
+    # A message can hide a placeholder in an encoded part.
+    return Digests(user_data.content(props) + user_data.fillable(props), work_out)
 
-_digests_of = functools.lru_cache(_TEXTS_KEPT)(_Digests)
+
+@functools.lru_cache(_TEXTS_KEPT)
+def _of_interfaces(text: str) -> Digests:
+    interfaces = json.loads(text)
+    return Digests(text, lambda names: digest(substitute(interfaces, names)))

@@ -169,7 +169,7 @@ class GroupSpec:
     def configs_of(self, state: MemberState) -> dict[str, Config]:
         """In order, by a digest that changes whenever this member must run the config again."""
         machine = self.machine(state)
-        digests = [machine.digest_of(it.body, it.input_values) for it in self.configs]
+        digests = [machine.digest_of(it) for it in self.configs]
         # An earlier release ran a repeated config once, and that is not to look like a change.
         keys = digests if state.configs and state.configured is None else configs.numbered(digests)
         return dict(zip(keys, self.configs, strict=True))

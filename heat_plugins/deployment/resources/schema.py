@@ -204,6 +204,7 @@ def vet_members(props: Properties, variables: Iterable[Mapping[str, str]]) -> No
     }
     measures = {name: Measure(text) for name, text in texts.items() if "%" in text}
     holders: dict[str, int] = {}
+    addresses: list[str] = []
     for index, each in enumerate(variables):
         for name, measure in measures.items():
             if (size := measure.at_most(index, each)) > user_data.LARGEST:
@@ -214,8 +215,11 @@ def vet_members(props: Properties, variables: Iterable[Mapping[str, str]]) -> No
                 )
         if props.get("interfaces"):
             wanted = MachineSpec(props, index, each)
-            network_spec.parse(wanted.interfaces(None))
-            for address in wanted.static_addresses():
+            # Without placeholders they are the same for every member.
+            if not index or "interfaces" in measures:
+                network_spec.parse(wanted.interfaces(None))
+                addresses = wanted.static_addresses()
+            for address in addresses:
                 if holders.setdefault(address, index) != index:
                     cause = f"two members would have the address {address}"
                     raise InvalidProperty("interfaces", cause)

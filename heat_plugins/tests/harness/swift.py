@@ -94,7 +94,7 @@ class MemorySwift:
             rows = [
                 {"name": each, "bytes": len(body), "hash": _md5(body), "last_modified": when}
                 for each, (body, when) in sorted(container.objects.items())
-                if each > query.get("marker", "")
+                if query.get("marker", "") < each < query.get("end_marker", "\U0010ffff")
             ]
             return 200, json.dumps(rows[: int(query["limit"])])
         elif "X-Remove-Container-Meta-Temp-URL-Key" in request.headers:
