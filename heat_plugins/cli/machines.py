@@ -2,7 +2,6 @@
 
 import argparse
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,6 @@ from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge, State
 from heat_plugins.cli.fleet.release import Release
 from heat_plugins.core.errors import PluginError
-from heat_plugins.maas import config
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -178,7 +176,8 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
         args.usage_error("erasing needs --release and the system ids")
     judge = Judge(cloud.heat(args))
     if args.release:
-        return _release(Release(maas, judge, erase, _shared_erase(args)), args)
+        conf = None if maas_login.given_url(args) else maas_login.heat_conf(args)
+        return _release(Release(maas, judge, erase, args.region, conf), args)
 
     in_use = listing.choose(maas, (), {"not_status": ["new", "ready"]})
     findings = judge.judge_with(maas, in_use)
@@ -200,12 +199,6 @@ def _orphans(maas: Maas, args: argparse.Namespace) -> int:
     if unknown := states.count(State.UNKNOWN):
         output.warn(f"could not tell for {unknown} of the marked machines")
     return int(bool(unknown))
-
-
-def _shared_erase(args: argparse.Namespace) -> Callable[[str | None, bool], str | None] | None:
-    if maas_login.given_url(args):
-        return None
-    return functools.partial(config.shared_erase, args.region, conf=maas_login.heat_conf(args))
 
 
 def _release(release: Release, args: argparse.Namespace) -> int:

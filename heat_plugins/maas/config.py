@@ -163,10 +163,10 @@ def shared_erase(
     return how if (is_shared or was_lent) and how != "none" else None
 
 
-def erases_some_pool(region: str | None) -> bool:
+def erases_some_pool(region: str | None, conf: Any = cfg.CONF) -> bool:
     """Whether ``shared_erase`` could apply to a machine whose pool is not known."""
-    is_any_shared = bool(_configured(cfg.CONF, region).project_pools)
-    return shared_erase(region, None, is_any_shared) is not None
+    is_any_shared = bool(_configured(conf, region).project_pools)
+    return shared_erase(region, None, is_any_shared, conf) is not None
 
 
 def project_quota(region: str | None, project_id: str, conf: Any = cfg.CONF) -> int | None:

@@ -1,13 +1,14 @@
 """Releasing orphans that the operator names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 from heat_plugins.cli.fleet import listing, waiting
 from heat_plugins.cli.fleet.orphans import Judge
 from heat_plugins.core import retry
 from heat_plugins.core.errors import PluginError, RemoteError
 from heat_plugins.deployment.plan import identity
-from heat_plugins.maas import occupancy
+from heat_plugins.maas import config, occupancy
 from heat_plugins.maas.api import machines
 from heat_plugins.maas.api.client import Maas
 from heat_plugins.maas.api.models import Machine
@@ -20,13 +21,14 @@ class Release:
         maas: Maas,
         judge: Judge,
         erase: Sequence[str],
-        shared_erase: Callable[[str | None, bool], str | None] | None,
+        region: str | None,
+        conf: Any,
     ) -> None:
-        """``shared_erase`` is the configuration's function of that name, or None without one."""
+        """``conf`` is heat.conf, or None without one."""
         self._maas = maas
         self._judge = judge
         self._erase = erase
-        self._shared_erase = shared_erase
+        self._region, self._conf = region, conf
 
     def run(self, system_ids: Sequence[str], timeout: float) -> list[listing.Row]:
         """A row for each machine. Nothing is released unless every one of them may be."""
@@ -68,7 +70,7 @@ class Release:
             return finding.reason
         if machine.status is Status.FAILED_DISK_ERASING:
             return "erasing failed, and a release would free it with its data; erase it in MAAS"
-        if self._is_a_strangers(machine) and not (self._erase or self._shared_erase):
+        if self._is_a_strangers(machine) and not self._erase and self._conf is None:
             return (
                 "it has another project's data, and only heat.conf says whether its pool is "
                 "shared; give --config-file, or an option that erases"
@@ -77,6 +79,14 @@ class Release:
 
     def _is_a_strangers(self, machine: Machine) -> bool:
         return listing.holder(machine).project != self._judge.project
+
+    def _least_erase(self, machine: Machine) -> str | None:
+        region, conf = self._region, self._conf
+        if conf is None:
+            return None
+        may_be_lent = self._is_a_strangers(machine) and config.erases_some_pool(region, conf)
+        was_lent = identity.was_lent(machine, presumed=may_be_lent)
+        return config.shared_erase(region, machine.pool, was_lent, conf)
 
     def _send(self, machine: Machine) -> Machine:
         """MAAS has no conditional release, so Heat and then MAAS are asked again just before."""
@@ -91,9 +101,7 @@ class Release:
         if now.status in Transition.RELEASE.working:
             return now
         comment = f"Released as an orphan of {listing.holder(now)}"
-        was_lent = identity.was_lent(now, by_stranger=self._is_a_strangers(now))
-        least = self._shared_erase(now.pool, was_lent) if self._shared_erase else None
-        erase = machines.erase_params(machines.erase_at_least(self._erase, least))
+        erase = machines.erase_params(machines.erase_at_least(self._erase, self._least_erase(now)))
         try:
             return machines.act(
                 self._maas.as_owner(now.owner),

@@ -59,12 +59,8 @@ class Identity:
         )
 
 
-def was_lent(machine: Machine, *, by_stranger: bool) -> bool:
-    """``by_stranger`` says that whoever asks is not an admin of the project that holds it.
-
-    Before 0.3 nothing noted this, and to a stranger such a machine may well be a tenant's. Kept
-    disks are never erased on that guess.
-    """
+def was_lent(machine: Machine, *, presumed: bool) -> bool:
+    """Before 0.3 nothing noted this, so it may be ``presumed``, but never of kept disks."""
     if KEY in machine.annotations:
         return Identity.parse(machine.annotations).lent
-    return by_stranger and not kept.on(machine)
+    return presumed and not kept.on(machine)

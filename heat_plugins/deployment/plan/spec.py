@@ -83,7 +83,7 @@ class GroupSpec:
     permit: Permit = dataclasses.field(default=Permit())
     #: From a machine's pool, and whether it was lent, to ``erase_shared_pools`` if that applies.
     shared_erase: Callable[[str | None, bool], str | None] | None = None
-    #: The operation's user is not an admin of the stack's own project.
+    #: The operation's user is of another project than the stack.
     by_stranger: bool = False
     erases_some_pool: Callable[[], bool] = bool
 
@@ -151,9 +151,10 @@ class GroupSpec:
 
     def is_lent(self, state: MemberState, machine: Machine | None) -> bool:
         """Whether a project that has only ``project_pools`` has had data on the machine."""
-        return state.lent or bool(
-            machine and identity.was_lent(machine, by_stranger=self.by_stranger)
-        )
+        if state.lent or machine is None:
+            return state.lent
+        presumed = self.access.pools is not None or (self.by_stranger and self.erases_some_pool())
+        return identity.was_lent(machine, presumed=presumed)
 
     def reboot_reinstalls(self, state: MemberState) -> bool:
         """Whether a reboot is carried out as a reinstall, which then leaves the disks alone."""

@@ -518,8 +518,7 @@ class GroupResource(MovingGroup):
             earlier=functools.cache(lambda: (it := self.last_complete, self.size(it))),
             permit=self.permit,
             shared_erase=functools.partial(config.shared_erase, self.region),
-            by_stranger=self.access.pools is not None
-            or self.context.project_id != self.stack.tenant_id,
+            by_stranger=self.context.project_id != self.stack.tenant_id,
             erases_some_pool=functools.partial(config.erases_some_pool, self.region),
         )
 

@@ -88,7 +88,7 @@ class Erasing(SharedPoolTestCase):
         if is_updated_first:
             changed = deployment(machine="node-001", annotations={"a": "b"})
             self.assertComplete(stack.update(changed, user=MEMBER))
-        self.heat.configure("maas", project_pools=[])
+        self.heat.configure("maas", project_pools=[f"{'0' * 32}:another"])
         self.assertComplete(stack.delete(user=remover))
         self.assertEqual([{"erase", "quick_erase"}], self.asked())
 
@@ -101,7 +101,7 @@ class Erasing(SharedPoolTestCase):
         self.assertComplete(stack.delete())
         self.assertEqual([set(), {"erase", "quick_erase"}], self.asked())
 
-    @ddt.data((True, ADMIN), (False, PROMOTED))
+    @ddt.data((True, ADMIN), (False, PROMOTED), (False, ADMIN))
     @ddt.unpack
     def test_an_admins_machine_is_not_whoever_deletes_it(self, is_noted, remover):
         stack = self.create(deployment(machine="node-001"), user=PROMOTED)
