@@ -123,6 +123,7 @@ def run(args: argparse.Namespace) -> int:
     if not resources:
         draft.note("the import", "there is nothing to write")
     if args.output_dir is None:
+        resources = stacks.named_as_before(resources)
         text = writer.template(f"Imported from {draft.source}", resources, None)
         if excess := stacks.excess(resources, text):
             draft.note("the template", f"{excess}; use --output-dir and --split-by")

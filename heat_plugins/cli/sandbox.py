@@ -13,6 +13,7 @@ from heat_plugins.sandbox.errors import SandboxError
 from heat_plugins.sandbox.sandbox import USUAL, Sandbox
 from heat_plugins.sandbox.services import maas
 from heat_plugins.sandbox.services.dashboard import Dashboard
+from heat_plugins.sandbox.services.rackspace import Rackspace
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -100,6 +101,8 @@ def _up(sandbox: Sandbox, args: argparse.Namespace) -> int:
     if args.format == "table":
         if sandbox.has("haproxy"):
             print(f"The pool {first_pool.NAME} serves at {first_pool.url(sandbox)}")
+        if sandbox.has(Rackspace.name):
+            print(f"Rackspace has the load balancer {sandbox.get(Rackspace).first_balancer()}")
         if sandbox.has(Dashboard.name):
             print(sandbox.get(Dashboard).login)
         print(f"To use it: . {shlex.quote(str(sandbox.directory / 'openrc'))}")

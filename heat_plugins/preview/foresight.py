@@ -21,13 +21,16 @@ def _or_refusal(read: Callable[[], list[Change]]) -> list[Change]:
 
 
 def of_update(
-    resource: Any, after: Any, unknown: Mapping[str, str], preceded_by: str | None
+    resource: Any, after: Any, unknown: Mapping[str, str], preceded_by: str | None, *, grows: bool
 ) -> list[Change]:
-    """``preceded_by`` names a resource that changes MAAS first, and so may avert a refusal."""
+    """``preceded_by`` names a resource that changes MAAS first, and so may avert a refusal.
+
+    If it ``grows``, it is planned without its new machines, so its ``min_count`` may seem too high.
+    """
     exists, wiping = resource.action != resource.INIT, isinstance(resource, Wiping)
 
     def read() -> list[Change]:
-        resource.take_up(after, unknown)
+        resource.take_up(after, {*unknown, "min_count"} if grows else unknown)
         if wiping and not exists and any(name in unknown for name in resource.NAMED_BY):
             return [Change("", Action.ADD, False, ("its machines are not known yet",), False)]
         return resource.foresee(deleting=False) if wiping else []

@@ -166,16 +166,17 @@ class _Walk:
         if containers.holds_a_stack(type(new)) and new.external_id is None:
             outlook = _unknown if self._container(old, new, unknowns, unknown) else None
         elif _is_ours(new) and (updated or unknown):
-            outlook = self._ours(new if old is None else old, after, unknowns.path, unknown)
+            item = new if old is None else old
+            outlook = self._ours(item, after, unknowns.path, unknown, grows=bool(growing))
         for name, reference in growing.items():
             reasons = (f"{name} depends on {reference}, which grows",)
             self._add(unknowns.path, new, [Change("", Action.ADD, False, reasons, False)])
         _publish(old, new, unknowns, _unknown if unknown or growing else outlook, not unknown)
 
     def _ours(
-        self, item: Any, after: Any, path: str, unknown: Mapping[str, str]
+        self, item: Any, after: Any, path: str, unknown: Mapping[str, str], *, grows: bool
     ) -> Callable[[str], Outlook]:
-        changes = foresight.of_update(item, after, unknown, self._changes_maas)
+        changes = foresight.of_update(item, after, unknown, self._changes_maas, grows=grows)
         self._add(path, item, [*changes, *self._note_moves(item)])
         wiping = isinstance(item, Wiping)
         working = any(change.action is not Action.MOVE for change in changes)

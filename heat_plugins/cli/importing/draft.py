@@ -7,6 +7,7 @@ from collections.abc import Container, Iterator
 from typing import Any
 
 from heat_plugins.core.ownership import IfExists
+from heat_plugins.maas.provenance import Provenance
 
 _LONGEST_NAME = 100
 #: So that a group of the longest names is still a small part of a template.
@@ -70,9 +71,12 @@ class Resource:
     comment: str = ""
     #: With this, Heat only reads the object, whatever the properties say.
     external_id: str | None = None
-    #: The name of the stack that it was in before Heat lost it, and whether it had Retain there.
-    stack: str | None = None
-    retained: bool = False
+    #: The stack and the resource that it was before Heat lost it.
+    was: Provenance | None = None
+
+    @property
+    def retained(self) -> bool:
+        return self.was is not None and self.was.deletion_policy == "Retain"
 
     def parameters(self) -> list[Parameter]:
         found = [each for each in leaves(self.properties) if isinstance(each, Parameter)]

@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,8 @@ MOST_EVENTS = 1000
 _FILL = 0.9
 #: Events in one action, beside the two of every resource.
 _REPORTS = {DeploymentGroup: bridge.MOST_EVENTS, Deployment: 4}
+#: What Heat accepts.
+_RESOURCE_NAME = re.compile("[^/]{1,255}")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,10 +39,11 @@ class Stack:
 def split(draft: Draft, by: str | None) -> list[Stack]:
     """In the order in which to create them. ``by`` is a field of Place."""
     parts: dict[str | None, list[Resource]] = {}
-    earlier: dict[str, list[Resource]] = {}
+    earlier: dict[tuple[str, str], list[Resource]] = {}
     for resource in draft.resources.values():
-        if resource.stack:
-            earlier.setdefault(resource.stack, []).append(resource)
+        if (was := resource.was) and was.stack_name:
+            # Stacks of different projects can have the same name.
+            earlier.setdefault((was.stack_name, was.stack), []).append(resource)
             continue
         key = getattr(resource.place, by) if by and resource.place else None
         parts.setdefault(key, []).append(resource)
@@ -48,11 +52,31 @@ def split(draft: Draft, by: str | None) -> list[Stack]:
         ("region" if key is None else f"{by}-{key}" if key else "untagged", parts[key])
         for key in sorted(parts, key=lambda key: (key is not None, str(key).lower(), key))
     ]
-    for label, part in [*labelled, *((f"stack-{it}", earlier[it]) for it in sorted(earlier))]:
+    labelled += [(f"stack-{key[0]}", named_as_before(earlier[key])) for key in sorted(earlier)]
+    for label, part in labelled:
         names.add(name := unique_name(label, names))
         for number, resources in enumerate(_packed(part), 1):
             stacks.append(Stack(name if number == 1 else f"{name}.{number}", resources))
     return stacks
+
+
+def named_as_before(resources: Sequence[Resource]) -> list[Resource]:
+    """For one template. Each lost resource gets its old name back, if that is free there.
+
+    Under another name, an update with the stack's own template would release its machines.
+    """
+    taken = {resource.name for resource in resources if not resource.was}
+    named = []
+    for resource in resources:
+        name = resource.name
+        if resource.was:
+            name = resource.was.resource
+            # Anyone who owns the machine can edit the annotation.
+            if not (_RESOURCE_NAME.fullmatch(name) and name.isprintable()) or name.lower() in taken:
+                name = unique_name(resource.name, taken)
+            taken.add(name.lower())
+        named.append(dataclasses.replace(resource, name=name))
+    return named
 
 
 def _packed(resources: Sequence[Resource]) -> Iterator[list[Resource]]:

@@ -178,7 +178,12 @@ class DeploymentGroup(scaling.ScalingGroup):
         ever = dict.fromkeys([*memory.get("ids", []), *self._removed.values()])
         if ever:
             ids = [each for each in ever if each not in staying][-MOST_REMEMBERED:]
-            memory.put(ids=ids, names=self._removed)
+            left_out = sum(it.system_id in observed.removed for it in observed.named.values())
+            memory.put(ids=ids, names=self._removed, left_out=left_out or None)
+
+    @property
+    def left_out(self) -> int:
+        return ledger.ResourceLedger(self, REMOVED_KEY).get("left_out", 0)
 
     def readmit(self, names: list[str]) -> str:
         self.require_at_rest()

@@ -66,6 +66,11 @@ class ReportingGroup(Requestable, GroupResource):
     #: With the digests of the specs that were accepted when it was made.
     _accepted: tuple[object, _Accepted] | None = None
 
+    @property
+    def left_out(self) -> int:
+        """How many of the machines that the template names it also removes."""
+        return 0
+
     def leaving(self, states: Sequence[MemberState]) -> list[MemberState]:
         """Those that wait in ``before_release`` in a resource that this one replaces."""
         own = {state.system_id for state in states}
@@ -98,7 +103,7 @@ class ReportingGroup(Requestable, GroupResource):
         # The status reason is stored, and so would go on naming a machine that has left.
         if self._operation is None and self.status == self.COMPLETE:
             rows += watching.rows_of_leaving(self.leaving(states), situation)
-        size = len(rows) if self.action == self.DELETE else self._asked_for().size
+        size = len(rows) if self.action == self.DELETE else self._asked_for().size - self.left_out
         places = {it.index for it in states if it.system_id and not it.aside} - {UNLISTED}
         surplus = 0 if at_work else max(len(places) - size, 0)
         needs = self._needs(rows, situation)

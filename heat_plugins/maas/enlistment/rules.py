@@ -60,6 +60,9 @@ def require_storage_allowed(
         raise errors.restricted(f"replace the storage of {machine}")
 
 
-def too_busy_to_delete(machine: Machine) -> PluginError:
-    remedy = "release it first, or keep it in MAAS with deletion_policy: Retain"
-    return InUse(f"{occupancy.describe(machine)}; {remedy}")
+def too_busy_to_delete(machine: Machine, *, with_resource: bool = False) -> PluginError:
+    """``deletion_policy`` helps only where the machine goes because its resource does."""
+    otherwise = "keep it in MAAS with deletion_policy: Retain"
+    if not with_resource:
+        otherwise = "have the stack that deploys it let it go"
+    return InUse(f"{occupancy.describe(machine)}; release it first, or {otherwise}")

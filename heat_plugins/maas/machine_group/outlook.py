@@ -17,14 +17,22 @@ FIELDS = {
 }
 
 
+def dropped(plan: Plan) -> set[int | None]:
+    """The keys of the members that no attribute lists once the update has completed."""
+    return {line.key for line in plan.lines if not line.row and line.action is not Action.LEAVE}
+
+
 def of(attribute: str, plan: Plan, stored: Mapping[int, RowState]) -> Outlook:
+    """Beyond the loss of the members that are not in ``stored``, which the attribute shows."""
     listed = {key: state for key, state in stored.items() if state.ready}
     for line in plan.lines:
         if line.key in listed and not _stays(line, listed[line.key], FIELDS[attribute]):
             return Outlook.UNKNOWN
     if not any(line.row and line.key not in listed for line in plan.lines):
         return Outlook.SAME
-    return Outlook.GROWING if attribute in ("system_ids", "hostnames", "size") else Outlook.UNKNOWN
+    # New rows may or may not make up for the dropped ones.
+    grows = attribute in ("system_ids", "hostnames") or (attribute == "size" and not dropped(plan))
+    return Outlook.GROWING if grows else Outlook.UNKNOWN
 
 
 def _stays(line: Line, before: RowState, fields: tuple[str, ...]) -> bool:

@@ -156,7 +156,7 @@ class _Planner:
             return errors.restricted("destroy a machine")
         released_first = spec.after_deployments and Provenance.on(machine).mark
         if rules.is_too_busy_to_delete(machine) and not released_first:
-            return rules.too_busy_to_delete(machine)
+            return rules.too_busy_to_delete(machine, with_resource=spec.deleting)
         return None
 
     # Rows.

@@ -43,7 +43,7 @@ class EnlistingResource(MovingRows):
     SINGLE: ClassVar[bool] = False
 
     _failed: dict[int, PluginError] | None = None
-    #: After ``foresee``: the lines of its plan, and the members as they are stored.
+    #: After ``foresee``: the lines of its plan, and the stored members that it does not drop.
     _foreseen: tuple[Plan, dict[int, RowState]] | None = None
 
     # What the two types fill in.
@@ -98,7 +98,9 @@ class EnlistingResource(MovingRows):
         store = self._store()
         plan, _ = self._plan(self._spec(deleting=deleting), store)
         if not deleting:
-            self._foreseen = plan, {member.key: member.state for member in store.members}
+            # A Machine has no list to drop one from: its attributes become another machine's.
+            dropped = set() if self.SINGLE else outlook.dropped(plan)
+            self._foreseen = plan, {m.key: m.state for m in store.members if m.key not in dropped}
         return self.with_moves(plan.changes())
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:

@@ -98,7 +98,7 @@ class MachineGroup(EnlistingResource):
 
         if name == "by_tag":
             return self._by_tag()
-        states = self._states()
+        states = self._listed().values()
         if name == "failed":
             return [shown(state) | {"reason": state.failure} for state in states if state.failure]
         ready = [shown(state, "fqdn", "zone", "pool") for state in states if state.ready]
@@ -106,9 +106,15 @@ class MachineGroup(EnlistingResource):
             return [each[name.removesuffix("s")] for each in ready]
         return len(ready) if name == "size" else ready
 
+    def _listed(self) -> dict[int, RowState]:
+        """In a dry run, the resources that follow see the group without the rows that go."""
+        if self._foreseen and self.is_previewing:
+            return self._foreseen[1]
+        return {member.key: member.state for member in self._store().members}
+
     def _by_tag(self) -> by_tag.ByTag:
         """From the inventory that was last accepted. In a dry run, an heir may have none yet."""
-        if not (stored := {member.key: member.state for member in self._store().members}):
+        if not (stored := self._listed()):
             return {}
         props = self.last_complete if self.stored_properties else self.wanted
         return by_tag.of(inventory.parse(props), stored)

@@ -22,9 +22,11 @@ class Account:
             raise SandboxError(f"Mimic answered {reply.status} to {method} {path}: {reply.body}")
         return reply.body
 
-    def create(self, algorithm: str = "WEIGHTED_ROUND_ROBIN", *, monitor: bool = True) -> int:
+    def create(
+        self, algorithm: str = "WEIGHTED_ROUND_ROBIN", *, monitor: bool = True, name: str = "web"
+    ) -> int:
         """Make a load balancer without nodes, and return its number."""
-        fields = {"name": "web", "protocol": "HTTP", "port": 80, "algorithm": algorithm}
+        fields = {"name": name, "protocol": "HTTP", "port": 80, "algorithm": algorithm}
         body = {"loadBalancer": fields | {"virtualIps": [{"type": "PUBLIC"}]}}
         number = self.request("POST", "", body)["loadBalancer"]["id"]
         if monitor:

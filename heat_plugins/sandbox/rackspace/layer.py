@@ -9,6 +9,7 @@ import collections
 import datetime
 import re
 import time
+import urllib.parse
 import uuid
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -79,8 +80,10 @@ class Layer:
         if credentials.get("apiKey") != self._api_key:
             fault = {"code": 401, "message": "Username or api key is invalid."}
             return Reply(401, {"unauthorized": fault})
-        reply = mimic.ask(self._port, "POST", "/identity/v2.0/tokens", body, host)
+        reply = self._ask("POST", "/identity/v2.0/tokens", body)
         access, token = reply.body["access"], uuid.uuid4().hex
+        if host:
+            _point_at(host, access["serviceCatalog"])
         self.tokens[token] = self._now() + self.token_life
         access["token"] |= {"id": token, "expires": _iso(self.tokens[token])}
         self._controls[path_of(access, "cloudLoadBalancers")] = path_of(
@@ -158,6 +161,13 @@ def path_of(access: Mapping[str, Any], service: str) -> str:
     """The path of a service in the catalog of a login."""
     [entry] = [each for each in access["serviceCatalog"] if each["name"] == service]
     return "/" + entry["endpoints"][0]["publicURL"].split("/", 3)[3]
+
+
+def _point_at(host: str, catalog: list[Any]) -> None:
+    """Mimic's catalog names Mimic's own port, by which a client would go past the layer."""
+    for endpoint in (each for service in catalog for each in service["endpoints"]):
+        for key in endpoint.keys() & {"publicURL", "internalURL"}:
+            endpoint[key] = urllib.parse.urlsplit(endpoint[key])._replace(netloc=host).geturl()
 
 
 def _iso(moment: float) -> str:

@@ -64,12 +64,12 @@ class Reply(NamedTuple):
         return b"" if self.body is None else json.dumps(self.body).encode()
 
 
-def ask(port: int, method: str, path: str, body: Any = None, host: str | None = None) -> Reply:
-    """One exchange of JSON on loopback. Mimic builds its catalog's URLs from ``host``."""
+def ask(port: int, method: str, path: str, body: Any = None) -> Reply:
+    """One exchange of JSON on loopback."""
     connection = http.client.HTTPConnection(HOST, port, timeout=60)
     try:
         content = None if body is None else json.dumps(body).encode()
-        connection.request(method, path, content, {"Host": host} if host else {})
+        connection.request(method, path, content)
         response = connection.getresponse()
         text = response.read().decode()
     finally:

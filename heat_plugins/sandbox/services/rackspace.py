@@ -8,6 +8,7 @@ from heat_plugins.sandbox.rackspace.account import Account
 from heat_plugins.sandbox.service import PACKAGE, Sections, Service
 
 USERNAME = "sandbox"
+FIRST_BALANCER = "first"
 
 
 class Mimic(Service):
@@ -31,6 +32,13 @@ class Rackspace(Service):
 
     def account(self) -> Account:
         return Account(self.sandbox.get(Mimic).port, USERNAME, self.api_key)
+
+    def first_balancer(self) -> int:
+        """The number of one for a newcomer's template. Mimic forgets it when it stops."""
+        account = self.account()
+        listed = account.request("GET", "")["loadBalancers"]
+        found = [each["id"] for each in listed if each["name"] == FIRST_BALANCER]
+        return found[0] if found else account.create(name=FIRST_BALANCER)
 
     def files(self) -> Mapping[str, str]:
         return {"api.key": self.api_key}

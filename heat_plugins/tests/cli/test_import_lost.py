@@ -9,6 +9,7 @@ from heat_plugins.tests.harness.deployment.agents import cared_for
 from heat_plugins.tests.harness.deployment.base import DEPLOYMENT
 from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
 from heat_plugins.tests.harness.import_command import run_import
+from heat_plugins.tests.harness.stack import hot
 
 A, B, C, D = (f"node-00{number}" for number in (1, 2, 3, 4))
 
@@ -63,3 +64,29 @@ class LostDatabase(CareTestCase):
         counted["count"] = 3
         self.assertComplete(stack.update(template | {"resources": changed | {"one": one}}))
         self.assertEqual((nodes, 0), (self.web.conditions(), self.wipes()))
+
+
+class LostStacks(CareTestCase):
+    machines = 4
+
+    def test_each_stack_has_a_file_in_which_its_resources_keep_their_names(self):
+        """Under another name, the return to the stack's own template would release them."""
+        self.export(MAAS_URL="http://maas.test/MAAS", MAAS_API_KEY=API_KEY)
+
+        def template(**machines):
+            given = {name: {"machine": machine} for name, machine in machines.items()}
+            return hot({name: {"type": DEPLOYMENT, "properties": it} for name, it in given.items()})
+
+        self.create(template(db=A), name="shop").abandon()
+        self.create(template(db=B), name="shop")
+        own = template(**{"db": C, "Web.Server": D})
+        self.create(own, name="blog")
+        self.heat.database.empty()
+
+        result = run_import("maas", "--kind", "deployment", "--output-dir", str(self.directory))
+
+        blog, *shops = (yaml.safe_load(path.read_text()) for path in result.paths)
+        self.assertEqual([["db"], ["db"]], [list(it["resources"]) for it in shops])
+        self.assertEqual({"db", "Web.Server"}, set(blog["resources"]))
+        self.assertComplete(self.create(blog).update(own))
+        self.assertEqual(0, self.wipes())

@@ -38,8 +38,9 @@ class NodeExamples(FunctionalTest):
         self.assertEqual({}, members())
 
     def test_rackspace_nodes_join_change_and_leave(self):
-        account = self.sandbox.get(Rackspace).account()
-        number = account.create()
+        service = self.sandbox.get(Rackspace)
+        account, number = service.account(), service.first_balancer()
+        self.assertEqual(number, service.first_balancer())
 
         def nodes():
             return {
@@ -61,3 +62,10 @@ class NodeExamples(FunctionalTest):
 
         stack.delete()
         self.assertEqual({}, nodes())
+
+    def test_rackspace_is_reached_through_the_layer_that_adds_its_rules(self):
+        number = self.sandbox.get(Rackspace).account().create(monitor=False)
+        template = (EXAMPLES / "rackspace-node.yaml").read_text()
+        parameters = {"load_balancer": str(number), "draining_timeout": 0}
+        stack = self.create_stack(template, parameters=parameters, fails=True)
+        self.assertIn("must have a health monitor", stack.reason)

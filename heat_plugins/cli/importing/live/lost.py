@@ -52,10 +52,10 @@ def _add(draft: Draft, names: list[Any], found: list[Machine], describe: Describ
         "software_configs and release before you create it.",
     )
     resource.properties["if_exists"] = IfExists.TAKE_OVER.value
-    resource.stack, resource.retained = held.stack_name, held.deletion_policy == "Retain"
-    draft.note(resource.name, f"Heat no longer has {held}, so this takes its machines over")
+    resource.was = held
+    draft.note(held, "Heat no longer has it, so the import takes its machines over")
     if unknown := [m.hostname for m, it in zip(found, identities, strict=True) if it.index is None]:
-        draft.note(resource.name, f"the index, nodes and agent of {', '.join(unknown)} are unknown")
+        draft.note(held, f"the index, nodes and agent of {', '.join(unknown)} are unknown")
 
 
 def _targets(draft: Draft, held: Provenance, targets: list[Any]) -> list[Any]:

@@ -4,7 +4,7 @@ import ddt
 
 from heat_plugins.core.fleet.history import LONGEST_EVENT
 from heat_plugins.core.protocol import MEMBERS_ATTRIBUTE, STATUS_KEY
-from heat_plugins.tests.harness.deployment.base import deployment
+from heat_plugins.tests.harness.deployment.base import deployment, group
 from heat_plugins.tests.harness.deployment.cases import CareTestCase, fleet, nested
 
 
@@ -36,6 +36,15 @@ class Progress(StatusTestCase):
         keys = ("health", "up_to_date", "waiting_for", "held", "power_state", "zone")
         row = ("healthy", True, None, False, "on", "default", "noble")
         self.assertEqual([row] * 4, self.column_of(stack, *keys, "distro_series"))
+
+    def test_a_named_machine_that_is_removed_is_not_counted_as_missing(self):
+        named = {"machines": ["node-001", "node-002", "node-003"]}
+        stack = self.create(group(**named))
+        gone = self.simulator.machine("node-002")["system_id"]
+        self.assertComplete(stack.update(group(**named, remove=[gone])))
+        self.assertEqual("2 of 2 in service", stack["box"].reason)
+        self.assertComplete(stack.update(group(**named)))
+        self.assertEqual("3 of 3 in service", stack["box"].reason)
 
     @ddt.data(False, True)
     def test_a_canary_names_the_command_that_it_waits_for(self, nest):
