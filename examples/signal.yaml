@@ -4,7 +4,7 @@ description: |
   Waits for signals from any number of senders. While the stack is in progress, run this once
   for each, with the command that the first line prints:
 
-    openstack stack resource show STACK handle --with-attr curl_cli -f yaml -c attributes
+    openstack stack resource show STACK handle --with-attr curl_cli -f json -c attributes
     curl -i -X PUT --retry 10 ... '...' --data-binary '{"id": "node-1", "data": "ready"}'
 
 parameters:
