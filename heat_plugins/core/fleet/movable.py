@@ -372,16 +372,19 @@ class Movable(FleetResource):
             arrived = [fresh[i] for it in arriving if (i := it.state.system_id) in fresh]
             self._add(store := self.store_of(row := rows[self.id]), arrived)
             store.flush()
-            origins = (
-                it for member in store.members for it in (member.state.origins or {}).items()
-            )
-            took = dict(sorted(origins, key=lambda it: it[1]))
-            ledger.ResourceLedger(row, moves.KEY).put(took=took or None)
+            self._note_origins(row, store)
             self.members_moved(row, arrived)
         self.reload()
         for name, group in itertools.groupby(arrived, lambda move: move.source.row.name):
             self.report(f"Moved from {name}: {summarize((str(it.state) for it in group), ', ')}")
         return True
+
+    def _note_origins(self, row: Row, store: MemberStore[Any]) -> None:
+        """A resource of the template stays noted, as it may have yet to fetch what is set aside."""
+        notes, present = ledger.ResourceLedger(row, moves.KEY), Template.of(self.stack).names
+        origins = [it for it in notes.get("took", {}).items() if it[0] in present]
+        origins += (it for member in store.members for it in (member.state.origins or {}).items())
+        notes.put(took=dict(sorted(origins, key=lambda it: it[1])) or None)
 
     def _remove_from(self, row: Row, system_ids: set[str], *, at_rest: bool) -> None:
         stores = [MemberStore(Aside(row), self.STATE), *[self.store_of(row)] * at_rest]

@@ -24,6 +24,7 @@ from heat_plugins.core.engine.operation import Operation
 from heat_plugins.core.engine.siblings import MOVED_FROM, Row, Template
 from heat_plugins.core.errors import InvalidProperty
 from heat_plugins.core.fleet import members
+from heat_plugins.core.fleet.shares import Bid, Division
 from heat_plugins.core.listing import summarize
 
 #: For a resource that has had part in a move. docs/develop/stored-data.md has its keys.
@@ -141,18 +142,6 @@ class Moves:
     undecided: Sequence[str] = ()
 
 
-@dataclasses.dataclass(frozen=True)
-class _Bid:
-    """A move that an heir without names could make."""
-
-    #: The lowest is served first.
-    rank: tuple[float, bool, str]
-    heir: str
-    move: Move
-    #: It is made only while the heir has fewer members than this.
-    limit: int
-
-
 def _ids(states: Iterable[State]) -> set[str]:
     return {state.system_id for state in states}
 
@@ -229,7 +218,8 @@ class Survey:
         mine, wish = self._members_of(self._me.name), self._wish(self._me.name)
         taken = self._claimed(self.own) if self.own else []
         self._refuse_if_still_named(self._me.name, taken)
-        if self.own and self.heirs and self._surplus(self.own)[1]:
+        may_exchange = wish and wish.names is None and self.sources
+        if self.own and self.heirs and (may_exchange or self._surplus(self.own)[1]):
             shared = (move for share in self._shares.values() for move in share)
             taken = taken + [move.state for move in shared if move.source is self.own]
         returning = _ids(self._given_back(self._me.name, mine)) - _ids(taken)
@@ -311,7 +301,7 @@ class Survey:
         )
         back = list(undone) or back[: _room(wish, own)]
         room = _room(wish, [*own, *back])
-        shared = self._shares[self._me.name] if room != 0 and others else []
+        shared = self._shares.get(self._me.name, []) if room != 0 and others else []
         share = [move for move in shared if move.state.system_id not in _ids(back)]
         return [offers[it.system_id] for it in back] + sorted(share[:room], key=_position)
 
@@ -326,6 +316,12 @@ class Survey:
                 given = _ids(self._given_back(holding.row.name, states)) | _ids(holding.aside)
                 states = [state for state in states if state.system_id in given]
             states = [state for state in states if name in self.origins(state)]
+            if states and wish.names is None and not self._is_rollback:
+                shared = (
+                    it for heir, share in self._shares.items() if heir != name for it in share
+                )
+                promised = _ids(self._claimed(holding)) | _ids(move.state for move in shared)
+                states = [state for state in states if state.system_id not in promised]
         return (Move(state, holding) for state in states)
 
     def drops_members(self, holding: Holding) -> bool:
@@ -370,56 +366,55 @@ class Survey:
 
     @functools.cached_property
     def _shares(self) -> dict[str, list[Move]]:
-        """For each heir without names: what it gets of the members that its sources drop.
+        """For each heir without names: what it gets of the members that its sources drop."""
+        present = {it.row.id: it for it in self.holdings if it.states}
+        heirs = {heir for it in present.values() for heir in self._heirs[it.row.name]}
+        counted = {it for it in heirs if (wish := self._wish(it)) and wish.names is None}
+        bids, surplus = list[Bid](), dict[int, int]()
+        for row, holding in present.items():
+            if counted.intersection(self._heirs[holding.row.name]):
+                spare, surplus[row] = self._surplus(holding)
+                bids += self._bids(holding, spare)
+        filled = {heir: self._filled(heir) for heir in counted}
+        names = {own.row.id: heir for heir in counted if (own := self._live.get(heir))}
+        division = Division(surplus, filled, names, functools.cache(self._bids_to_undo))
+        moves = {(row, s.system_id): Move(s, it) for row, it in present.items() for s in it.states}
+        return {
+            heir: [moves[bid.source, bid.system_id] for bid in share]
+            for heir, share in division.settle(bids).items()
+        }
 
-        Carrying out any part of the answer leaves the rest as it is, so the order in which the
-        resources run does not matter.
-        """
-        present = {holding.row.name for holding in self.holdings if holding.states}
-        heirs = sorted({heir for name in present for heir in self._heirs[name]})
-        wishes = {it: wish for it in heirs if (wish := self._wish(it)) and wish.names is None}
-        filled = {heir: self._filled(heir) for heir in wishes}
-        bids, left = list[_Bid](), dict[Holding, int]()
-        for holding in self.holdings:
-            takers = [it for it in self._heirs[holding.row.name] if it in wishes]
-            if takers := [it for it in takers if filled[it] < (wishes[it].most or 0)]:
-                spare, left[holding] = self._surplus(holding)
-                bids += [bid for it in takers for bid in self._bids(it, wishes[it], holding, spare)]
-        shares, given = collections.defaultdict(list), set()
-        for bid in sorted(bids, key=lambda bid: bid.rank):
-            source, system_id = bid.move.source, bid.move.state.system_id
-            if left[source] and filled[bid.heir] < bid.limit and system_id not in given:
-                left[source] -= 1
-                filled[bid.heir] += 1
-                given.add(system_id)
-                shares[bid.heir].append(bid.move)
-        return shares
+    def _bids_to_undo(self, name: str, operation: int) -> list[Bid]:
+        holding = self._live.get(name)
+        if holding is None or self._is_rollback:
+            return []
+        claimed = _ids(self._claimed(holding))
+        states = self._me.spare_first([it for it in holding.states if it.system_id not in claimed])
+        return [bid for bid in self._bids(holding, states) if bid.undoes == operation]
 
     def _filled(self, name: str) -> int:
         holding = self._live.get(name)
         return len(_ids(holding.states) - _ids(self._claimed(holding))) if holding else 0
 
-    def _bids(
-        self, heir: str, wish: Wish, holding: Holding, spare: Sequence[State]
-    ) -> Iterator[_Bid]:
-        """A member goes to where it was last if it can, and else to the heirs in turn."""
-        source, own = holding.row.name, self._live.get(heir)
-        stays, asked = self._me.is_kin(source), self._is_asked(source, heir)
-        # Only a resource that takes another's place gets more than it would install by itself.
-        succeeds = not stays and (asked or not self._members_of(heir))
-        most, size = wish.most or 0, self._me.size_of(heir, wish, own)
-        owed = _ids(self._given_back(source, holding.states))
-        for state in spare:
-            origins = sorted(state.origins or (), key=lambda name: -state.origins[name])
-            move = Move(state, holding)
-            if state.system_id in owed and heir in self.origins(state):
-                yield _Bid((-1, stays, heir), heir, move, most)
-            elif heir in origins:
-                yield _Bid(
-                    (origins.index(heir), stays, heir), heir, move, most if succeeds else size
-                )
-            elif (asked and not stays) or (wish.count is not None and (asked or not stays)):
-                yield _Bid((math.inf, stays, heir), heir, move, most if succeeds else size)
+    def _bids(self, holding: Holding, spare: Sequence[State]) -> Iterator[Bid]:
+        """The latest moves are undone first. Other members go to the heirs in turn."""
+        source, row = holding.row.name, holding.row.id
+        stays, owed = self._me.is_kin(source), _ids(self._given_back(source, holding.states))
+        for heir in self._heirs[source] if spare else ():
+            if (wish := self._wish(heir)) is None or wish.names is not None:
+                continue
+            asked = self._is_asked(source, heir)
+            # Only a resource that takes another's place gets more than it would install by itself.
+            succeeds = not stays and (asked or not self._members_of(heir))
+            most = wish.most or 0
+            limit = most if succeeds else self._me.size_of(heir, wish, self._live.get(heir))
+            takes_any = (asked or not stays) if wish.count is not None else (asked and not stays)
+            for state in spare:
+                left = (state.origins or {}).get(heir)
+                if state.system_id in owed and heir in self.origins(state):
+                    yield Bid(state.system_id, row, heir, most, (-math.inf, stays), left)
+                elif left or takes_any:
+                    yield Bid(state.system_id, row, heir, limit, (-(left or 0), stays), left)
 
 
 def _position(move: Move) -> tuple[int, int]:

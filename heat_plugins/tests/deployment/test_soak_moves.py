@@ -1,4 +1,4 @@
-"""Random renames, splits, merges, holds and alarms, with crashes, cancels and second thoughts.
+"""Random renames, splits, merges, holds and alarms, with crashes, cancels and reverts.
 
 Only an alarm or a request may wipe a machine, and nothing may touch one that is held or locked.
 An alarm leaves min_size that are neither, and no release for an update to carry out.
@@ -49,6 +49,9 @@ class MovingSoak(CareTestCase):
         random.seed(seed)
         self.version, self.allowed_wipes = 0, 0
         self.completed = self.sent = {"a": {"count": 3, "scaling": LIMITS}}
+        #: The layout that completed before that one, unless an alarm has come since.
+        self.earlier = None
+        self.is_resized = False
         #: The resources that may hold a machine.
         self.holders = {"a"}
         #: By hostname, the traces that a machine had when it was held or locked.
@@ -60,6 +63,7 @@ class MovingSoak(CareTestCase):
         self.stack = self.create(self.template(self.sent))
         steps = {self.rearrange: 6, self.undo: 2, self.cancel: 2, self.heat.kill: 2, self.alarm: 3}
         steps |= {self.hold: 3, self.lock: 2, self.unhold: 2, self.disturb: 3}
+        steps |= {self.revert: 4}
         for step in self.dice.choices(list(steps), list(steps.values()), k=STEPS):
             self.story.append(step.__name__)
             with contextlib.suppress(exception.HeatException, EngineDied):
@@ -82,12 +86,14 @@ class MovingSoak(CareTestCase):
         return hot(resources)
 
     def layout(self, most=3):
-        """One counted group, or up to three that divide the machines by name, in any order."""
+        """One counted group, or up to three that divide the machines by name or by count."""
         machines = [it["hostname"] for it in self.simulator.machines() if it["owner"]]
         names = self.dice.sample(NAMES, self.dice.randint(1, most))
         layout = {name: {"machines": []} for name in names}
         for machine in machines:
             layout[self.dice.choice(names)]["machines"].append(machine)
+        for name in (it for it in names if self.dice.random() < 0.5):
+            layout[name] = {"count": len(layout[name]["machines"])}
         if len(names) == 1:
             layout[names[0]] = {"count": len(machines), "scaling": LIMITS}
         for at, name in enumerate(names):
@@ -112,6 +118,17 @@ class MovingSoak(CareTestCase):
     def undo(self):
         self.send(self.completed)
 
+    def revert(self):
+        """Back past a move that has completed, with a template that knows nothing of it."""
+        if not (self.earlier and self.stack.status == "UPDATE_COMPLETE"):
+            for _ in range(1 + self.is_resized):
+                self.send(self.layout())
+                self.assertComplete(self.stack.wait())
+                self.audit()
+        if self.earlier:
+            chances = {"fails": 0.15, "rollback": 0.4, "insist": 0.5}
+            self.send(self.earlier, **{key: self.dice.random() < it for key, it in chances.items()})
+
     def cancel(self):
         self.stack.cancel(rollback=self.dice.random() < 0.5, wait=False)
 
@@ -124,6 +141,7 @@ class MovingSoak(CareTestCase):
             self.audit()
         [name], policy = self.completed, self.dice.choice(["grow", "shrink"])
         self.story.append(policy)
+        self.earlier, self.is_resized = None, True
         for _ in range(self.dice.choice([0, 0, 1, 3]) if policy == "shrink" else 0):
             self.dice.choice([self.hold, self.lock])()
         self.allowed_wipes += policy == "shrink"
@@ -210,6 +228,8 @@ class MovingSoak(CareTestCase):
         deployed = self.simulator.machines("Deployed")
         self.audit_pool([it for it in deployed if it["hostname"] not in self.held])
         if self.stack.status == "UPDATE_COMPLETE":
+            if self.sent is not self.completed:
+                self.earlier, self.is_resized = None if self.is_resized else self.completed, False
             self.completed, self.holders = self.sent, set(self.sent)
             listed = [
                 (it, name) for name in self.sent for it in self.stack.attribute(name, "hostnames")

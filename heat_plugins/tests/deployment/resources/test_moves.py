@@ -347,6 +347,21 @@ class Reverting(MoveTestCase):
         stack = self.revert(by_count(3, 0, **order), by_count(1, 2, **order))
         self.assertEqual({A: 0, B: 1, C: 2}, self.places(stack, "nodes"))
 
+    @ddt.data([], ["a"])
+    def test_a_group_that_gave_one_and_took_another_exchanges_them_again(self, after):
+        same = {"user_data": "x"}
+        earlier = fleet(b=serving(count=1, after=after, **same), a=serving(count=2, **same))
+        stack = self.create(earlier)
+        before = [set(self.places(stack, it)) for it in "ab"]
+        passed_on = fleet(
+            a=serving(count=1, **same),
+            b=serving(count=1, moved_from=["a"], **same),
+            c=serving(machines=list(before[1]), moved_from=["b"], **same),
+        )
+        for template in (passed_on, earlier):
+            self.assertEqual(0, self.foretold(stack, template).wipes)
+        self.assertEqual(before, [set(self.places(stack, it)) for it in "ab"])
+
     def test_to_a_group_whose_count_comes_from_another_resource(self):
         def sized(nodes, workers):
             size = {"type": "OS::Heat::Value", "properties": {"value": nodes}}
@@ -516,6 +531,18 @@ class GoingBack(MoveTestCase):
         self.assertEqual(before.keys(), self.places(stack, "nodes").keys())
         self.assertEqual([0, 0, 0], self.column("releases")[:3])
         self.assertNothingLeaks(stack)
+
+    def test_a_resource_that_names_a_member_comes_before_the_one_that_it_came_from(self):
+        stack = self.start(count=2)
+        last = FAILING | {"depends_on": ["workers"]}
+        self.assertFailed(
+            stack.update(fleet(last=last, workers=serving(count=2, moved_from=["nodes"])))
+        )
+        self.heat.settle()
+        other = serving(machines=[A], moved_from=["workers"], after=["nodes"])
+        self.foretold(stack, fleet(nodes=serving(count=1), other=other))
+        self.assertEqual([{B: 1}, {A: 0}], [self.places(stack, it) for it in ("nodes", "other")])
+        self.assertUndisturbed()
 
     def test_a_rollback_waits_for_a_resource_that_it_has_yet_to_make(self):
         slow = SLOW | {"properties": {"action_wait_secs": {"create": 40, "update": 40}}}
