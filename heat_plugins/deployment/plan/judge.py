@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import operator
 from collections.abc import Callable
 
 from heat_plugins.core import ownership
@@ -56,6 +57,16 @@ def changes(spec: GroupSpec, line: Line) -> list[str]:
 
 
 def needs(spec: GroupSpec, line: Line) -> Line:
+    """A plan is made again once a few more machines have been read, and the rest are the same."""
+    if line.key is None:
+        return _needs_unless_held(spec, line)
+    known = spec.judged.get(line.key)
+    if not (known and all(map(operator.is_, vars(known[0]).values(), vars(line).values()))):
+        known = spec.judged[line.key] = line, _needs_unless_held(spec, line)
+    return known[1]
+
+
+def _needs_unless_held(spec: GroupSpec, line: Line) -> Line:
     """A change that the template may not make is refused for a held member too."""
     judged = _needs(spec, line)
     if line.hold and not line.inherited and (judged.action is not Action.REFUSE or spec.request):

@@ -1,6 +1,7 @@
 """What the template and the operation ask of a group. A Deployment is a group of one."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -86,6 +87,11 @@ class GroupSpec:
     #: The operation's user is of another project than the stack.
     by_stranger: bool = False
     erases_some_pool: Callable[[], bool] = bool
+
+    @functools.cached_property
+    def judged(self) -> dict[int, Any]:
+        """For ``judge.needs``: its last question and answer for each member's key."""
+        return {}
 
     @property
     def on_change(self) -> OnChange:
