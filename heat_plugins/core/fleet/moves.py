@@ -218,12 +218,13 @@ class Survey:
         mine, wish = self._members_of(self._me.name), self._wish(self._me.name)
         taken = self._claimed(self.own) if self.own else []
         self._refuse_if_still_named(self._me.name, taken)
-        may_exchange = wish and wish.names is None and self.sources
+        may_exchange, shared = wish and wish.names is None and self.sources, set[str]()
         if self.own and self.heirs and (may_exchange or self._surplus(self.own)[1]):
-            shared = (move for share in self._shares.values() for move in share)
-            taken = taken + [move.state for move in shared if move.source is self.own]
-        returning = _ids(self._given_back(self._me.name, mine)) - _ids(taken)
-        leaving = frozenset(_ids(taken) | returning)
+            moves = (move for share in self._shares.values() for move in share)
+            shared = _ids(move.state for move in moves if move.source is self.own)
+        rest = [state for state in mine if state.system_id not in shared]
+        returning = _ids(self._given_back(self._me.name, rest)) - _ids(taken)
+        leaving = frozenset(_ids(taken) | shared | returning)
         staying = [state for state in mine if state.system_id not in leaving]
         arriving = self._arrivals(wish, staying) if wish else []
         return Moves(arriving, leaving, frozenset(returning), self.undecided())

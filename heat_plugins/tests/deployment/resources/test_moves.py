@@ -544,6 +544,24 @@ class GoingBack(MoveTestCase):
         self.assertEqual([{B: 1}, {A: 0}], [self.places(stack, it) for it in ("nodes", "other")])
         self.assertUndisturbed()
 
+    def test_a_group_that_gives_one_member_back_holds_no_other_ready_as_well(self):
+        def sized(one, two, three=(), **more):
+            same = {"user_data": "x"}
+            return fleet(
+                one=serving(count=one, moved_from=["two", "three"], **same),
+                two=serving(count=two, moved_from=["one"], after=["one"], **same),
+                three=serving(machines=list(three), **same),
+                **more,
+            )
+
+        stack = self.create(sized(0, 0, [B]))
+        self.assertComplete(stack.update(sized(0, 1, [B])))
+        self.assertComplete(stack.update(sized(1, 0, [B])))
+        self.assertFailed(stack.update(sized(2, 0, last=FAILING | {"depends_on": ["one"]})))
+        self.heat.settle()
+        self.foretold(stack, sized(1, 1))
+        self.assertEqual(([A, B], 0), (self.hosts("Deployed"), self.wipes()))
+
     def test_a_rollback_waits_for_a_resource_that_it_has_yet_to_make(self):
         slow = SLOW | {"properties": {"action_wait_secs": {"create": 40, "update": 40}}}
         stack = self.create(fleet(slow=slow, nodes=serving(count=2, after=["slow"])))
