@@ -44,7 +44,9 @@ class UserDataTestCase(PlanTestCase):
             mock.patch.multiple(user_data, _as_written=str, prove=mock.DEFAULT),
             mock.patch.object(mime, "edit", lambda text, *args, **options: text),
             # What an earlier release would work out must not be kept for this one.
-            mock.patch.object(placeholders, "_digests_of", placeholders._Digests),
+            mock.patch.object(
+                placeholders, "_of_user_data", placeholders._of_user_data.__wrapped__
+            ),
         ):
             yield
 
