@@ -23,7 +23,7 @@ from heat_plugins.core.engine import (
 from heat_plugins.core.engine.operation import with_those_waiting
 from heat_plugins.core.errors import PluginError
 from heat_plugins.core.fleet.plan import Action, Cause
-from heat_plugins.core.fleet.wiping import Wiping
+from heat_plugins.core.fleet.wiping import Wiping, has_a_held_member, holds_a_machine
 from heat_plugins.core.listing import summarize
 from heat_plugins.core.permit import Permit
 from heat_plugins.preview.walk import Entry, plan_stack
@@ -49,6 +49,8 @@ def _admit(stack: Any, template: Any, action: str) -> None:
         return
     if own.parent is not None:
         if action == "UPDATE" and scaling.is_scaling_group(stack):
+            if not above:
+                _spare_held_members(stack, template)
             _refuse(_plan(stack, template), None)
     elif action == "DELETE":
         if _has_protect(stack.id):
@@ -64,6 +66,19 @@ def _admit(stack: Any, template: Any, action: str) -> None:
         if not planned:
             _refuse(_plan(stack, template), consent.for_edit(dropped))
         past.note_update(stack, dropped)
+
+
+def _spare_held_members(stack: Any, template: Any) -> None:
+    """An alarm shrinks Heat's own scaling group only if that leaves those and min_size others."""
+    if not (held := scaling.members_with(stack.id, has_a_held_member)):
+        return
+    staying = set(template[template.RESOURCES])
+    dropped = scaling.members_with(stack.id, holds_a_machine) - staying
+    if dropped and (dropped & held or len(staying - held) < scaling.min_size(stack)):
+        raise exception.StackValidationFailed(
+            message=f"Not scaling to {len(staying)}: a shrink leaves the held members "
+            f"({summarize(sorted(held), ', ')}) and min_size others. Nothing was changed"
+        )
 
 
 def _has_protect(stack_id: str) -> bool:

@@ -10,6 +10,9 @@ from heat.engine.resources.openstack.heat import instance_group
 
 from heat_plugins.core.engine import database, patches
 
+#: A question about the unencrypted data of a resource of any type.
+DataTest = Callable[[Mapping[str, str]], bool]
+
 
 def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
     """Whether an AutoScalingGroup above this resource asks for other properties than it has.
@@ -31,29 +34,48 @@ def is_stale_in_scaling_group(stack: Any, name: str) -> bool:
     return False
 
 
-def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -> None:
+def _has_data(row: Any, test: DataTest) -> bool:
+    """Whether the test is true of this resource, or of one inside it."""
+    if test(database.plain_data(row.id)):
+        return True
+    inner = row.physical_resource_id
+    return bool(inner) and any(_has_data(it, test) for it in database.resource_rows(inner))
+
+
+def _members(stack_id: str | None) -> list[Any]:
+    rows = database.resource_rows(stack_id) if stack_id else []
+    return [row for row in rows if row.action != "DELETE" or row.status == "FAILED"]
+
+
+def members_with(stack_id: str | None, test: DataTest) -> set[str]:
+    """The names of a group's members that have a resource of whose data the test is true."""
+    return {row.name for row in _members(stack_id) if _has_data(row, test)}
+
+
+def min_size(stack: Any) -> int:
+    """Of the scaling group whose members are the stack's resources."""
+    parent = heat_stack.Stack.load(stack.context, stack_id=stack.owner_id)
+    group = parent[stack.parent_resource_name]
+    stored = group.frozen_definition().properties(group.properties_schema)
+    return int(stored[group.MIN_SIZE]) if hasattr(group, "MIN_SIZE") else 0
+
+
+def spare_members(holds_a_machine: DataTest, is_held: DataTest) -> None:
     """A scaling group leaves FAILED members out of its size, and so drops them when it is resized.
 
     A failed check is enough for that. It also forgets a member that it has failed to delete, which
     no update then reaches. Keep those that have a resource of whose data ``holds_a_machine`` is
-    true, so that they are mended in place.
+    true, so that they are mended in place. Those of which ``is_held`` is true are dropped last.
     """
 
     def holds(row: Any) -> bool:
-        if holds_a_machine(database.plain_data(row.id)):
-            return True
-        inner = row.physical_resource_id
-        return bool(inner) and any(map(holds, database.resource_rows(inner)))
-
-    def members(group: Any) -> list[Any]:
-        rows = database.resource_rows(group.resource_id) if group.resource_id else []
-        return [row for row in rows if row.action != "DELETE" or row.status == "FAILED"]
+        return _has_data(row, holds_a_machine)
 
     def get_size(original: Any, group: Any, include_failed: bool = False) -> int:
         size: int = original(group, include_failed)
         if include_failed:
             return size
-        rows = members(group)
+        rows = _members(group.resource_id)
         working = {row.name for row in rows if row.status != "FAILED" and not row.replaced_by}
         kept = {row.name for row in rows if row.name not in working and holds(row)}
         return min(size + len(kept), original(group, True)) if kept else size
@@ -62,13 +84,16 @@ def count_failed_members(holds_a_machine: Callable[[Mapping[str, str]], bool]) -
         defined = dict(original(group, include_failed))
         if not (include_failed and isinstance(group, instance_group.InstanceGroup)):
             return list(defined.items())
-        rows = members(group)
+        rows = _members(group.resource_id)
         failed = {row.name for row in rows if row.status == "FAILED"}
         kept = {row.name for row in rows if row.name in failed and holds(row)}
         forgotten = {row.name for row in rows if row.name not in defined and holds(row)}
         revived = [(name, group._get_resource_definition()) for name in sorted(forgotten)]
+        left_out, held = failed - kept, members_with(group.resource_id, is_held)
         # A group shrinks from the front, so those that its size leaves out must come first.
-        return sorted([*revived, *defined.items()], key=lambda it: it[0] not in failed - kept)
+        return sorted(
+            [*revived, *defined.items()], key=lambda it: (it[0] in held, it[0] not in left_out)
+        )
 
     patches.wrap(grouputils, "get_size", get_size)
     patches.wrap(grouputils, "get_member_definitions", get_definitions)

@@ -78,5 +78,10 @@ def holds_a_machine(data: Mapping[str, str]) -> bool:
     return used or ("building" not in entries and not entries.keys().isdisjoint(_MADE_WITH))
 
 
+def has_a_held_member(data: Mapping[str, str]) -> bool:
+    """From the data of a resource of any type: whether `members hold` has set a member aside."""
+    return any(it.get("held") is not None for it in members.entries_in(data))
+
+
 def keep_in_scaling_groups() -> None:
-    scaling.count_failed_members(holds_a_machine)
+    scaling.spare_members(holds_a_machine, has_a_held_member)

@@ -200,6 +200,30 @@ class ScalingGroups(CareTestCase):
         self.assertEqual(1, self.wipes())
         self.assertComplete(stack.delete())
 
+    @ddt.data((0, 1), (1, 2))
+    @ddt.unpack
+    def test_alarms_leave_a_held_member_and_min_size_others(self, least, left):
+        stack = self.create(scaling_group({}, min_size=least, desired_capacity=1), name="web")
+        for policy in ("grow", "grow", "hold", "shrink", "shrink", "shrink"):
+            if policy == "hold":
+                self.command("members", "hold", "web", "node-001")
+            else:
+                stack.signal(policy)
+            self.heat.settle()
+        self.assertEqual((0, left), (self.column("releases")[0], len(self.hosts("Deployed"))))
+        self.command("members", "unhold", "web", "node-001")
+        stack.signal("shrink")
+        self.heat.settle()
+        self.assertEqual(least, len(self.hosts("Deployed")))
+
+    def test_an_update_that_shrinks_it_drops_a_held_member_last(self):
+        stack = self.create(scaling_group({}), name="web")
+        stack.signal("grow")
+        self.heat.settle()
+        self.command("members", "hold", "web", "node-001")
+        self.foretold(stack, scaling_group({}, max_size=1))
+        self.assertEqual(["node-001"], self.hosts("Deployed"))
+
     def test_an_update_after_a_rollback_does_not_shrink_it_unasked(self):
         first = scaling_group({}, desired_capacity=1)
         stack, failing = self.grown(first), scaling_group({"attempts": 2})
