@@ -41,14 +41,18 @@ def forget_attributes(resource: Any) -> None:
             database.forget_attributes(row.id)
 
 
-def dependants(resource: Any) -> list[str]:
-    """The names of the resources that refer to this one, or to a container that it is in."""
+def dependants(resource: Any, *, by_id: bool) -> list[str]:
+    """The names of the resources that refer to this one, or to a container that it is in.
+
+    Those that use only its id, and no attribute, count only with ``by_id``.
+    """
     found: list[str] = []
     stack, name = resource.stack, resource.name
     while True:
         for other in stack.defn.enabled_rsrc_names():
             given = stack.defn.resource_definition(other).properties({}).data
-            found += [other] * any(it.name == name for it in function.dependencies(given))
+            refers = by_id and any(it.name == name for it in function.dependencies(given))
+            found += [other] * (refers or any(True for _ in function.dep_attrs(given, name)))
         if not stack.owner_id:
             return found
         name = stack.parent_resource_name

@@ -170,7 +170,8 @@ class RequestableGroup(ReportingGroup):
             if aside or self.request.action == UNHOLD:
                 self.ledger.put(outstanding=True)
             changed = self._as_others_see_it() != before
-            if changed and (users := summarize(nesting.dependants(self), ", ")):
+            # A group keeps its id, which is all that a ScalingPolicy uses.
+            if changed and (users := summarize(nesting.dependants(self, by_id=self.SINGLE), ", ")):
                 self.report(f"Until the next update, the old members are still used by {users}")
 
     def _as_others_see_it(self) -> list[tuple[str, str | None]]:

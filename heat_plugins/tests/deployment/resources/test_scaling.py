@@ -45,6 +45,14 @@ class Scaling(ScalingTestCase):
         self.assertComplete(stack.delete())
         self.assertAllFree()
 
+    def test_an_event_names_those_that_use_the_members_and_no_policy(self):
+        template = scaled()
+        value = {"value": {"get_attr": ["box", "first_addresses"]}}
+        template["resources"]["user"] = {"type": "OS::Heat::Value", "properties": value}
+        stack = self.create(template)
+        self.alarm(stack, "grow")
+        self.assertRegex(self.said(stack), "still used by user(?!,)")
+
     def test_the_example(self):
         example = Path(heat_plugins.__file__).parents[1] / "examples" / "autoscaling.yaml"
         stack = self.create(example.read_text())
