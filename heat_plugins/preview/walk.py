@@ -54,6 +54,7 @@ def plan_stack(
     why = "the stack is deleted" if deleting else "the template no longer has its resource"
     walk = _Walk(deadline)
     walk.stack(stored, new, Unknowns(), _release(why))
+    walk.mind_renames()
     # A machine that passes from a resource to its replacement is not released with the first.
     kept = {(e.resource, e.change.machine) for e in walk.entries if _passes_on(e.change)}
     entries = [
@@ -105,6 +106,9 @@ class _Walk:
         self.has_had_a_request = False
         #: By its source's row and its system id: the heir of each machine that moves.
         self.moved: dict[tuple[int | None, str], str] = {}
+        #: The resources that the edit adds and that are short of machines, and those it removes.
+        self._added: list[renames.Found] = []
+        self._removed: list[renames.Found] = []
         self._deadline = deadline
         #: A resource that changes MAAS before later ones look there, such as a new image.
         self._changes_maas: str | None = None
@@ -112,26 +116,37 @@ class _Walk:
     def stack(
         self, stored: Any, new: Any, unknowns: Unknowns, deleted_like: Change, *, named: bool = True
     ) -> bool:
-        """Whether anything in the stack changes. Heat's groups have no ``named`` resources."""
+        """Whether anything in the stack changes. Heat's groups have no ``named`` resources.
+
+        A member that such a group gains or loses is therefore no part of a rename.
+        """
         if stored is not None:
             new.id = stored.id
             self.has_had_a_request |= not stored.owner_id and past.has_had_a_request(stored.id)
         rows, order = heat_preview.Stored(stored), heat_preview.in_order(new)
         Template.of(new).will_change = lambda snippet: any(unknowns.references(snippet))
-        added = []
         for item in order:
-            first = len(self.entries)
+            first = len(self._added)
             self._resource(old := rows.take(item.name, new), item, unknowns)
-            short = any(it.change.action in _SHORT_OF_MACHINES for it in self.entries[first:])
-            added += [item] * (named and old is None and short)
+            if not named and old is None and stored is not None:
+                del self._added[first:]
         deleted = False
         for old in rows.rest():
             old.stack.defn = new.defn
-            why = renames.suspicion(old, added, unknowns)
-            like = _release(why, cause=Cause.HOUSEKEEPING) if why else deleted_like
-            self._delete(old, unknowns.path, like)
+            self._delete(old, unknowns.path, deleted_like, removed=named)
             deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
+
+    def mind_renames(self) -> None:
+        """Call it at the end of the walk."""
+        suspected = {}
+        for old in self._removed:
+            self._keep_time()
+            suspected[old.item.id] = renames.suspicion(old, self._added)
+        self.entries = [
+            e.with_change(renames.as_unasked(e.change, why)) if (why := suspected.get(e.row)) else e
+            for e in self.entries
+        ]
 
     def _add(self, path: str, item: Any, changes: Iterable[Change]) -> None:
         can_wipe = not isinstance(item, Reconciler) or isinstance(item, Wiping)
@@ -154,20 +169,24 @@ class _Walk:
         if _is_ours(old):
             old.begin_preview()
             old.converge = asks_to_converge(new.stack) and isinstance(old, Reconciler)
+        is_retyped = old is not None and not heat_preview.is_same_type(old, new)
         try:
-            if old is not None and not heat_preview.is_same_type(old, new):
+            if is_retyped:
                 raise exception.UpdateReplace(new.name)
             updated = old is None or heat_preview.is_updated(old, after)
         except exception.UpdateReplace:
-            self._replace(old, after, unknowns.path)
+            self._replace(old, after, unknowns.path, is_retyped)
             old, updated = None, True
 
         outlook: Callable[[str], Outlook] | None = _unknown if updated else None
         if containers.holds_a_stack(type(new)) and new.external_id is None:
             outlook = _unknown if self._container(old, new, unknowns, unknown) else None
         elif _is_ours(new) and (updated or unknown):
-            item = new if old is None else old
+            item, first = new if old is None else old, len(self.entries)
             outlook = self._ours(item, after, unknowns.path, unknown, grows=bool(growing))
+            short = any(it.change.action in _SHORT_OF_MACHINES for it in self.entries[first:])
+            if old is None and short and isinstance(new, Movable):
+                self._added.append(renames.Found(unknowns.path, new, unknown))
         for name, reference in growing.items():
             reasons = (f"{name} depends on {reference}, which grows",)
             self._add(unknowns.path, new, [Change("", Action.ADD, False, reasons, False)])
@@ -192,7 +211,7 @@ class _Walk:
             if first != heir.name:
                 yield Change.refusal(f"{first} takes {move.state} too", str(move.state))
 
-    def _replace(self, old: Any, after: Any, path: str) -> None:
+    def _replace(self, old: Any, after: Any, path: str, is_retyped: bool) -> None:
         if not policy.may_replace(old):
             self._add(path, old, [Change.refusal(errors.restricted("replace the resource"))])
             return
@@ -204,13 +223,18 @@ class _Walk:
             if containers.holds_a_stack(type(old)) and marking.failed_a_check(old):
                 reason += "; check the stack again, or run `resource mark unhealthy --reset`"
                 cause = Cause.HOUSEKEEPING
-        self._delete(old, path, _release(reason, Action.REPLACE, cause))
+        self._delete(old, path, _release(reason, Action.REPLACE, cause), removed=is_retyped)
 
-    def _delete(self, old: Any, path: str, like: Change, *, retained: bool = False) -> None:
+    def _delete(
+        self, old: Any, path: str, like: Change, *, retained: bool = False, removed: bool = False
+    ) -> None:
+        """It is ``removed`` if an edit takes its definition, or its container's, away."""
         self._keep_time()
         retained = retained or old.t.deletion_policy() == old.t.RETAIN
         if _is_ours(old):
             self._add(path, old, foresight.of_delete(old, like, retained=retained))
+            if removed and isinstance(old, Movable):
+                self._removed.append(renames.Found(path, old))
         elif not containers.holds_a_stack(type(old)) or old.external_id is not None:
             return
         elif containers.is_elsewhere(old):
@@ -219,7 +243,7 @@ class _Walk:
         else:
             for inner in heat_preview.Stored(containers.stored_stack(old)).rest():
                 inner.stack.action = inner.DELETE
-                self._delete(inner, f"{path}{old.name}/", like, retained=retained)
+                self._delete(inner, f"{path}{old.name}/", like, retained=retained, removed=removed)
 
     def _possibly_delete(self, resources: Iterable[Any], path: str, reason: str) -> None:
         first = len(self.entries)
@@ -253,7 +277,8 @@ class _Walk:
             return True
         resized = containers.resizing(old, new) if old and kind is containers.SCALING else None
         child = containers.child_stack(old, new, stored, resized)
-        changed = self.stack(stored, child, inner, _leaving(resized), named=kind.properties is None)
+        named = kind not in (containers.SCALING, containers.RESOURCE_GROUP)
+        changed = self.stack(stored, child, inner, _leaving(resized), named=named)
         if resized and resized.displaced:
             members = heat_preview.Stored(stored).rest()
             displaced = (member for member in members if member.name in resized.displaced)

@@ -235,27 +235,35 @@ class Movable(FleetResource):
         return store
 
     def _add(self, store: MemberStore[Any], arriving: Sequence[Move]) -> None:
-        """Each keeps its index if that is free."""
+        """Each gets the index that it had here before, or else keeps its own, if that is free."""
         used = {member.state.index for member in store.members}
-        wanted = {move.state.index for move in arriving}
-        free = (it for it in itertools.count() if it not in used and it not in wanted)
-        for move in arriving:
+        wanted = [self._index_for(move.state, used) for move in arriving]
+        reserved = set(wanted)
+        free = (it for it in itertools.count() if it not in used and it not in reserved)
+        for move, wish in zip(arriving, wanted, strict=True):
             state, source = move.state, move.source
-            index = next(free) if state.index in used else state.index
+            index = next(free) if wish in used else wish
             used.add(index)
             origins = dict(state.origins or {})
             if self.name in origins and self.is_unsettled(origins[self.name]):
                 del origins[self.name]
             elif source.row.name != self.name:
                 origins[source.row.name] = self.operation.id
+            origins = dict(sorted(origins.items(), key=lambda it: it[1])[-MOST_ORIGINS:])
+            indexes = (state.former_indexes or {}) | {source.row.name: state.index}
             marks = [*(state.former_marks or ()), source.ledger.get("mark")]
             state = dataclasses.replace(
                 state,
                 index=index,
-                origins=dict(sorted(origins.items(), key=lambda it: it[1])[-MOST_ORIGINS:]) or None,
+                origins=origins or None,
+                former_indexes={k: v for k, v in indexes.items() if k in origins} or None,
                 former_marks=[it for it in dict.fromkeys(marks) if it and it != self.mark] or None,
             )
             store.add(self.received(state, source))
+
+    def _index_for(self, state: State, used: Container[int]) -> int:
+        former: int = (state.former_indexes or {}).get(self.name, state.index)
+        return state.index if former in used else former
 
     @property
     def takes_protected_members(self) -> bool:
@@ -449,7 +457,7 @@ class Movable(FleetResource):
         self._set_aside(lambda system_id: False)
         self.data_delete(moves.KEY)
         for member in (store := self._store()).members:
-            member.note(origins=None, former_marks=None)
+            member.note(origins=None, former_marks=None, former_indexes=None)
         store.flush()
 
     @functools.cached_property

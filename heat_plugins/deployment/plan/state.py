@@ -117,6 +117,8 @@ class MemberState:
     #: that its machine may have until ours is on it.
     origins: dict[str, int] | None = None
     former_marks: list[str] | None = None
+    #: By resource of ``origins``, the index that it had there with this install.
+    former_indexes: dict[str, int] | None = None
     #: The token of its wait in ``before_release``.
     gate: str | None = None
     clearance: Clearance = Clearance.NONE
@@ -273,7 +275,7 @@ RELEASED: dict[str, Any] = {
     **dict.fromkeys(("agent", "configs", "configured", "printed")),
     **dict.fromkeys(("gate", "signal_data", "rebooted")),
     **dict.fromkeys(("revision", "installation", "nonce", "sent", "found_annotations")),
-    **dict.fromkeys(("inbox", "former_marks")),
+    **dict.fromkeys(("inbox", "former_marks", "former_indexes")),
 }
 
 Member = members.Member[MemberState]

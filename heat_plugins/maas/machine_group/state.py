@@ -33,6 +33,8 @@ class RowState:
     #: that its machine may have until ours is on it.
     origins: dict[str, int] | None = None
     former_marks: list[str] | None = None
+    #: By resource of ``origins``, the index that it had there.
+    former_indexes: dict[str, int] | None = None
     # For attributes.
     fqdn: str | None = None
     zone: str | None = None

@@ -335,6 +335,20 @@ class Reverting(MoveTestCase):
         stack = self.revert(earlier, fleet(all=serving(count=3, moved_from=["a", "b"], **same)))
         self.assertEqual([{B, C}, {A}], [set(self.places(stack, it)) for it in "ab"])
 
+    def test_each_member_of_a_merge_gets_back_the_index_that_it_was_installed_with(self):
+        earlier = fleet(**dict.fromkeys("ab", serving(count=2, on_change="REDEPLOY")))
+        merged = serving(count=4, moved_from=["a", "b"], on_change="IGNORE")
+        renamed = serving(count=4, moved_from=["all"], on_change="IGNORE")
+        stack = self.revert(earlier, fleet(all=merged), fleet(other=renamed))
+        self.assertEqual([[0, 1]] * 2, [list(self.places(stack, it).values()) for it in "ab"])
+
+    def test_a_member_that_was_installed_with_its_new_index_keeps_that(self):
+        earlier = fleet(**dict.fromkeys("ab", serving(count=1, on_change="REDEPLOY")))
+        stack = self.create(earlier)
+        merged = serving(count=2, moved_from=["a", "b"], on_change="REDEPLOY")
+        self.assertEqual(1, self.foretold(stack, fleet(all=merged)).wipes)
+        self.assertEqual(0, self.foretold(stack, earlier).wipes)
+
     def test_a_deployment_goes_back_past_two_renames_and_a_dropped_moved_from(self):
         def named(name, **more):
             return fleet(**{name: serving(kind=DEPLOYMENT, **more)})
@@ -446,6 +460,51 @@ class Mistakes(MoveTestCase):
         stack = self.create(**WRAPPERS["template"](fleet(nodes=serving(count=1))))
         with self.assertRaisesRegex(exception.StackValidationFailed, "looks like nodes"):
             stack.update(**WRAPPERS["template"](fleet(workers=serving(count=2))))
+
+    @ddt.data(*WRAPPERS)
+    def test_so_is_the_rename_of_a_container(self, kind):
+        def renamed(**given):
+            inputs = WRAPPERS[kind](fleet(nodes=serving(count=1, **given)))
+            return inputs | {"template": hot({"other": inputs["template"]["resources"]["outer"]})}
+
+        stack = self.create(**WRAPPERS[kind](fleet(nodes=serving(count=1))))
+        with self.assertRaisesRegex(exception.StackValidationFailed, "in another stack"):
+            stack.update(**renamed())
+        self.assertEqual(0, self.wipes())
+        self.assertComplete(stack.update(**renamed(moved_from=[])))
+
+    def test_so_is_a_move_into_a_container_or_out_of_one(self):
+        inside = WRAPPERS["template"](fleet(nodes=serving(count=1, moved_from=["nodes2"])))
+        outside = {"template": fleet(nodes2=serving(count=1, moved_from=["outer", "nodes"]))}
+        for before, after in ((inside, outside), (outside, inside)):
+            with self.assertRaisesRegex(exception.StackValidationFailed, "cannot reach"):
+                self.create(**before).update(**after)
+
+    def test_so_is_a_step_that_shifts_the_others_of_a_chain(self):
+        inputs = WRAPPERS["ResourceChain"](fleet(nodes=serving(count=1)))
+        inputs["files"]["first.yaml"] = fleet()
+        stack = self.create(**inputs)
+        inputs["template"]["resources"]["outer"]["properties"]["resources"].insert(0, "first.yaml")
+        with self.assertRaisesRegex(exception.StackValidationFailed, "looks like outer/0/nodes"):
+            stack.update(**inputs)
+
+    def test_so_is_another_type_under_the_same_name(self):
+        stack = self.start(kind=DEPLOYMENT)
+        words = "give it a new name and moved_from: [nodes]"
+        self.assertRefused(words, stack.update, fleet(nodes=serving(count=2)))
+        self.assertComplete(stack.update(fleet(nodes=serving(count=2, moved_from=[]))))
+
+    def test_a_member_that_one_of_heats_groups_gains_or_loses_is_no_rename(self):
+        def with_size(size, **others):
+            inputs = WRAPPERS["ResourceGroup"](fleet(nodes=serving(count=1)))
+            inputs["template"]["resources"]["outer"]["properties"]["count"] = size
+            inputs["template"]["resources"] |= fleet(**others)["resources"]
+            return inputs
+
+        stack = self.create(**with_size(2))
+        self.assertComplete(stack.update(**with_size(1, own=serving(count=1))))
+        self.assertComplete(stack.update(**with_size(2)))
+        self.assertEqual(2, self.wipes())
 
     @ddt.data({"count": 1, "moved_from": []}, {"machines": [D]})
     def test_a_resource_that_asks_for_other_machines_is_no_rename(self, given):
