@@ -64,6 +64,7 @@ resources:
     properties:
       machine: {get_resource: db_server}
       distro_series: noble
+      deployed_only: true
       if_exists: ADOPT
 
   # maas_instance.web: web-01, web-02
@@ -89,4 +90,5 @@ resources:
           vars:
             ip_1: 198.51.100.12
             value_2: {get_param: [web_vars, p6nc3f, value_2]}
+      deployed_only: true
       if_exists: ADOPT

@@ -232,6 +232,9 @@ def _newcomer(spec: GroupSpec, line: Line, holder: str | None) -> Line:
     if not spec.access.reaches(machine):
         return line.refused(str(spec.access.unknown(str(line.state.name))))
     if machine.status is Status.READY:
+        if spec.if_exists is IfExists.ADOPT and spec.props.get("deployed_only"):
+            remedy = "take it out of the template, or set deployed_only to false to install it"
+            return line.refused(f"{line.state} is not deployed, so it cannot be adopted", remedy)
         return line
     subject = f"{machine} is {machine.status_name}"
     try:

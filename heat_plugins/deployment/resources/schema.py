@@ -162,6 +162,10 @@ PROPERTIES = {
     ),
     **fleet_schema.PROPERTIES,
     "if_exists": IF_EXISTS,
+    "deployed_only": schema.boolean(
+        "While if_exists is ADOPT, refuse a named machine that is Ready instead of installing it.",
+        default=False,
+    ),
     "timeout": schema.integer(
         "Seconds that each machine may take to deploy, release or apply a config. Default: the "
         "stack's timeout.",

@@ -300,3 +300,17 @@ class ExampleTest(TerraformTestCase):
                 machine["user_data"],
             )
             self.assertIn(f"198.51.100.{11 + index}", machine["addresses"])
+
+
+class StaleTest(TerraformTestCase):
+    def test_a_machine_that_was_released_since_the_import_is_not_installed(self):
+        self.deployed(hostname="gone", system_id="k7r3dm")
+        state = State()
+        state.add("maas_instance.db", "k7r3dm", {"hostname": "gone"})
+        texts = [self.converted(state).out, run_import("maas", "--kind", "deployment").out]
+        self.simulator.call("POST", "machines/k7r3dm/?op=release")
+        self.heat.advance(60)
+        self.simulator.clear_journal()
+        for text in texts:
+            self.assertFailed(self.heat.create(text), "gone is not deployed", "deployed_only")
+        self.assertNoWrites()

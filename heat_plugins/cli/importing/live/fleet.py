@@ -187,6 +187,7 @@ class FleetReader:
                 "ephemeral": ephemeral or None,
                 "annotations": _shared_annotations(list(members.values())),
                 "machines": list(members),
+                "deployed_only": True,
             },
             place=Place(zone, pool, tag),
             comment=f"{len(members)} in zone {zone} and pool {pool}. "

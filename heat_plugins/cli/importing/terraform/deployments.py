@@ -92,7 +92,7 @@ def _add(
     resource = job.draft.add(
         kind,
         label,
-        given,
+        given | {"deployed_only": True},
         name=job.name(kind, label),
         place=job.places[first.id],
         comment=f"{first.resource}: {first_few(hostnames, _MOST_NAMED)}",

@@ -42,6 +42,7 @@ EDITS = {
     "on_change": ({"on_change": "REDEPLOY"}, True),
     "protect": ({"protect": True}, True),
     "if_exists": ({"if_exists": "TAKE_OVER", "machine": "node-001"}, True),
+    "deployed_only": ({"deployed_only": True}, True),
     "timeout": ({"timeout": 1}, True),
     "machine": ({"machine": "node-001"}, True),
     "machines": ({"machine": "node-001"}, True),
