@@ -141,11 +141,18 @@ PATCHES = (
         needs=(Need(f"{_SERVICE}.resource_mark_unhealthy", ("resource_name", "mark_unhealthy")),),
     ),
     Patch(
-        "failed deletes",
-        f"{_OURS}.verbs:reopen_failed_deletes",
-        does="Lets a stack whose delete has failed be updated.",
-        without="Such a stack can only be deleted.",
+        "updates",
+        f"{_OURS}.verbs:vet_updates",
+        does="Allows an update after a failed delete, and refuses one from another project.",
+        without="Heat does the opposite.",
         needs=(Need(f"{_SERVICE}.update_stack", ("template",)), Need(f"{_SERVICE}._get_stack")),
+    ),
+    Patch(
+        "trusts",
+        f"{_OURS}.verbs:keep_trusts",
+        does="Keeps a stack's trust while another project's admin deletes it.",
+        without="Its signal containers are left behind.",
+        needs=(Need("heat.engine.stack:Stack._check_refresh_cred", ("context", "stack")),),
     ),
     Patch(
         "plans",

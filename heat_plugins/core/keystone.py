@@ -21,14 +21,16 @@ def translating(service: str, *, writing: bool = False) -> Iterator[None]:
         raise translate(error, service, writing=writing) from None
 
 
-def endpoint(resource: Any, client: str, service_type: str, interface: str | None = None) -> str:
+def endpoint(
+    resource: Any, client: str, service_type: str, interface: str | None = None, context: Any = None
+) -> str:
     """A service's address, by default on the interface that heat.conf names for its client."""
     try:
         interface = interface or heat_config.get_client_option(client, "endpoint_type")
     except cfg.NoSuchOptError:
         interface = cfg.CONF.clients.endpoint_type
     with translating(service_type):
-        plugin = resource.client_plugin(client)
+        plugin = (context.clients if context else resource).client_plugin(client)
         return plugin.url_for(service_type=service_type, endpoint_type=interface)
 
 
@@ -50,9 +52,10 @@ def send(session: Any, service: str, request: Callable[[dict[str, str]], http.Re
 class Session:
     """The token of a resource's action, and the stack's trust once that token is refused."""
 
-    def __init__(self, resource: Any) -> None:
-        trust.outlast_token(resource.context, resource.stack.id)
-        self._session = resource.context.keystone_session
+    def __init__(self, resource: Any, context: Any = None) -> None:
+        context = context or resource.context
+        trust.outlast_token(context, resource.stack.id)
+        self._session = context.keystone_session
         self.verify, self.cert = self._session.verify, self._session.cert
 
     def get_token(self) -> str:

@@ -7,6 +7,7 @@ from heat.common import config
 from oslo_config import cfg
 
 from heat_plugins.core import keystone
+from heat_plugins.core.engine import trust
 from heat_plugins.core.errors import NotConfigured
 from heat_plugins.swift.store import Store
 
@@ -20,10 +21,11 @@ def senders_interface(conf: Any) -> str:
 
 def store_for(resource: Any) -> Store:
     """Call it in Heat's thread. Any thread may use the store."""
-    endpoint = keystone.endpoint(resource, CLIENT, "object-store")
+    context = trust.in_own_project(resource)
+    endpoint = keystone.endpoint(resource, CLIENT, "object-store", context=context)
     for_senders = None
     with contextlib.suppress(NotConfigured):
         interface = senders_interface(cfg.CONF)
-        for_senders = keystone.endpoint(resource, CLIENT, "object-store", interface)
+        for_senders = keystone.endpoint(resource, CLIENT, "object-store", interface, context)
     tls = config.get_ssl_options(CLIENT)
-    return Store(endpoint, keystone.Session(resource), tls, for_senders)
+    return Store(endpoint, keystone.Session(resource, context), tls, for_senders)

@@ -52,6 +52,22 @@ def outlast_token(context: Any, stack_id: str) -> None:
         session.auth = _Lasting(context, session.auth, stack_id)
 
 
+def is_stranger(context: Any, project_id: str) -> bool:
+    """Whether it is an admin of another project. A trust's context acts for its own stack."""
+    return bool(context.is_admin and not context.trust_id and context.project_id != project_id)
+
+
+def in_own_project(resource: Any) -> Any:
+    """The context for a service that goes by the token's project. It is the trust's, if need be."""
+    stack = resource.stack
+    if is_stranger(resource.context, stack.tenant_id):
+        with contextlib.suppress(*_NO_TRUST):
+            trusted = stack.stored_context()
+            if trusted.auth_plugin.get_project_id(trusted.keystone_session) == stack.tenant_id:
+                return trusted
+    return resource.context
+
+
 def renew_if_expired(context: Any) -> None:
     """A failure is left to whichever resource needs the token."""
     if context.auth_token_info and not context.trust_id:

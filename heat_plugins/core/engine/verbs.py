@@ -8,7 +8,7 @@ from typing import Any
 from heat.common import exception
 
 from heat_plugins.core import ledger
-from heat_plugins.core.engine import database, marking, past
+from heat_plugins.core.engine import database, marking, past, trust
 from heat_plugins.core.engine.patches import engine_service, wrap
 
 
@@ -36,17 +36,39 @@ def note_marks() -> None:
     wrap(engine_service().EngineService, "resource_mark_unhealthy", mark)
 
 
-def reopen_failed_deletes() -> None:
-    """Otherwise the only way on from a delete that was refused is to finish it."""
+def keep_trusts() -> None:
+    """Heat would swap a stack's trust for one in the project of whichever admin deletes it."""
+    from heat.engine import stack as heat_stack
+
+    def check(original: Any, context: Any, row: Any) -> Any:
+        kept = trust.is_stranger(context, row.tenant) and _is_ours(row.id)
+        return False if kept else original(context, row)
+
+    wrap(heat_stack.Stack, "_check_refresh_cred", check)
+
+
+def vet_updates() -> None:
+    """Refuse the update of another project's admin, and allow one after a failed delete.
+
+    Heat would make that admin's nested stacks and objects in the admin's own project. The only way
+    on from a delete that was refused would be to finish it.
+    """
 
     def update_stack(
         original: Any, engine: Any, context: Any, stack_identity: Any, *args: Any, **kwargs: Any
     ) -> Any:
+        stack = engine._get_stack(context, stack_identity)
+        # A nested stack is also updated by the rollback of an admin's cancel.
+        if not stack.owner_id and trust.is_stranger(context, stack.tenant) and _is_ours(stack.id):
+            raise exception.StackValidationFailed(
+                message=f"Stack {stack.name} belongs to project {stack.tenant}; log in to that "
+                "project to update it. Nothing was changed"
+            )
         # The stack's own template is empty by now, so an update that brings none would delete.
-        if kwargs.get("template") or kwargs.get("template_id"):
-            stack = engine._get_stack(context, stack_identity)
-            if (stack.action, stack.status) == ("DELETE", "FAILED") and _is_ours(stack.id):
-                database.reopen(stack.id)
+        has_template = kwargs.get("template") or kwargs.get("template_id")
+        failed = (stack.action, stack.status) == ("DELETE", "FAILED")
+        if has_template and failed and _is_ours(stack.id):
+            database.reopen(stack.id)
         return original(engine, context, stack_identity, *args, **kwargs)
 
     wrap(engine_service().EngineService, "update_stack", update_stack)

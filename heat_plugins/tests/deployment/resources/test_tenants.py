@@ -4,6 +4,7 @@ import ddt
 
 from heat_plugins.deployment.apply import observe, returning
 from heat_plugins.tests.harness.deployment.base import FleetTestCase, deployment, group, op
+from heat_plugins.tests.harness.deployment.cases import SERVING, ServiceTestCase
 from heat_plugins.tests.harness.identity import ADMIN, MEMBER, User
 
 OTHER = User("other", "c" * 32)
@@ -242,3 +243,27 @@ class Hoarding(SharedPoolTestCase):
         self.assertComplete(stack.update(taking))
         self.assertComplete(stack.delete())
         self.assertComplete(self.as_tenant(group(count=2)))
+
+
+class AnotherProjectsAdmin(ServiceTestCase):
+    def setUp(self):
+        super().setUp()
+        self.heat.configure("maas", project_pools=POOLS)
+        self.stack = self.create(deployment(**SERVING), user=MEMBER)
+
+    def trustors(self):
+        return self.heat.database.rows("select trustor_user_id from user_creds")
+
+    def test_an_update_is_refused_and_the_stack_keeps_its_trust(self):
+        changed = deployment(annotations={"team": "web"}, **SERVING)
+        self.assertRefused(MEMBER.project_id, self.stack.update, changed, user=ADMIN)
+        self.assertEqual([(MEMBER.name,)], self.trustors())
+        self.assertComplete(self.stack.update(changed, user=PROMOTED))
+        self.assertEqual([(PROMOTED.name,)], self.trustors())
+
+    def test_a_delete_removes_the_container_from_the_stacks_own_account(self):
+        urls = []
+        self.heat.network.intercept(lambda request, send: urls.append(request.url) or send())
+        self.assertComplete(self.stack.delete(user=ADMIN), "DELETE")
+        accounts = {url.split("AUTH_")[1][:32] for url in urls if "AUTH_" in url}
+        self.assertEqual(({MEMBER.project_id}, {}), (accounts, self.swift.containers))
