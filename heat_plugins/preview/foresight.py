@@ -37,8 +37,11 @@ def of_update(
 
     changes = _or_refusal(read)
     causes = {change.cause for change in changes if change.action is Action.REFUSE}
+    hidden = None
     if preceded_by and causes - {Cause.NOT_MOVED}:
         changes = [change.possibly(f"unless {preceded_by} sees to it") for change in changes]
+        if not unknown:
+            hidden = (f"what it does is not known if {preceded_by} averts its refusal",)
         unknown = dict.fromkeys(getattr(resource, "NEVER_NULL", ()), preceded_by) | dict(unknown)
     elif unknown:
         # The values that stand in for the unknown ones may be all that is wrong.
@@ -46,7 +49,11 @@ def of_update(
     if not (wiping and exists and unknown and (possible := resource.foresee_unknown(unknown))):
         return changes
     named = {change.machine for change in changes if change.wipes}
-    others = [change for change in possible if change.machine not in named]
+    others = [
+        dataclasses.replace(change, reasons=hidden or change.reasons)
+        for change in possible
+        if change.machine not in named
+    ]
     return [change.possibly() for change in changes] + others
 
 

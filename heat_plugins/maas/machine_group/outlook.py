@@ -1,9 +1,12 @@
 """What a plan does to the attributes, so that a dry run can follow references to them."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from heat_plugins.core.fleet.plan import Action
 from heat_plugins.core.fleet.wiping import Outlook
+from heat_plugins.maas import occupancy
+from heat_plugins.maas.api.status import Status
 from heat_plugins.maas.enlistment.settings import Settings
 from heat_plugins.maas.machine_group.plan import WORKING, Line, Plan
 from heat_plugins.maas.machine_group.state import RowState
@@ -20,6 +23,20 @@ FIELDS = {
 def dropped(plan: Plan) -> set[int | None]:
     """The keys of the members that no attribute lists once the update has completed."""
     return {line.key for line in plan.lines if not line.row and line.action is not Action.LEAVE}
+
+
+def with_those_found(plan: Plan) -> tuple[Plan, dict[int, RowState]]:
+    """As if the new rows whose machines need no commissioning were members, and those members."""
+    lines, found = [], {}
+    for line in plan.lines:
+        machine = line.machine if line.key is None and line.action in WORKING else None
+        if machine and (machine.status is Status.READY or occupancy.in_use(machine)):
+            key = -1 - line.state.index
+            found[key] = dataclasses.replace(line.state.showing(machine), ready=True)
+            action = Action.KEEP if line.action is Action.ADD else line.action
+            line = dataclasses.replace(line, action=action, key=key, state=found[key])
+        lines.append(line)
+    return Plan(lines), found
 
 
 def of(attribute: str, plan: Plan, stored: Mapping[int, RowState]) -> Outlook:

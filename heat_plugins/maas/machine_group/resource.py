@@ -100,8 +100,19 @@ class EnlistingResource(MovingRows):
         if not deleting:
             # A Machine has no list to drop one from: its attributes become another machine's.
             dropped = set() if self.SINGLE else outlook.dropped(plan)
-            self._foreseen = plan, {m.key: m.state for m in store.members if m.key not in dropped}
+            staying = {m.key: m.state for m in store.members if m.key not in dropped}
+            is_new = self.action == self.INIT
+            foreseen, found = outlook.with_those_found(plan) if is_new else (plan, {})
+            self._foreseen = foreseen, staying | found
         return self.with_moves(plan.changes())
+
+    @property
+    def foreseen_id(self) -> str | None:
+        """Machines that it adopts or takes over are known beforehand, as those that move are."""
+        states = list(self._foreseen[1].values()) if self._foreseen else []
+        if not states:
+            return super().foreseen_id
+        return states[0].system_id if self.SINGLE else self.name
 
     def foresee_unknown(self, unknown: Mapping[str, str]) -> list[Change]:
         """Rows that are not known yet may lack any machine, and storage may change on any."""

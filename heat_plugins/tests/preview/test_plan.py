@@ -225,3 +225,17 @@ class Commands(PlanTestCase):
         self.log_in(MEMBER)
         self.command(*self.present(fleet("a", count=1)))
         self.assertEqual(1, self.result(*self.present(fleet("b", count=1)), "--dry-run")["wipes"])
+
+
+class HiddenByARefusal(PlanTestCase):
+    def test_a_possible_wipe_blames_no_property_that_is_known(self):
+        box = {"type": "OS::MAAS::Deployment", "properties": {"machine": "node-001"}}
+        stack = self.create(hot({"box": box}))
+        node = {"pxe_mac": "52:54:00:aa:00:01", "power_type": "manual"}
+        box["properties"]["distro_series"] = "jammy"
+        first = {"type": "OS::MAAS::Machine", "properties": node}
+        plan = stack.plan(hot({"first": first, "box": box | {"depends_on": "first"}}))
+        self.assertEqual(
+            [["what it does is not known if first averts its refusal"]],
+            [list(line["reasons"]) for line in plan.machines if line["wipes"]],
+        )
