@@ -19,7 +19,7 @@ from heat_plugins.deployment.apply.pace import Pace, Part
 from heat_plugins.deployment.apply.peers import Peers
 from heat_plugins.deployment.apply.quota import Quota
 from heat_plugins.deployment.apply.returning import Returning
-from heat_plugins.deployment.plan.identity import Identity
+from heat_plugins.deployment.plan.identity import Identity, fingerprint
 from heat_plugins.deployment.plan.spec import GroupSpec
 from heat_plugins.deployment.plan.state import MemberState, Store
 from heat_plugins.maas.api import logs, machines
@@ -113,7 +113,17 @@ class Context:
             single=self.spec.single,
             load_balancers=targets or None,
             address_subnet=props["address_subnet"],
+            user_data=self._fingerprint(state, machine),
         )
+
+    def _fingerprint(self, state: MemberState, machine: Machine) -> str | None:
+        """It is made only during the install, as the stored revision may later be an old one."""
+        if machine.status is Status.ALLOCATED:
+            return None
+        noted = Identity.parse(machine.annotations).user_data
+        if noted or machine.status is not Status.DEPLOYING or state.revision is None:
+            return noted
+        return fingerprint(self.spec.secret, machine, state.revision)
 
     def require_time(self, member: object, *parts: Part, draining: bool = False) -> None:
         """Raise Stopped unless the member can be expected to get through these parts in time."""

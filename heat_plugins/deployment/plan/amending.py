@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from heat_plugins.core.errors import PluginError
+from heat_plugins.deployment.plan.identity import Identity, fingerprint
 from heat_plugins.deployment.plan.lines import Line
 from heat_plugins.deployment.plan.machine_spec import MachineSpec
 from heat_plugins.deployment.plan.spec import GroupSpec
@@ -14,6 +15,28 @@ _KEY = "interfaces"
 
 
 def amended(spec: GroupSpec, line: Line) -> Line:
+    return _with_interfaces(spec, _with_later_install(spec, line))
+
+
+def _with_later_install(spec: GroupSpec, line: Line) -> Line:
+    """After a restore of Heat's database, the machine may have a later install than is stored."""
+    state, machine = line.state, line.observation.found
+    if state.revision is None or state.adopted or not (machine and line.observation.ours):
+        return line
+    noted = Identity.parse(machine.annotations)
+    if not noted.user_data or noted.user_data == fingerprint(spec.secret, machine, state.revision):
+        return line
+    wanted = spec.machine(state).revision()
+    if noted.user_data != fingerprint(spec.secret, machine, wanted):
+        return line
+    revision = {name: each for name, each in state.revision.items() if name != "user_data"}
+    revision |= {name: each for name, each in wanted.items() if name == "user_data"}
+    if state.agent and noted.agent not in (None, state.agent):
+        line = line.with_state(agent=noted.agent, inbox=None)
+    return line.with_state(revision=revision)
+
+
+def _with_interfaces(spec: GroupSpec, line: Line) -> Line:
     """With the new ``interfaces`` as what is installed, if the machine's record has those."""
     state, machine = line.state, line.observation.found
     if state.revision is None or not (machine and machine.interfaces):

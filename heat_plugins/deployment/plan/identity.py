@@ -1,6 +1,7 @@
 """What a machine says of its place in a group, for whoever takes it over. It holds no secret."""
 
 import dataclasses
+import hmac
 import json
 import re
 from collections.abc import Mapping
@@ -14,6 +15,7 @@ _TEXT = {
     "agent": re.compile(r"[\w-]{1,64}", re.ASCII),
     "inbox": re.compile(r"heat-signals-[0-9a-f-]{73}"),
     "address_subnet": re.compile(".{1,255}"),
+    "user_data": re.compile("[0-9a-f]{16}"),
     "held": re.compile(r"[^\x00-\x1f\x7f-\x9f]{1,200}"),
 }
 
@@ -32,6 +34,8 @@ class Identity:
     single: bool = False
     load_balancers: list[Any] | None = None
     address_subnet: str | None = None
+    #: The ``fingerprint`` of what this install got, which a restored database does not know.
+    user_data: str | None = None
 
     def annotations(self) -> dict[str, str]:
         entries = {k: v for k, v in vars(self).items() if v is not None and v is not False}
@@ -57,6 +61,12 @@ class Identity:
             load_balancers=targets if isinstance(targets, list) else None,
             **texts,
         )
+
+
+def fingerprint(key: str, machine: Machine, revision: Mapping[str, str]) -> str:
+    """Of this install's user data. Without the key, nobody can test guesses at its secrets."""
+    text = f"{machine.system_id}:{machine.installation}:{revision.get('user_data')}"
+    return hmac.new(key.encode(), text.encode(), "sha256").hexdigest()[:16]
 
 
 def was_lent(machine: Machine, *, presumed: bool) -> bool:

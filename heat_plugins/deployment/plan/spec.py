@@ -87,6 +87,8 @@ class GroupSpec:
     #: The operation's user is of another project than the stack.
     by_stranger: bool = False
     erases_some_pool: Callable[[], bool] = bool
+    #: For ``identity.fingerprint``. It is not in Heat's database, and so outlasts a restore.
+    secret: str = dataclasses.field(default="", repr=False)
 
     @functools.cached_property
     def judged(self) -> dict[int, Any]:

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from heat.common import exception
+from oslo_config import cfg
 
 from heat_plugins.core import keystone, marks, policy, retry, validation
 from heat_plugins.core.digests import digest
@@ -520,6 +521,7 @@ class GroupResource(MovingGroup):
             shared_erase=functools.partial(config.shared_erase, self.region),
             by_stranger=self.context.project_id != self.stack.tenant_id,
             erases_some_pool=functools.partial(config.erases_some_pool, self.region),
+            secret=cfg.CONF.auth_encryption_key,
         )
 
     def _context(self, *, deleting: bool = False, with_configs: bool = False) -> Context:

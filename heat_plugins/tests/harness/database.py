@@ -52,5 +52,11 @@ class Database:
         self.thaw()
         self._empty.backup(self._connection)
 
+    def back_up(self):
+        """A function that restores the contents as they are now."""
+        copy = sqlite3.connect(":memory:")
+        self._connection.backup(copy)
+        return lambda: copy.backup(self._connection)
+
     def rows(self, query, *values):
         return self._connection.execute(query, values).fetchall()

@@ -20,6 +20,8 @@ class Create(FleetTestCase):
             ("Deployed", "jammy", mark),
             (machine["status"], machine["distro_series"], machine["agent_name"]),
         )
+        member = machine["annotations"].pop("heat-member")
+        self.assertRegex(member, '^{"index":0,"single":true,"user_data":"[0-9a-f]{16}"}$')
         self.assertEqual(
             {
                 "role": "web",
@@ -31,7 +33,6 @@ class Create(FleetTestCase):
                 "heat-stack-name": stack.name,
                 "heat-resource": "box",
                 "heat-deletion-policy": "Delete",
-                "heat-member": '{"index":0,"single":true}',
             },
             machine["annotations"],
         )
