@@ -205,7 +205,7 @@ PATCHES = (
     Patch(
         "scaling groups",
         "heat_plugins.core.fleet.wiping:keep_in_scaling_groups",
-        does="Keeps a scaling group from dropping a FAILED member that holds a machine.",
+        does="Keeps FAILED members that have a machine, and drops held ones last.",
         needs=(Need("heat.common.grouputils:get_size", ("include_failed",)),),
         guards=True,
     ),

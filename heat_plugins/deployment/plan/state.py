@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from typing_extensions import Self
@@ -280,6 +280,17 @@ RELEASED: dict[str, Any] = {
 
 Member = members.Member[MemberState]
 Store = members.MemberStore[MemberState]
+
+
+def places_among(states: Iterable[MemberState]) -> list[MemberState]:
+    """For each place, the member that stands for it: one in service, else the newest."""
+    best: dict[int, MemberState] = {}
+    for state in states:
+        other = best.get(state.index)
+        outranked = other and other.in_service and not state.in_service
+        if state.system_id and state.index != UNLISTED and not (outranked or state.aside):
+            best[state.index] = state
+    return list(best.values())
 
 
 def going_by(name: str, states: Sequence[MemberState]) -> list[MemberState]:

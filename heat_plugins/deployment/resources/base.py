@@ -48,7 +48,7 @@ from heat_plugins.deployment.plan.lines import Plan
 from heat_plugins.deployment.plan.machine_spec import INSTALLED
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import GroupSpec, OnChange, Size
-from heat_plugins.deployment.plan.state import UNLISTED, MemberState, Store
+from heat_plugins.deployment.plan.state import MemberState, Store, places_among
 from heat_plugins.deployment.resources import (
     adoption,
     login,
@@ -122,14 +122,7 @@ class GroupResource(MovingGroup):
         """Called in Heat's thread after each batch of changes is saved."""
 
     def places(self, store: Store | None = None) -> list[MemberState]:
-        """For each place, the member that stands for it: one in service, else the newest."""
-        best: dict[int, MemberState] = {}
-        for state in (member.state for member in (store or self._store()).members):
-            other = best.get(state.index)
-            outranked = other and other.in_service and not state.in_service
-            if state.system_id and state.index != UNLISTED and not (outranked or state.aside):
-                best[state.index] = state
-        return list(best.values())
+        return places_among(member.state for member in (store or self._store()).members)
 
     # Validation.
 

@@ -24,7 +24,7 @@ from heat_plugins.deployment.plan import standing
 from heat_plugins.deployment.plan.lines import Line, Plan
 from heat_plugins.deployment.plan.observation import Observed
 from heat_plugins.deployment.plan.spec import SCALE, Asked
-from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.plan.state import MemberState, places_among
 from heat_plugins.deployment.resources.requests import RequestableGroup
 
 #: The ``size`` that alarms have made of a ``count``, the size ``before`` a resize that has yet to
@@ -113,7 +113,7 @@ class ScalingGroup(RequestableGroup):
     @staticmethod
     def resized(count: int, holding: Holding, is_unsettled: Callable[[int], bool]) -> int:
         memory = _applying(holding.row, count, is_unsettled)
-        return _reached(memory, lambda: holding.kept) if memory else count
+        return _reached(memory, lambda: places_among(holding.kept)) if memory else count
 
     def note_size(self) -> None:
         """Call it once an update's plan is accepted."""

@@ -3,8 +3,13 @@
 from pathlib import Path
 
 import ddt
+import mock
 
 import heat_plugins
+from heat_plugins.core import ledger
+from heat_plugins.core.fleet.moves import Holding
+from heat_plugins.deployment.plan.state import MemberState
+from heat_plugins.deployment.resources import scaling
 from heat_plugins.tests.harness import faults
 from heat_plugins.tests.harness.deployment.base import GROUP, op
 from heat_plugins.tests.harness.deployment.cases import POOL, CareTestCase
@@ -52,6 +57,13 @@ class Scaling(ScalingTestCase):
         stack = self.create(template)
         self.alarm(stack, "grow")
         self.assertRegex(self.said(stack), "still used by user(?!,)")
+
+    def test_an_interrupted_resize_has_the_same_size_for_the_resources_that_take_members(self):
+        data = {scaling.KEY: ledger.encode({"count": 2, "before": 2, "size": 4})}
+        placed = [MemberState(0, "a"), MemberState(1, "b")]
+        others = [MemberState(1, "spare"), MemberState(2, "dead", aside=True)]
+        holding = Holding(mock.Mock(data=lambda: data), placed + others, [])
+        self.assertEqual(2, scaling.ScalingGroup.resized(2, holding, bool))
 
     def test_the_example(self):
         example = Path(heat_plugins.__file__).parents[1] / "examples" / "autoscaling.yaml"
