@@ -1,7 +1,8 @@
 """Running software configs on a machine, through Heat's own agents and the group's container.
 
 Each install has an object that only its machine's URL can read, and each run of a config has an
-object that only takes its result.
+object that only takes its result. Both are in the container that the install began with, so a
+member can move to another resource in the middle of a run.
 """
 
 import contextlib
@@ -17,7 +18,6 @@ from heat_plugins.deployment.apply.arrivals import GRACE, WORK, Arrivals
 from heat_plugins.deployment.plan import cloud_init
 from heat_plugins.deployment.plan.configs import Config
 from heat_plugins.swift import body
-from heat_plugins.swift.inbox import Inbox
 
 #: The agent trims its result to just under this.
 LARGEST_RESULT = 2**20
@@ -37,33 +37,41 @@ class Agent:
         self, arrivals: Arrivals, key: str, stack: str, resource: str, secrets: Sequence[str] = ()
     ) -> None:
         self._hidden = secrets
-        self._arrivals, self._inbox, self._key = arrivals, arrivals.inbox, key
+        self._arrivals = arrivals
         #: The container of an install, if it is not ours.
         self.container_of: Callable[[str], str | None] = lambda token: None
-        self._boxes, self._keys = {self._inbox.container: self._inbox}, {self._inbox.container: key}
+        self._keys = {arrivals.inbox.container: key}
         self._opening = threading.Lock()
         self._whose = {"deploy_stack_id": stack, "deploy_resource_name": resource}
 
     def url(self, token: str) -> str:
-        box = self._polled(token)
+        return self._signed(token, _work(token), "GET")
+
+    def _signed(self, token: str, name: str, method: str) -> str:
+        box = self._listing(token).inbox
         with self._opening:
             if box.container not in self._keys:
                 self._keys[box.container] = box.reopen()
-        return box.url(_work(token), self._keys[box.container], method="GET")
+        return box.url(name, self._keys[box.container], method=method)
 
-    def _polled(self, token: str) -> Inbox:
-        """An install that another resource made polls that resource's container."""
-        name = self.container_of(token) or self._inbox.container
-        return self._boxes.setdefault(name, Inbox(self._inbox.store, name))
+    def _listing(self, token: str) -> Arrivals:
+        return self._arrivals.of(self.container_of(token))
 
     def deployment(
-        self, config: Config, run: str, values: Mapping[str, Any], *, server: str, action: str
+        self,
+        token: str,
+        config: Config,
+        run: str,
+        values: Mapping[str, Any],
+        *,
+        server: str,
+        action: str,
     ) -> dict[str, Any]:
         heats_own = self._whose | {
             "deploy_server_id": server,
             "deploy_action": action,
             "deploy_signal_transport": "TEMP_URL_SIGNAL",
-            "deploy_signal_id": self._inbox.url(_result(run), self._key),
+            "deploy_signal_id": self._signed(token, _result(run), "PUT"),
             "deploy_signal_verb": "PUT",
         }
         return config.deployment(run, {**values, **heats_own})
@@ -73,28 +81,29 @@ class Agent:
         yield from pause(1)
         settings = cloud_init.agent_settings(self.url(token))
         document = {"os-collect-config": settings, "deployments": deployments}
-        box = self._polled(token)
+        box = self._listing(token).inbox
         box.store.upload(box.container, _work(token), json.dumps(document).encode())
 
-    def result(self, run: str, deadline: float) -> Steps[dict[str, Any] | None]:
+    def result(self, token: str, run: str, deadline: float) -> Steps[dict[str, Any] | None]:
         """What the agent sent for that run; None if it had not by the deadline."""
-        entry = yield from self._arrivals.await_object(_result(run), deadline, deadline + GRACE)
-        fetched = self._inbox.fetch(entry, LARGEST_RESULT) if entry else None
+        listing = self._listing(token)
+        entry = yield from listing.await_object(_result(run), deadline, deadline + GRACE)
+        fetched = listing.inbox.fetch(entry, LARGEST_RESULT) if entry else None
         if fetched is None:
             if entry and clock.now() < deadline:
                 yield from pause(1)
-                return (yield from self.result(run, deadline))
+                return (yield from self.result(token, run, deadline))
             return None
         with contextlib.suppress(ValueError, RecursionError):
             if isinstance(result := json.loads(fetched.content), dict):
                 return result
         return {"deploy_status_code": "unknown", "deploy_stderr": "its result is not a JSON object"}
 
-    def discard_result(self, run: str) -> None:
-        self._inbox.discard(_result(run))
+    def discard_result(self, token: str, run: str) -> None:
+        self._listing(token).inbox.discard(_result(run))
 
     def withdraw(self, token: str) -> None:
-        self._polled(token).discard(_work(token))
+        self._listing(token).inbox.discard(_work(token))
 
     def outputs_of(
         self, config: Config, result: Mapping[str, Any], inputs: Mapping[str, Any]

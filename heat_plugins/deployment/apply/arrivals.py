@@ -31,6 +31,18 @@ class Arrivals(Poller[_Waiter]):
         self._listed: dict[str, Entry] = {}
         #: Why the last listing failed, if it did.
         self.error: RemoteError | None = None
+        self._by_container = {inbox.container: self}
+
+    def of(self, container: str | None) -> "Arrivals":
+        """A machine that has come from another resource still sends to that one's container."""
+        name = container or self.inbox.container
+        return self._by_container.get(name) or self._by_container.setdefault(
+            name, Arrivals(Inbox(self.inbox.store, name))
+        )
+
+    @property
+    def is_failing(self) -> bool:
+        return any(it.error for it in list(self._by_container.values()))
 
     def await_object(self, name: str, deadline: float, limit: float) -> Steps[Entry | None]:
         """None once a listing after the deadline lacks it, or at ``limit`` if listings fail."""

@@ -57,13 +57,13 @@ def await_new(machine: MemberMachine, before: str | None, deadline: float) -> St
 def _ask(
     machine: MemberMachine, label: str, script: str, values: Mapping[str, str], deadline: float
 ) -> Steps[str | None]:
-    agent, run = machine.context.agent, gates.new_token()
-    assert agent
+    agent, token, run = machine.context.agent, machine.state.agent, gates.new_token()
+    assert agent and token
     outputs = [{"name": "boot_id"}]
     body = {"group": "script", "config": script, "options": {}, "inputs": [], "outputs": outputs}
     yield from work.publish(machine, work.item(machine, Config(label, body, values), run, "UPDATE"))
-    if (result := (yield from agent.result(run, deadline))) is None:
+    if (result := (yield from agent.result(token, run, deadline))) is None:
         return None
-    agent.discard_result(run)
+    agent.discard_result(token, run)
     # It may be stored, and the machine wrote it.
     return "".join(filter(str.isalnum, ascii(result.get("boot_id") or "")))[:64] or None

@@ -133,7 +133,7 @@ class Context:
 
     def is_blind(self) -> bool:
         """Whether a machine may have answered without our seeing it."""
-        return self.arrivals is not None and self.arrivals.error is not None
+        return self.arrivals is not None and self.arrivals.is_failing
 
     def allocate(self, params: dict[str, Any]) -> Machine:
         return self.ownership.allocate(params | {"comment": self.provenance.promise()})

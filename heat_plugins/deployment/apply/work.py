@@ -49,10 +49,10 @@ def inputs(machine: MemberMachine, config: Config, found: Machine | None = None)
 def item(
     machine: MemberMachine, config: Config, run: str, action: str, found: Machine | None = None
 ) -> dict[str, Any]:
-    assert machine.context.agent
+    agent, state = machine.context.agent, machine.state
+    assert agent and state.agent
     values = inputs(machine, config, found)
-    server = machine.state.system_id
-    return machine.context.agent.deployment(config, run, values, server=server, action=action)
+    return agent.deployment(state.agent, config, run, values, server=state.system_id, action=action)
 
 
 def publish(machine: MemberMachine, new: Mapping[str, Any] | None = None) -> Steps[None]:

@@ -101,7 +101,8 @@ class BeforeRelease(Hook[MemberMachine]):
             return True
         yield from work.publish(machine, work.item(machine, script, token, "DELETE", found))
         while clock.now() < deadline:
-            result = yield from context.agent.result(token, min(deadline, clock.now() + LOOK_EVERY))
+            next_look = min(deadline, clock.now() + LOOK_EVERY)
+            result = yield from context.agent.result(state.agent, token, next_look)
             if result is not None:
                 context.agent.outputs_of(script, result, work.inputs(machine, script, found))
                 return True
@@ -115,9 +116,9 @@ class BeforeRelease(Hook[MemberMachine]):
         if state.gate:
             if context.agent and state.agent:
                 yield from work.publish(machine)
-                context.agent.discard_result(state.gate)
+                context.agent.discard_result(state.agent, state.gate)
             yield from machine.member.save(gate=None, clearance=Clearance.NONE)
 
     def after_release(self, machine: MemberMachine) -> None:
         if machine.context.agent and machine.state.agent and machine.state.gate:
-            machine.context.agent.discard_result(machine.state.gate)
+            machine.context.agent.discard_result(machine.state.agent, machine.state.gate)

@@ -12,7 +12,6 @@ from heat_plugins.deployment.plan.spec import OnChange
 from heat_plugins.deployment.plan.state import Signal
 from heat_plugins.maas.api.models import Machine
 from heat_plugins.swift import body
-from heat_plugins.swift.inbox import Inbox
 from heat_plugins.swift.store import Entry
 
 #: Bytes of a signal's data that are kept for the attribute.
@@ -24,28 +23,24 @@ class SignalWait(Hook[MemberMachine]):
 
     def __init__(self, arrivals: Arrivals | None) -> None:
         self._listing = arrivals
-        self._others: dict[str, Arrivals] = {}
-        self._inbox = arrivals.inbox if arrivals else None
 
     def after_deploy(self, machine: MemberMachine, deployed: Machine) -> Steps[None]:
         nonce, timeout = machine.state.nonce, machine.context.spec.props["ready_timeout"]
         if not nonce or machine.state.signal is Signal.RECEIVED:
             return
+        listing = self._listing_for(machine)
         try:
-            if timeout and (listing := self._listing_for(machine)):
+            if timeout and listing:
                 yield from self._wait(machine, listing, nonce, timeout)
         except NotReady:
             machine.member.note(signal=Signal.FAILED)
             raise
         yield from machine.member.save(signal=Signal.RECEIVED)
-        if timeout and self._inbox:
-            self._inbox.discard(nonce)
+        if timeout and listing:
+            listing.inbox.discard(nonce)
 
     def _listing_for(self, machine: MemberMachine) -> Arrivals | None:
-        """One that has moved here signals to the container that it was installed with."""
-        if not (self._inbox and (name := machine.state.inbox)):
-            return self._listing
-        return self._others.setdefault(name, Arrivals(Inbox(self._inbox.store, name)))
+        return self._listing and self._listing.of(machine.state.inbox)
 
     def forget(self, machine: MemberMachine) -> None:
         """Whatever the machine sends after this comes from its next boot."""

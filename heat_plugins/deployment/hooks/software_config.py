@@ -113,8 +113,9 @@ class _Step:
     """One config on one member."""
 
     def __init__(self, machine: MemberMachine, key: str, config: Config, identity: str) -> None:
-        assert machine.context.agent
+        assert machine.context.agent and machine.state.agent
         self._machine, self._agent = machine, machine.context.agent
+        self._token = machine.state.agent
         self._key, self._config, self._identity = key, config, identity
 
     @property
@@ -138,7 +139,7 @@ class _Step:
         result = None
         # The agent runs an id once, so a run that has left no result needs another.
         if self._entry.get("overdue"):
-            result = yield from self._agent.result(self._entry["run"], clock.now())
+            result = yield from self._agent.result(self._token, self._entry["run"], clock.now())
         if result is None:
             run = (not self._entry.get("overdue") and self._entry.get("run")) or gates.new_token()
             yield from self._save(run=run, position=position, addresses=addresses, overdue=None)
@@ -148,7 +149,8 @@ class _Step:
     def _run(self, run: str, action: str) -> Steps[dict[str, Any]]:
         machine = self._machine
         yield from work.publish(machine, work.item(machine, self._config, run, action))
-        if (result := (yield from self._agent.result(run, machine.context.deadline()))) is None:
+        result = yield from self._agent.result(self._token, run, machine.context.deadline())
+        if result is None:
             yield from self._save(overdue=True)
             yield from work.try_to_withdraw(machine)
             raise Overdue(
@@ -167,11 +169,11 @@ class _Step:
                 raise agent.ConfigFailed(f"a member's outputs are limited to {MOST_OUTPUT} bytes")
         except agent.ConfigFailed as error:
             yield from Section(machine.member, "configs").save(**{self._key: None})
-            self._agent.discard_result(run)
+            self._agent.discard_result(self._token, run)
             raise NotReady(f"{config.label} failed on {machine}: {error}") from None
         machine.member.note(printed=self._agent.printed(result) or None)
         yield from self._finish(outputs, position=position, overdue=None)
-        self._agent.discard_result(run)
+        self._agent.discard_result(self._token, run)
 
     def _finish(self, outputs: dict[str, Any], **more: Any) -> Steps[None]:
         state = self._machine.state

@@ -666,3 +666,32 @@ class GoingBack(MoveTestCase):
         self.assertComplete(stack.update())
         self.assertUndisturbed()
         self.assertNothingLeaks(stack)
+
+
+class WhileTheAgentWorks(MoveTestCase):
+    """An agent runs an order once, and answers where that order said."""
+
+    def move_while_it_runs(self, stack, config, interrupted, **properties):
+        stack.update(interrupted, wait=False, rollback=False)
+        self.heat.run_until(lambda: self.agents.of(config))
+        self.heat.kill()
+        resources = {"drain": script("drain")}
+        resources["workers"] = serving(machines=[A], moved_from=["nodes"], **properties)
+        self.assertComplete(stack.update(fleet(**resources), insist=True))
+
+    def test_the_heir_gets_the_result_of_a_config(self):
+        stack = self.start(machines=[A])
+        self.move_while_it_runs(stack, "app", fleet(nodes=serving(2, machines=[A])), version=2)
+        self.assertEqual([(A, 2)], self.agents.of("app"))
+        self.assertNothingLeaks(stack)
+
+    def test_the_heir_gets_the_result_of_before_release(self):
+        given = {"before_release": {"config": {"get_resource": "drain"}}, "on_change": "REDEPLOY"}
+        first, second = (
+            fleet(drain=script("drain"), nodes=serving(machines=[A], user_data=it, **given))
+            for it in ("old", "new")
+        )
+        stack = self.create(first)
+        self.move_while_it_runs(stack, "drain", second, user_data="new", **given)
+        self.assertEqual((1, 1), (len(self.agents.of("drain")), self.wipes()))
+        self.assertNothingLeaks(stack)
