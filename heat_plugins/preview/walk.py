@@ -133,7 +133,9 @@ class _Walk:
         deleted = False
         for old in rows.rest():
             old.stack.defn = new.defn
-            self._delete(old, unknowns.path, deleted_like, removed=named)
+            # What is left of a replacement has the name and the type of a resource that stays.
+            stays = old.name in new and heat_preview.is_same_type(old, new[old.name])
+            self._delete(old, unknowns.path, deleted_like, removed=named and not stays)
             deleted = True
         return bool(deleted or unknowns.made or unknowns.changed)
 
