@@ -222,8 +222,7 @@ class Survey:
         if self.own and self.heirs and (may_exchange or self._surplus(self.own)[1]):
             moves = (move for share in self._shares.values() for move in share)
             shared = _ids(move.state for move in moves if move.source is self.own)
-        rest = [state for state in mine if state.system_id not in shared]
-        returning = _ids(self._given_back(self._me.name, rest)) - _ids(taken)
+        returning = _ids(self._given_back(self.own, shared) if self.own else ()) - _ids(taken)
         leaving = frozenset(_ids(taken) | shared | returning)
         staying = [state for state in mine if state.system_id not in leaving]
         arriving = self._arrivals(wish, staying) if wish else []
@@ -266,8 +265,10 @@ class Survey:
                 cause = f"{source} still names {summarize(map(str, both), ', ')}"
                 raise InvalidProperty(MOVED_FROM, f"{cause}, which another resource takes from it")
 
-    def _given_back(self, holder: str, states: Sequence[State]) -> list[State]:
+    def _given_back(self, holding: Holding, shared: Collection[str] = ()) -> list[State]:
         """Of its members in unsettled moves, those that it has no place for any more."""
+        holder = holding.row.name
+        states = [state for state in holding.states if state.system_id not in shared]
         movers = [state for state in states if self.origins(state)]
         if not movers or not self._me.is_kin(holder):
             return movers
@@ -275,7 +276,9 @@ class Survey:
         if undone or (wish := self._wish(holder)) is None:
             return undone
         if wish.names is None:
-            return movers[::-1][: max(len(states) - (wish.most or 0), 0)]
+            unclaimed = _ids(states) - _ids(self._claimed(holding))
+            last_first = [state for state in reversed(movers) if state.system_id in unclaimed]
+            return last_first[: max(len(unclaimed) - (wish.most or 0), 0)]
         settled = [state for state in states if not self.origins(state)]
         wanted = _ids(self._me.pick(wish.names, settled, movers))
         return [state for state in movers if state.system_id not in wanted]
@@ -314,7 +317,7 @@ class Survey:
         else:
             states = holding.states
             if wish.names is None:
-                given = _ids(self._given_back(holding.row.name, states)) | _ids(holding.aside)
+                given = _ids(self._given_back(holding)) | _ids(holding.aside)
                 states = [state for state in states if state.system_id in given]
             states = [state for state in states if name in self.origins(state)]
             if states and wish.names is None and not self._is_rollback:
@@ -361,7 +364,7 @@ class Survey:
             return [], 0
         removed = _ids(self._me.pick(wish.removed, [], states))
         spare = self._me.spare_first([it for it in states if it.system_id not in removed])
-        first = _ids(holding.aside) | _ids(self._given_back(holding.row.name, holding.states))
+        first = _ids(holding.aside) | _ids(self._given_back(holding))
         spare.sort(key=lambda state: state.system_id not in first)
         return spare, max(len(spare) - size, 0)
 
@@ -400,7 +403,7 @@ class Survey:
     def _bids(self, holding: Holding, spare: Sequence[State]) -> Iterator[Bid]:
         """The latest moves are undone first. Other members go to the heirs in turn."""
         source, row = holding.row.name, holding.row.id
-        stays, owed = self._me.is_kin(source), _ids(self._given_back(source, holding.states))
+        stays, owed = self._me.is_kin(source), _ids(self._given_back(holding))
         for heir in self._heirs[source] if spare else ():
             if (wish := self._wish(heir)) is None or wish.names is not None:
                 continue

@@ -603,6 +603,19 @@ class GoingBack(MoveTestCase):
         self.assertEqual([{B: 1}, {A: 0}], [self.places(stack, it) for it in ("nodes", "other")])
         self.assertUndisturbed()
 
+    @ddt.data(A, B, C)
+    def test_a_member_that_another_names_is_the_one_that_a_smaller_group_parts_with(self, named):
+        stack = self.start(count=3)
+        last = FAILING | {"depends_on": ["workers"]}
+        self.assertFailed(
+            stack.update(fleet(last=last, workers=serving(count=3, moved_from=["nodes"])))
+        )
+        self.heat.settle()
+        nodes = serving(machines=[named], after=["workers"], moved_from=["workers"])
+        self.foretold(stack, fleet(nodes=nodes, workers=serving(count=2)))
+        self.assertEqual({A, B, C} - {named}, self.places(stack, "workers").keys())
+        self.assertEqual([A, B, C], self.hosts("Deployed"))
+
     def test_a_group_that_gives_one_member_back_holds_no_other_ready_as_well(self):
         def sized(one, two, three=(), **more):
             same = {"user_data": "x"}
