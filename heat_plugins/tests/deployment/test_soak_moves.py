@@ -23,6 +23,9 @@ from heat_plugins.tests.harness.soak.seeds import seeds
 from heat_plugins.tests.harness.stack import hot
 
 STEPS = 18
+#: Seconds from the look that begins a member's turn until its agent runs the config. A lock that
+#: comes after that look is too late to keep the config away.
+TURN_TO_CONFIG = 4
 NAMES = ("a", "b", "c")
 LIMITS = {"min_size": 2, "max_size": 5}
 REPAIR = {"repair": {"after": 0, "max_unhealthy": 5}}
@@ -187,8 +190,7 @@ class MovingSoak(CareTestCase):
         if machine := self.one_to_hold():
             self.story.append(machine)
             self.by_hand(machine, "lock")
-            # Its agent may still fetch a config that was sent before the lock.
-            self.heat.advance(2)
+            self.heat.advance(TURN_TO_CONFIG)
             self.locked[machine] = self.traces(machine)
             self.unmarked.add(machine)
 
