@@ -138,10 +138,12 @@ class Context:
     def allocate(self, params: dict[str, Any]) -> Machine:
         return self.ownership.allocate(params | {"comment": self.provenance.promise()})
 
-    def deploy_params(self, state: MemberState, machine: Machine) -> dict[str, Any]:
+    def deploy_params(self, state: MemberState, machine: Machine) -> Callable[[], dict[str, Any]]:
+        """Call the result just before the request, or each waiting member holds its user data."""
         signal_url = self.signal_url(state.nonce) if self.signal_url and state.nonce else ""
         agent_url = self.agent.url(state.agent) if self.agent and state.agent else ""
-        return self.spec.machine(state).deploy_params(machine, signal_url, agent_url)
+        spec = self.spec.machine(state)
+        return lambda: spec.deploy_params(machine, signal_url, agent_url)
 
     def retry(self, attempt: Callable[[], Steps[T]]) -> Steps[T]:
         return self.members.retry(attempt)

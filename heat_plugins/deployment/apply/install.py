@@ -180,12 +180,12 @@ class Install:
         has_agent = self._spec.props[TRANSPORT]
         agent = (member.state.agent or gates.new_token()) if has_agent else None
         member.note(nonce=nonce, agent=agent, broken=None)
-        # Deploy allocates a machine that is free; if this one lands late, it carries our mark.
-        params = context.deploy_params(member.state, allocated) | {"agent_name": context.mark}
+        params = context.deploy_params(member.state, allocated)
         try:
             reply = yield from machine.send(
                 "deploy",
-                params,
+                # Deploy allocates a machine that is free; if this lands late, it carries our mark.
+                lambda: params() | {"agent_name": context.mark},
                 wipes=wipes,
                 stage=Stage.PREPARING,
                 revision=self._spec.revision(),

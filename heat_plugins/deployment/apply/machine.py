@@ -1,5 +1,6 @@
 """The requests about one member's machine. Each write first makes sure that it is still ours."""
 
+from collections.abc import Callable
 from typing import Any
 
 from heat_plugins.core import clock, pending
@@ -81,7 +82,7 @@ class MemberMachine:
         return machines.act(self.maas, self.state.system_id, op, params)
 
     def send(
-        self, op: str, params: dict[str, Any], *, wipes: bool, **intent: Any
+        self, op: str, params: Callable[[], dict[str, Any]], *, wipes: bool, **intent: Any
     ) -> Steps[Machine]:
         """Save the intent, and deploy or release. One that ``wipes`` needs a current operation."""
         self.context.ownership.expect(self.member)
@@ -92,7 +93,7 @@ class MemberMachine:
         while wipes and not (yield from self.context.operation.require_current()):
             self.confirm()
         try:
-            return machines.act(self.maas, self.state.system_id, op, params)
+            return machines.act(self.maas, self.state.system_id, op, params())
         except RemoteError as error:
             if error.may_land_late:
                 self._answered = False

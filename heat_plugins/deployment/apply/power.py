@@ -141,4 +141,4 @@ def _user_data(machine: MemberMachine, deployed: Machine) -> str | None:
     context, state = machine.context, machine.state
     if not context.spec.machine(state).has_its_user_data(state.revision or {}):
         return None
-    return context.deploy_params(state, deployed)["user_data"]
+    return context.deploy_params(state, deployed)()["user_data"]

@@ -143,7 +143,11 @@ def _request(machine: MemberMachine, line: Line, seen: Observation) -> Steps[Obs
             machine.annotate(found)
         machine.unlock(found)
         reply = yield from machine.send(
-            "release", params, wipes=seen.holds_install, stage=Stage.RELEASING, owner=found.owner
+            "release",
+            lambda: params,
+            wipes=seen.holds_install,
+            stage=Stage.RELEASING,
+            owner=found.owner,
         )
     except Lost:
         return machine.read()
