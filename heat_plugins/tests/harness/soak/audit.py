@@ -33,16 +33,17 @@ class Audit(FleetTestCase):
         return [m for m in self.simulator.machines() if self.root_of(m) == tenant.stack.id]
 
     def audit_write(self, request, send):
-        if named := re.search(r"/machines/(\w+)/\?op=(release|deploy)", request.url):
+        if named := re.search(r"/machines/(\w+)/\?op=(release|deploy|power_on)", request.url):
             machine = self.simulator.machine(named[1])
             # A request that the network held back arrives later than it was sent.
             sent = next(r.time for r in reversed(self.heat.network.sent) if r.url == request.url)
             if named[2] == "deploy":
                 self.installed_at[named[1]] = sent
-                reply = send()
-                self.installed_with[named[1]] = text_of(self.simulator.machine(named[1]))
-                return reply
-            if machine["status"] in ("Deployed", "Deploying"):
+            elif named[2] == "power_on":
+                # MAAS forgets the user data at a power_on that brings none.
+                if text := text_of(machine):
+                    self.installed_with[named[1], machine["installs"]] = text
+            elif machine["status"] in ("Deployed", "Deploying"):
                 self.audit_wipe(machine, sent)
         return send()
 
@@ -111,8 +112,8 @@ class Audit(FleetTestCase):
         for machine in held:
             self.assertEqual(wish.properties["protect"], machine["locked"])
             if wish.properties["on_change"] != "IGNORE" and not wish.spoilt:
-                # MAAS forgets the user data at a power_on that brings none.
-                text = text_of(machine) or self.installed_with[machine["system_id"]]
+                install = machine["system_id"], machine["installs"]
+                text = text_of(machine) or self.installed_with.get(install)
                 self.assertEqual(wish.properties["user_data"], text)
             if "software_configs" in tenant.fixed:
                 self.must_drain.add((machine["hostname"], machine["installs"]))
