@@ -51,7 +51,6 @@ PATCHES = (
             Need(f"{_RESOURCE}.state_set", uses=("_add_event",)),
             Need(f"{_RESOURCE}.update_convergence", ("template_id",), ("_calling_engine_id",)),
             Need(f"{_RESOURCE}.delete_convergence", ("template_id",)),
-            Need(f"{_RESOURCE}.make_replacement", ("new_tmpl_id",)),
             Need(
                 f"{_RESOURCE}.__init__",
                 uses=("_atomic_key", "_data", "_rsrc_prop_data_id", "_stored_properties_data"),
@@ -97,6 +96,16 @@ PATCHES = (
         does="Keeps an operation from cancelling its own nested update.",
         without="A rollback can fail.",
         needs=(Need(f"{_NESTING}.update_with_template"), Need(f"{_NESTING}.handle_preempt")),
+    ),
+    Patch(
+        "replacements",
+        f"{_OURS}.replacements:install",
+        does="Prevents double replacements.",
+        without="An update can leak a machine.",
+        needs=(
+            Need(f"{_RESOURCE}.update_convergence"),
+            Need(f"{_RESOURCE}.make_replacement", ("new_tmpl_id",)),
+        ),
     ),
     Patch(
         "remote stacks",

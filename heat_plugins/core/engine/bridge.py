@@ -7,7 +7,6 @@ from heat.common import exception, service_utils
 from heat.engine import event, function
 from heat.objects import resource as resource_objects
 
-from heat_plugins.core.engine.database import resource_rows
 from heat_plugins.core.engine.lease import Fenced
 from heat_plugins.core.secrets import without_credentials
 
@@ -145,7 +144,7 @@ class Bridge(Fenced):
 
     # Heat tries a held lock again for some seconds. If the holder ends meanwhile, it starts the
     # waiting action anew, and the first attempt also goes on, with the state from before. These
-    # four make that attempt give way, after which Heat loads the resource again.
+    # three make that attempt give way, after which Heat loads the resource again.
 
     def update_convergence(self, *args: Any, **kwargs: Any) -> None:
         self._give_way()
@@ -155,14 +154,6 @@ class Bridge(Fenced):
         if self.current_template_id != template_id:
             self._give_way()
         super().delete_convergence(template_id, *args, **kwargs)
-
-    def make_replacement(self, new_tmpl_id: int, *args: Any, **kwargs: Any) -> Any:
-        """A replacement takes no lock, so both attempts could make one, each with a machine."""
-        for row in resource_rows(self.stack.id) if self.replaced_by else ():
-            is_live = row.status != self.FAILED and row.action != self.DELETE
-            if is_live and (row.id, row.current_template_id) == (self.replaced_by, new_tmpl_id):
-                raise exception.UpdateInProgress(self.name)
-        return super().make_replacement(new_tmpl_id, *args, **kwargs)
 
     def _store_with_lock(self, rs: dict[str, Any], lock: Any) -> None:
         if self._outdated:

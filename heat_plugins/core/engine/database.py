@@ -237,6 +237,18 @@ def reopen(stack_id: str) -> None:
         failed.filter_by(status="FAILED").update({"action": "UPDATE"})
 
 
+def keep_one_replacement(replaced: int, template_id: int, kept: int) -> None:
+    """Remove the others that have not started. Heat also leaves one for each try that failed."""
+    with query(models.Resource.id) as rows:
+        rows = rows.filter_by(replaces=replaced, current_template_id=template_id, action="INIT")
+        others = [row.id for row in rows if row.id != kept]
+    # By id, so that no other row is locked.
+    with transaction(admin()) as session:
+        session.query(models.Resource).filter_by(id=replaced).update({"replaced_by": kept})
+        for other in others:
+            session.query(models.Resource).filter_by(id=other).delete()
+
+
 def resource_rows(stack_id: str) -> list[Any]:
     names = (
         "id uuid name action status physical_resource_id current_template_id replaced_by "

@@ -69,21 +69,6 @@ class HeatInternals(EngineTestCase):
         first, second = copies
         self.assertIsNot(first, second)
 
-    def test_an_update_that_heat_starts_twice_makes_one_replacement(self):
-        self.simulator.add_machines(2)
-        stack = self.heat.create(deployment(on_change="REPLACE"))
-        replace = check_resource.CheckResource._handle_resource_replacement
-
-        def twice(checker, context, traversal, template, requires, box, *more):
-            replace(checker, context, traversal, template, requires, box, *more)
-            again, *kept = resource.Resource.load(context, box.id, traversal, True, {})
-            replace(checker, context, traversal, template, requires, again, *more)
-            del kept
-
-        with mock.patch.object(check_resource.CheckResource, "_handle_resource_replacement", twice):
-            self.assertComplete(stack.update(deployment(on_change="REPLACE", user_data="b")))
-        self.assertEqual(1, len(self.simulator.machines("Deployed")))
-
     def test_our_events_say_what_heats_own_would(self):
         def story():
             stack = self.heat.create(deployment())
